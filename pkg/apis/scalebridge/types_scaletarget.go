@@ -1,0 +1,71 @@
+package scalebridge
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// ScaleTarget serves a scale subresource for one count inside another object. Point a
+// HorizontalPodAutoscaler at it. The target stays the only source of truth, and deleting the
+// ScaleTarget leaves the target as it is.
+type ScaleTarget struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+
+	Spec   ScaleTargetSpec
+	Status ScaleTargetStatus
+}
+
+// ScaleTargetSpec names a count and says how it may change.
+type ScaleTargetSpec struct {
+	TargetRef       TargetReference
+	Component       string
+	Profile         string
+	Mapping         *Mapping
+	MinReplicas     *int32
+	MaxReplicas     *int32
+	ScaleDown       ScaleDownPolicy
+	RolloutGuard    RolloutGuardMode
+	ExternalChanges ExternalChangePolicy
+}
+
+// ScaleDownPolicy says whether a count may decrease.
+type ScaleDownPolicy string
+
+// The values of ScaleDownPolicy.
+const (
+	ScaleDownAllow ScaleDownPolicy = "Allow"
+	ScaleDownDeny  ScaleDownPolicy = "Deny"
+)
+
+// ExternalChangePolicy says what happens when a count is changed on the target itself.
+type ExternalChangePolicy string
+
+// The values of ExternalChangePolicy.
+const (
+	ExternalChangesAccept ExternalChangePolicy = "Accept"
+	ExternalChangesRevert ExternalChangePolicy = "Revert"
+)
+
+// ScaleTargetStatus is what the server last saw of a target.
+type ScaleTargetStatus struct {
+	ObservedGeneration  int64
+	DesiredReplicas     *int32
+	Replicas            *int32
+	Selector            string
+	RevisionLabels      []string
+	LastWrittenReplicas *int32
+	History             []ScaleChange
+	Rollout             *RolloutWindow
+	Access              []AccessGrant
+	Conditions          []metav1.Condition
+}
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// ScaleTargetList is a list of ScaleTargets.
+type ScaleTargetList struct {
+	metav1.TypeMeta
+	metav1.ListMeta
+
+	Items []ScaleTarget
+}

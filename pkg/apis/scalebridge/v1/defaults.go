@@ -1,0 +1,28 @@
+package v1
+
+import "k8s.io/utils/ptr"
+
+// SetDefaults_ScaleTargetSpec fills in the policies. The guard's mode stays empty, so that it
+// follows the server's flag.
+func SetDefaults_ScaleTargetSpec(spec *ScaleTargetSpec) {
+	if spec.ScaleDown == "" {
+		spec.ScaleDown = ScaleDownAllow
+	}
+	if spec.ExternalChanges == "" {
+		spec.ExternalChanges = ExternalChangesAccept
+	}
+}
+
+// SetDefaults_ScaleGroupSpec fills in the policy. Replicas stays absent, which means "keep".
+func SetDefaults_ScaleGroupSpec(spec *ScaleGroupSpec) {
+	if spec.Policy == "" {
+		spec.Policy = GroupPolicyWeighted
+	}
+}
+
+// SetDefaults_GroupMember gives a member the weight 1.
+func SetDefaults_GroupMember(member *GroupMember) {
+	if member.Weight == nil {
+		member.Weight = ptr.To[int32](1)
+	}
+}

@@ -1,0 +1,111 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// TargetReference names a workload in the namespace of the object that holds the reference.
+// +structType=atomic
+type TargetReference struct {
+	// apiVersion is the workload's group and version. The version is a hint: if it is no longer
+	// served, the group's preferred version is used.
+	APIVersion string `json:"apiVersion"`
+	// kind is the workload's kind.
+	Kind string `json:"kind"`
+	// name is the workload's name.
+	Name string `json:"name"`
+}
+
+// RolloutGuardMode says what the rollout guard does with an autoscaler's increase.
+// +enum
+type RolloutGuardMode string
+
+const (
+	// RolloutGuardEnabled holds back the part of an increase that only a rollout's extra pods explain.
+	RolloutGuardEnabled RolloutGuardMode = "Enabled"
+	// RolloutGuardObserve reports what the guard would hold back, and changes nothing.
+	RolloutGuardObserve RolloutGuardMode = "Observe"
+	// RolloutGuardDisabled turns the guard off.
+	RolloutGuardDisabled RolloutGuardMode = "Disabled"
+)
+
+// Condition types that several kinds report.
+const (
+	// ConditionReady is True while the object's scale subresource can answer.
+	ConditionReady = "Ready"
+	// ConditionGuarding is True while the rollout guard holds back an increase.
+	ConditionGuarding = "Guarding"
+)
+
+// RolloutWindow is the rollout guard's memory of the latest rollout. It is stored so that the
+// guard outlasts a restart of the server.
+// +structType=atomic
+type RolloutWindow struct {
+	// inProgress is true while the rollout runs.
+	// +optional
+	InProgress bool `json:"inProgress,omitempty"`
+	// endTime is when the rollout was seen to be over.
+	// +optional
+	EndTime *metav1.Time `json:"endTime,omitempty"`
+}
+
+// ScaleReason says why a count became what it did.
+type ScaleReason string
+
+const (
+	// ScaleReasonRequested means that the count is the one that the writer asked for.
+	ScaleReasonRequested ScaleReason = "Requested"
+	// ScaleReasonClamped means that minReplicas or maxReplicas decided the count.
+	ScaleReasonClamped ScaleReason = "Clamped"
+	// ScaleReasonGuarded means that the rollout guard granted a part of an increase.
+	ScaleReasonGuarded ScaleReason = "Guarded"
+	// ScaleReasonExternal means that the count was changed on the target itself.
+	ScaleReasonExternal ScaleReason = "External"
+	// ScaleReasonReverted means that the server undid an external change.
+	ScaleReasonReverted ScaleReason = "Reverted"
+)
+
+// ScaleChange is one change of a count.
+type ScaleChange struct {
+	// time is when the count changed.
+	Time metav1.Time `json:"time"`
+	// user is who changed it. For an External change it is the name of the field manager.
+	User string `json:"user"`
+	// from is the count before the change.
+	From int32 `json:"from"`
+	// to is the count after the change.
+	To int32 `json:"to"`
+	// requested is the count that the writer asked for.
+	Requested int32 `json:"requested"`
+	// reason is Requested, Clamped, Guarded, External or Reverted.
+	Reason ScaleReason `json:"reason"`
+}
+
+// CountLog is what the server records about a count that it stores. Clients cannot write it.
+type CountLog struct {
+	// history holds the last 10 changes of the count, newest first.
+	// +optional
+	// +listType=atomic
+	History []ScaleChange `json:"history,omitempty"`
+	// countChangedAfter is the last resourceVersion at which the count was not yet what it is now.
+	// A write to the scale subresource conflicts only if it was based on this version or an older one.
+	// +optional
+	CountChangedAfter string `json:"countChangedAfter,omitempty"`
+}
+
+// AccessGrant is a right that the author of a spec was found to hold. The server does nothing on
+// an object's behalf that its grants do not cover.
+type AccessGrant struct {
+	// group is the API group of the resource.
+	// +optional
+	Group string `json:"group,omitempty"`
+	// resource is the resource, or "*" for every resource of the group.
+	Resource string `json:"resource"`
+	// subresource is "scale", or empty for the object itself.
+	// +optional
+	Subresource string `json:"subresource,omitempty"`
+	// name is the name of the object.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// verbs are the verbs that were allowed.
+	// +listType=atomic
+	Verbs []string `json:"verbs"`
+}

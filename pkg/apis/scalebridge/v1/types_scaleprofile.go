@@ -1,0 +1,76 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// +genclient
+// +genclient:nonNamespaced
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// ScaleProfile says how to scale one foreign kind, so that a ScaleTarget need only name its target.
+type ScaleProfile struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec names the kind and says where its count is.
+	Spec ScaleProfileSpec `json:"spec"`
+}
+
+// ScaleProfileSpec names a kind and says where its count is.
+type ScaleProfileSpec struct {
+	// group is the API group of the kind.
+	Group string `json:"group"`
+	// kind is the kind that the profile describes.
+	Kind string `json:"kind"`
+	// mapping says how to read and write the kind's count.
+	Mapping Mapping `json:"mapping"`
+}
+
+// Mapping says how to read a Scale out of an object and where to write its count. Expressions are
+// CEL, with the variables `self` (the target) and `component` (a string).
+type Mapping struct {
+	// replicasPath is a JSONPath to the one field under .spec that holds the count. It may use
+	// names, ['a.b'], [2] and [?(@.key=="value")]; $(component) stands for the component, as text.
+	// If it and replicasExpression are left out, the target's own scale subresource is used.
+	// +optional
+	ReplicasPath string `json:"replicasPath,omitempty"`
+	// replicasExpression gives the count of a read-only target, instead of replicasPath.
+	// +optional
+	ReplicasExpression string `json:"replicasExpression,omitempty"`
+	// defaultReplicas gives the count while the field is absent. Without it, an absent count is unknown.
+	// +optional
+	DefaultReplicas string `json:"defaultReplicas,omitempty"`
+	// statusReplicas gives the number of replicas that exist. If it is left out, the selected pods
+	// that are neither terminating nor finished are counted.
+	// +optional
+	StatusReplicas string `json:"statusReplicas,omitempty"`
+	// selector gives a selector string, a map of labels or a LabelSelector that matches one pod per
+	// replica. If it is left out, the selector of the target's own scale subresource is used.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+	// minReplicas gives the target's own lower bound. The tighter of it and the ScaleTarget's wins.
+	// +optional
+	MinReplicas string `json:"minReplicas,omitempty"`
+	// maxReplicas gives the target's own upper bound. The tighter of it and the ScaleTarget's wins.
+	// +optional
+	MaxReplicas string `json:"maxReplicas,omitempty"`
+	// revisionLabels are the pod labels that tell revisions apart. Defaults to pod-template-hash,
+	// controller-revision-hash, rollouts-pod-template-hash and deployment.
+	// +optional
+	// +listType=atomic
+	RevisionLabels []string `json:"revisionLabels,omitempty"`
+}
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// ScaleProfileList is a list of ScaleProfiles.
+type ScaleProfileList struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard list metadata.
+	// +optional
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	// items are the ScaleProfiles.
+	Items []ScaleProfile `json:"items"`
+}
