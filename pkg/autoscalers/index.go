@@ -1,0 +1,69 @@
+// Package autoscalers finds the HorizontalPodAutoscalers that target an object.
+package autoscalers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
+	"k8s.io/client-go/tools/cache"
+)
+
+const byTarget = "scaleTargetRef"
+
+// Target identifies an object that an HPA can scale.
+type Target struct {
+	schema.GroupKind
+	cache.ObjectName
+}
+
+func (t Target) key() string {
+	return strings.Join([]string{t.Group, t.Kind, t.Namespace, t.Name}, "/")
+}
+
+// Index looks up HPAs by their target. The HPAs are shared: callers must not change them.
+type Index struct {
+	informer cache.SharedIndexInformer
+	aliases  map[string]string
+}
+
+// NewIndex indexes the HPAs of an informer. aliases maps an API group to another that serves the
+// same objects, and by which they are looked up.
+func NewIndex(hpas autoscalinginformers.HorizontalPodAutoscalerInformer, aliases map[string]string) (*Index, error) {
+	i := &Index{informer: hpas.Informer(), aliases: aliases}
+	err := i.informer.AddIndexers(cache.Indexers{byTarget: func(obj any) ([]string, error) {
+		return []string{i.TargetOf(obj.(*autoscalingv2.HorizontalPodAutoscaler)).key()}, nil
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("indexing HorizontalPodAutoscalers: %w", err)
+	}
+	return i, nil
+}
+
+// HasSynced reports whether the first list has arrived.
+func (i *Index) HasSynced() bool { return i.informer.HasSynced() }
+
+// TargetOf returns what an HPA scales. Like the HPA controller, it ignores the version.
+func (i *Index) TargetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) Target {
+	ref := hpa.Spec.ScaleTargetRef
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	if group, ok := i.aliases[kind.Group]; ok {
+		kind.Group = group
+	}
+	return Target{kind, cache.NewObjectName(hpa.Namespace, ref.Name)}
+}
+
+// For returns the HPAs that scale target, by name.
+func (i *Index) For(target Target) []*autoscalingv2.HorizontalPodAutoscaler {
+	// ByIndex fails only for an index that does not exist.
+	objects, _ := i.informer.GetIndexer().ByIndex(byTarget, target.key())
+	hpas := make([]*autoscalingv2.HorizontalPodAutoscaler, len(objects))
+	for n, obj := range objects {
+		hpas[n] = obj.(*autoscalingv2.HorizontalPodAutoscaler)
+	}
+	slices.SortFunc(hpas, func(a, b *autoscalingv2.HorizontalPodAutoscaler) int { return strings.Compare(a.Name, b.Name) })
+	return hpas
+}

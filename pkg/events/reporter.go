@@ -1,0 +1,65 @@
+// Package events tells people what the server did to an autoscaler's write, in both places where
+// they would look: on the scaled object and on its HorizontalPodAutoscaler.
+package events
+
+import (
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+)
+
+const (
+	// An HPA repeats a refused wish at every poll. The recorder would fold those into one Event,
+	// but would still write it each time.
+	repeatAfter = 5 * time.Minute
+	remembered  = 16384
+)
+
+type notice struct {
+	uid             types.UID
+	reason, message string
+}
+
+// Reporter records Warning Events, each at most once in five minutes.
+type Reporter struct {
+	recorder    record.EventRecorder
+	autoscalers *autoscalers.Index
+	recent      *utilcache.LRUExpireCache
+}
+
+// NewReporter returns a Reporter that writes through recorder.
+func NewReporter(recorder record.EventRecorder, autoscalers *autoscalers.Index) *Reporter {
+	return &Reporter{recorder: recorder, autoscalers: autoscalers, recent: utilcache.NewLRUExpireCache(remembered)}
+}
+
+// Warn records an Event on an object and on each HPA that targets it. It does not block.
+func (r *Reporter) Warn(kind schema.GroupVersionKind, object metav1.Object, reason, message string) {
+	r.warn(kind, object, reason, message)
+	for _, hpa := range r.autoscalers.For(autoscalers.Target{GroupKind: kind.GroupKind(), ObjectName: cache.MetaObjectToName(object)}) {
+		r.warn(autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), hpa, reason, message)
+	}
+}
+
+func (r *Reporter) warn(kind schema.GroupVersionKind, object metav1.Object, reason, message string) {
+	key := notice{object.GetUID(), reason, message}
+	if _, told := r.recent.Get(key); told {
+		return
+	}
+	r.recent.Add(key, nil, repeatAfter)
+	r.recorder.Event(&corev1.ObjectReference{
+		APIVersion: kind.GroupVersion().String(),
+		Kind:       kind.Kind,
+		Namespace:  object.GetNamespace(),
+		Name:       object.GetName(),
+		UID:        object.GetUID(),
+	}, corev1.EventTypeWarning, reason, message)
+}

@@ -1,0 +1,152 @@
+// Package pods caches the host cluster's pods, trimmed and indexed by label, so that selecting
+// the pods of one workload costs the same however many others there are.
+package pods
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+// ErrNotSynced is the answer until the first list has arrived: no pods yet is not zero pods.
+var ErrNotSynced = errors.New("the server has not yet listed the cluster's pods")
+
+// label is one label in one namespace. With no key it stands for the whole namespace.
+type label struct{ namespace, key, value string }
+
+// Cache answers label queries over all pods. The pods are shared: callers must not change them.
+type Cache struct {
+	hasSynced func() bool
+
+	// client-go's indexer would do, but it cannot tell the size of a set without copying it.
+	mu        sync.RWMutex
+	byLabel   map[label]map[string]*corev1.Pod
+	listeners []func(*corev1.Pod)
+}
+
+// NewCache trims and indexes the pods of an informer that has not started yet.
+func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
+	c := &Cache{byLabel: map[label]map[string]*corev1.Pod{}}
+	informer := pods.Informer()
+	if err := informer.SetTransform(trim); err != nil {
+		return nil, fmt.Errorf("trimming pods: %w", err)
+	}
+	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { c.replace(nil, obj.(*corev1.Pod)) },
+		UpdateFunc: func(old, obj any) { c.replace(old.(*corev1.Pod), obj.(*corev1.Pod)) },
+		DeleteFunc: func(obj any) {
+			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+				obj = tombstone.Obj
+			}
+			if pod, ok := obj.(*corev1.Pod); ok {
+				c.replace(pod, nil)
+			}
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("watching pods: %w", err)
+	}
+	c.hasSynced = registration.HasSynced
+	return c, nil
+}
+
+// HasSynced reports whether the first list has been indexed.
+func (c *Cache) HasSynced() bool { return c.hasSynced() }
+
+// OnChange calls listener, once Select shows the change, with a pod as it was and as it is.
+// The listener must not block.
+func (c *Cache) OnChange(listener func(*corev1.Pod)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.listeners = append(c.listeners, listener)
+}
+
+// Select returns the pods of a namespace that match selector, in no order.
+func (c *Cache) Select(namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
+	if !c.hasSynced() {
+		return nil, ErrNotSynced
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var selected []*corev1.Pod
+	for _, pod := range c.byLabel[narrowest(c.byLabel, namespace, selector)] {
+		if selector.Matches(labels.Set(pod.Labels)) {
+			selected = append(selected, pod)
+		}
+	}
+	return selected, nil
+}
+
+func (c *Cache) replace(old, pod *corev1.Pod) {
+	c.mu.Lock()
+	if old != nil {
+		// The last state of a deleted pod can have other labels than the one that was indexed.
+		if indexed := c.byLabel[label{namespace: old.Namespace}][old.Name]; indexed != nil {
+			old = indexed
+		}
+		for _, l := range labelsOf(old) {
+			remove(c.byLabel, l, old.Name)
+		}
+	}
+	if pod != nil {
+		for _, l := range labelsOf(pod) {
+			put(c.byLabel, l, pod.Name, pod)
+		}
+	}
+	listeners := c.listeners
+	c.mu.Unlock()
+
+	for _, listener := range listeners {
+		for _, changed := range [...]*corev1.Pod{old, pod} {
+			if changed != nil {
+				listener(changed)
+			}
+		}
+	}
+}
+
+func labelsOf(pod *corev1.Pod) []label {
+	all := append(make([]label, 0, len(pod.Labels)+1), label{namespace: pod.Namespace})
+	for key, value := range pod.Labels {
+		all = append(all, label{pod.Namespace, key, value})
+	}
+	return all
+}
+
+// narrowest returns, of the labels that selector demands, the one with the fewest entries in
+// index; or the whole namespace, if it demands none.
+func narrowest[V any](index map[label]map[string]V, namespace string, selector labels.Selector) label {
+	best := label{namespace: namespace}
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op != selection.Equals && op != selection.DoubleEquals && op != selection.In {
+			continue
+		}
+		if values := r.ValuesUnsorted(); len(values) == 1 {
+			if l := (label{namespace, r.Key(), values[0]}); best.key == "" || len(index[l]) < len(index[best]) {
+				best = l
+			}
+		}
+	}
+	return best
+}
+
+func put[V any](index map[label]map[string]V, l label, name string, value V) {
+	if index[l] == nil {
+		index[l] = map[string]V{}
+	}
+	index[l][name] = value
+}
+
+func remove[V any](index map[label]map[string]V, l label, name string) {
+	delete(index[l], name)
+	if len(index[l]) == 0 {
+		delete(index, l)
+	}
+}

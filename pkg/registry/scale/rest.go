@@ -1,0 +1,123 @@
+package scale
+
+import (
+	"context"
+	"slices"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/util/dryrun"
+
+	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
+	"scalebridge.dev/scalebridge/pkg/events"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+)
+
+// Config is what the scale subresources of all kinds share.
+type Config struct {
+	// AutoscalerUsers are the users whose writes are guarded and clamped rather than refused.
+	AutoscalerUsers sets.Set[string]
+	Events          *events.Reporter
+	Guard           Guard
+}
+
+// writer returns who makes a request, and whether that is an autoscaler.
+func (c *Config) writer(ctx context.Context) (name string, autoscaler bool) {
+	if requester, ok := request.UserFrom(ctx); ok {
+		name = requester.GetName()
+	}
+	return name, c.AutoscalerUsers.Has(name)
+}
+
+// REST serves the scale subresource of one kind.
+type REST struct {
+	rest.TableConvertor
+	config     *Config
+	backend    Backend
+	countPaths managedfields.ResourcePathMappings
+}
+
+var (
+	_ rest.Patcher                  = &REST{}
+	_ rest.Storage                  = &REST{}
+	_ rest.GroupVersionKindProvider = &REST{}
+	_ rest.GroupVersionAcceptor     = &REST{}
+)
+
+// NewREST returns the subresource for a backend. countPaths names, for every version in which the
+// kind is served, the field whose managers own the count; an entry in any other version is dropped.
+func NewREST(config *Config, backend Backend, countPaths managedfields.ResourcePathMappings) *REST {
+	return &REST{
+		TableConvertor: stored.Table[*autoscaling.Scale]{
+			{Name: "Desired", Type: "integer", Description: "The desired count.", Cell: func(s *autoscaling.Scale) any { return int64(s.Replicas) }},
+			{Name: "Available", Type: "integer", Description: "The replicas that exist.", Cell: func(s *autoscaling.Scale) any { return int64(s.StatusReplicas) }},
+		},
+		config:     config,
+		backend:    backend,
+		countPaths: countPaths,
+	}
+}
+
+// New returns an empty Scale.
+func (r *REST) New() runtime.Object { return &autoscaling.Scale{} }
+
+// Destroy does nothing: the parent owns the storage.
+func (r *REST) Destroy() {}
+
+// GroupVersionKind is autoscaling/v1 Scale, under every group.
+func (r *REST) GroupVersionKind(schema.GroupVersion) schema.GroupVersionKind {
+	return autoscalingv1.SchemeGroupVersion.WithKind("Scale")
+}
+
+// AcceptsGroupVersion also admits the versions of Scale that old clients send.
+func (r *REST) AcceptsGroupVersion(version schema.GroupVersion) bool {
+	return slices.Contains(autoscaling.Versions(), version)
+}
+
+// Get returns an object's Scale.
+func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	state, err := r.backend.Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return r.scaleOf(state), nil
+}
+
+// Update writes an object's count, and returns the Scale as it was stored. It never creates.
+func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
+	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
+) (runtime.Object, bool, error) {
+	w := &write{rest: r, request: objInfo, admit: updateValidation}
+	dryRun := dryrun.IsDryRun(options.DryRun)
+	state, err := r.backend.Update(ctx, name, w.decide, dryRun)
+	if err != nil {
+		return nil, false, err
+	}
+	w.report(ctx, state, dryRun)
+	return r.scaleOf(state), false, nil
+}
+
+func (r *REST) scaleOf(state *State) *autoscaling.Scale {
+	scale := &autoscaling.Scale{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:         state.Object.Namespace,
+			Name:              state.Object.Name,
+			UID:               state.Object.UID,
+			ResourceVersion:   state.Version,
+			CreationTimestamp: state.Object.CreationTimestamp,
+		},
+		Replicas:       state.Replicas,
+		StatusReplicas: state.StatusReplicas,
+		Selector:       state.Selector.String(),
+	}
+	if r.config.Guard != nil {
+		scale.StatusReplicas = r.config.Guard.StatusReplicas(state)
+	}
+	return scale
+}
