@@ -1,0 +1,40 @@
+// Package apiserver puts the server together: its flags, its connections to etcd and to the host
+// cluster, and one file for each feature that it serves.
+package apiserver
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+// NewCommand returns the server's command line. The server runs until ctx ends.
+func NewCommand(ctx context.Context) *cobra.Command {
+	o := newOptions()
+	command := &cobra.Command{
+		Use:   "apiserver",
+		Short: "Serve a correct autoscaling/v1 Scale for any workload",
+		Long: "Scalebridge's aggregated API server. It serves DeploymentConfig, ScaleTarget, ScaleProfile and ScaleGroup,\n" +
+			"so that a stock HorizontalPodAutoscaler can scale workloads whose own scale subresource is missing or wrong.",
+		Args:          cobra.NoArgs,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.complete(); err != nil {
+				return err
+			}
+			if err := o.validate(); err != nil {
+				return err
+			}
+			return run(command.Context(), o)
+		},
+	}
+	command.SetContext(ctx)
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		command.SilenceUsage = true
+		return fmt.Errorf("%w; see --help", err)
+	})
+	o.addFlags(command.Flags())
+	return command
+}

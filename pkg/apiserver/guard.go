@@ -1,0 +1,3 @@
+package apiserver
+
+func wireGuard(*wiring) error { return nil }

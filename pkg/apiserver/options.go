@@ -1,0 +1,117 @@
+package apiserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+)
+
+const (
+	defaultPort      = 10250
+	defaultNamespace = "scalebridge-system"
+	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+	// etcdPrefix is part of the storage format: changing it would hide every stored object.
+	etcdPrefix = "/registry/scalebridge.dev"
+)
+
+// options are the server's flags.
+type options struct {
+	serverRun   *genericoptions.ServerRunOptions
+	recommended *genericoptions.RecommendedOptions
+
+	kubeconfig          string
+	dataDir             string
+	namespace           string
+	autoscalerUsers     []string
+	guardWindow         time.Duration
+	rolloutGuard        string
+	serveOpenShiftGroup bool
+	imageStreamRegistry string
+}
+
+func newOptions() *options {
+	o := &options{
+		serverRun:   genericoptions.NewServerRunOptions(),
+		recommended: genericoptions.NewRecommendedOptions(etcdPrefix, nil),
+	}
+	o.recommended.SecureServing.BindPort = defaultPort
+	// With no --cert-dir the self-signed certificate stays in memory, not in the working directory.
+	o.recommended.SecureServing.ServerCert.CertDirectory = ""
+	// The server builds the host's client itself: the library's would be limited to 5 requests a second.
+	o.recommended.CoreAPI = nil
+	return o
+}
+
+func (o *options) addFlags(fs *pflag.FlagSet) {
+	fs.StringVar(&o.kubeconfig, "kubeconfig", "",
+		"Kubeconfig of the host cluster, and the default of --authentication-kubeconfig and --authorization-kubeconfig. Leave it out in a pod.")
+	fs.StringVar(&o.dataDir, "data-dir", "",
+		"Directory of the embedded etcd, which is used when --etcd-servers is empty. It serves one replica only, and opens no TCP port.")
+	fs.StringVar(&o.namespace, "namespace", "",
+		"The server's own namespace, for its Lease and Secrets. Defaults to the pod's, or else to "+defaultNamespace+".")
+	fs.StringSliceVar(&o.autoscalerUsers, "autoscaler-users", []string{
+		"system:serviceaccount:kube-system:horizontal-pod-autoscaler",
+		"system:kube-controller-manager",
+		"system:serviceaccount:keda:keda-operator",
+	}, "Users whose writes count as an autoscaler's: they are guarded, and clamped where anyone else's would be refused.")
+	fs.DurationVar(&o.guardWindow, "guard-window", 6*time.Minute,
+		"How long the rollout guard outlasts a rollout. Keep it above the HPA's downscale stabilization window.")
+	fs.StringVar(&o.rolloutGuard, "rollout-guard", string(scalebridge.RolloutGuardEnabled),
+		"Mode of the rollout guard for objects that name none: Enabled, Observe or Disabled.")
+	fs.BoolVar(&o.serveOpenShiftGroup, "serve-openshift-group", true,
+		"Serve DeploymentConfigs under apps.openshift.io too. Set it to false on OpenShift, which has its own.")
+	fs.StringVar(&o.imageStreamRegistry, "image-stream-registry", "",
+		"Registry in which an ImageChange trigger finds its image, as REGISTRY/<namespace>/<name>:<tag>. Without it, images are used as written.")
+	o.serverRun.AddUniversalFlags(fs)
+	o.recommended.AddFlags(fs)
+}
+
+// complete fills in the defaults that depend on other flags or on the environment.
+func (o *options) complete() error {
+	authn, authz := o.recommended.Authentication, o.recommended.Authorization
+	authn.RemoteKubeConfigFile = cmp.Or(authn.RemoteKubeConfigFile, o.kubeconfig)
+	authz.RemoteKubeConfigFile = cmp.Or(authz.RemoteKubeConfigFile, o.kubeconfig)
+	if o.namespace == "" {
+		// Outside a pod there is no such file.
+		ofPod, _ := os.ReadFile(podNamespaceFile)
+		o.namespace = cmp.Or(strings.TrimSpace(string(ofPod)), defaultNamespace)
+	}
+	return o.serverRun.ComponentGlobalsRegistry.Set()
+}
+
+func (o *options) embedsEtcd() bool {
+	return len(o.recommended.Etcd.StorageConfig.Transport.ServerList) == 0
+}
+
+func (o *options) validate() error {
+	library := *o.recommended
+	if o.embedsEtcd() {
+		// The library insists on --etcd-servers.
+		library.Etcd = nil
+	}
+	errs := slices.Concat(o.serverRun.Validate(), library.Validate())
+	if o.embedsEtcd() && o.dataDir == "" {
+		errs = append(errs, errors.New("give --data-dir for the embedded etcd, or --etcd-servers for an external one"))
+	}
+	if !scalebridge.RolloutGuardMode(o.rolloutGuard).IsKnown() {
+		errs = append(errs, fmt.Errorf("--rollout-guard must be Enabled, Observe or Disabled, not %q", o.rolloutGuard))
+	}
+	if o.guardWindow < 0 {
+		errs = append(errs, fmt.Errorf("--guard-window must not be negative, but is %s", o.guardWindow))
+	}
+	if len(validation.IsDNS1123Label(o.namespace)) > 0 {
+		errs = append(errs, fmt.Errorf("--namespace must be the name of a namespace, not %q", o.namespace))
+	}
+	return utilerrors.NewAggregate(errs)
+}

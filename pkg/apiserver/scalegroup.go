@@ -1,0 +1,3 @@
+package apiserver
+
+func wireScaleGroups(*wiring) error { return nil }

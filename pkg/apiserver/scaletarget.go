@@ -1,0 +1,3 @@
+package apiserver
+
+func wireScaleTargets(*wiring) error { return nil }

@@ -1,0 +1,91 @@
+// Package deploymentconfig stores DeploymentConfigs once, and serves them under two API groups.
+package deploymentconfig
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"scalebridge.dev/scalebridge/pkg/apis/apps"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+)
+
+const resource = "deploymentconfigs"
+
+// Config is what the storage needs from the server.
+type Config struct {
+	Typer       runtime.ObjectTyper
+	Options     generic.RESTOptionsGetter
+	Reader      *stored.Reader
+	Scale       *scale.Config
+	Autoscalers *autoscalers.Index
+}
+
+// Storage is the resource and its subresources.
+type Storage struct {
+	store  *registry.Store
+	status *stored.Status
+	scale  *scale.REST
+}
+
+// NewStorage opens the store.
+func NewStorage(config Config) (*Storage, error) {
+	strategy := newStrategy(config)
+	store := &registry.Store{
+		NewFunc:                   func() runtime.Object { return &apps.DeploymentConfig{} },
+		NewListFunc:               func() runtime.Object { return &apps.DeploymentConfigList{} },
+		DefaultQualifiedResource:  apps.Resource(resource),
+		SingularQualifiedResource: apps.Resource("deploymentconfig"),
+		CreateStrategy:            strategy,
+		UpdateStrategy:            strategy,
+		DeleteStrategy:            strategy,
+		ResetFieldsStrategy:       strategy,
+		TableConvertor:            table,
+	}
+	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
+		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+	}
+	return &Storage{
+		store:  store,
+		status: stored.NewStatus(store, statusStrategy{strategy}),
+		scale:  scale.NewREST(config.Scale, scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind), countPaths),
+	}, nil
+}
+
+// Resources returns the storage of apps.scalebridge.dev/v1, by path.
+func (s *Storage) Resources() map[string]rest.Storage {
+	return map[string]rest.Storage{
+		resource:             s.store,
+		resource + "/status": s.status,
+		resource + "/scale":  s.scale,
+	}
+}
+
+// OpenShiftResources returns the storage of apps.openshift.io/v1, by path.
+func (s *Storage) OpenShiftResources() map[string]rest.Storage {
+	resources := s.Resources()
+	resources[resource] = openShiftView{s.store}
+	return resources
+}
+
+// openShiftView alone has the short name and the category, so that `kubectl get all` shows each config once.
+type openShiftView struct {
+	*registry.Store
+}
+
+var (
+	_ rest.ShortNamesProvider = openShiftView{}
+	_ rest.CategoriesProvider = openShiftView{}
+)
+
+func (openShiftView) ShortNames() []string { return []string{"dc"} }
+
+func (openShiftView) Categories() []string { return []string{"all"} }
+
+// Destroy does nothing: the other group owns the store.
+func (openShiftView) Destroy() {}
