@@ -1,0 +1,251 @@
+package guard_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"testing"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+const seeds = 3000
+
+// scenario is one random state, both as the model and as the package take it.
+type scenario struct {
+	model    modelHPA
+	metrics  []modelMetric
+	write    guard.Write
+	evidence guard.Evidence
+}
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
+
+// newScenario draws a guarded write. With calm, there is one healthy pod for each replica.
+func newScenario(r *rand.Rand, calm bool) scenario {
+	replicas := r.Int32N(25)
+	pods := max(0, int(replicas)-2+r.IntN(int(replicas)+4))
+	if calm {
+		replicas++
+		pods = int(replicas)
+	}
+	s := scenario{write: midRollout(replicas, pods, replicas+1+r.Int32N(40)), evidence: evidence()}
+	s.write.Phase = pick(r, guard.Rolling, guard.Settling)
+	s.model = modelHPA{spec: replicas, status: s.write.Observed, down: 0.1, up: 0.1}
+
+	trouble := pick(r, 0, 0.1, 0.5)
+	for _, pod := range s.write.Pods {
+		state, request := serving, pick[int64](r, 100, 100, 100, 150)
+		if !calm && r.Float64() < trouble {
+			state = podState(r.IntN(int(podStates)))
+		}
+		shape(pod, state, request)
+		s.model.pods, s.model.requests = append(s.model.pods, state), append(s.model.requests, request*unit)
+	}
+
+	spec := &s.evidence.HPA.Spec
+	spec.MinReplicas = new(1 + r.Int32N(replicas+3))
+	if r.IntN(2) == 0 {
+		down, up := resource.MustParse(pick(r, "0", "0.05", "0.3")), resource.MustParse(pick(r, "0", "0.02", "0.25"))
+		spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{
+			ScaleDown: &autoscalingv2.HPAScalingRules{Tolerance: &down}, ScaleUp: &autoscalingv2.HPAScalingRules{Tolerance: &up},
+		}
+		s.model.down, s.model.up = down.AsApproximateFloat64(), up.AsApproximateFloat64()
+	}
+	for range 1 + r.IntN(3) {
+		s.addMetric(r)
+	}
+	return s
+}
+
+func shape(pod *corev1.Pod, state podState, request int64) {
+	q := *resource.NewQuantity(request, resource.DecimalSI)
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: q, corev1.ResourceMemory: q}
+	switch state {
+	case pending:
+		pod.Status = corev1.PodStatus{Phase: corev1.PodPending}
+	case starting:
+		pod.Status.Conditions[0].Status = corev1.ConditionFalse
+	case terminating:
+		pod.DeletionTimestamp = &metav1.Time{Time: now}
+	case failed:
+		pod.Status.Phase = corev1.PodFailed
+	default:
+	}
+}
+
+func (s *scenario) addMetric(r *rand.Rand) {
+	m := modelMetric{formula: formula(r.IntN(4)), target: 20 + r.Int64N(100)}
+	level := float64(m.target*unit) * pick(r, 1, 2*r.Float64(), 0.8+0.4*r.Float64())
+	target := map[formula]autoscalingv2.MetricTarget{
+		byUtilization: utilization(int32(m.target)), byPodAverage: averageValue(m.target),
+		byValue: value(m.target), byTotalAverage: averageValue(m.target),
+	}[m.formula]
+
+	var spec autoscalingv2.MetricSpec
+	switch {
+	case m.formula == byValue:
+		m.total, spec = int64(level), pick(r, objectMetric, externalMetric)(target)
+	case m.formula == byTotalAverage:
+		m.total, spec = int64(level)*int64(max(1, s.model.status)), pick(r, objectMetric, externalMetric)(target)
+	case m.formula == byPodAverage && r.IntN(3) == 0:
+		spec = podsMetric(target)
+	default:
+		name := pick(r, corev1.ResourceCPU, corev1.ResourceMemory)
+		m.cpu, m.memory = name == corev1.ResourceCPU, name == corev1.ResourceMemory
+		spec = pick(r, resourceMetric, containerMetric)(name, target)
+	}
+	reading, spread := guard.Reading{Pods: map[string]int64{}, Value: m.total}, pick(r, 0, 0.5)
+	for i, pod := range s.write.Pods {
+		m.usage = append(m.usage, int64(level*(1+spread*(r.Float64()-0.5))))
+		if s.model.pods[i] != unsampled {
+			reading.Pods[pod.Name] = m.usage[i]
+		}
+	}
+	s.metrics = append(s.metrics, m)
+	s.evidence.HPA.Spec.Metrics = append(s.evidence.HPA.Spec.Metrics, spec)
+	s.evidence.Readings = append(s.evidence.Readings, reading)
+}
+
+func forEachSeed(check func(seed uint64, r *rand.Rand)) {
+	for seed := range uint64(seeds) {
+		check(seed, rand.New(rand.NewPCG(seed, 0)))
+	}
+}
+
+func TestTheArithmeticIsTheHPAs(t *testing.T) {
+	forEachSeed(func(seed uint64, r *rand.Rand) {
+		s := newScenario(r, false)
+		for i, p := range guard.Propose(s.write.Workload, s.evidence) {
+			want, ok := s.model.propose(s.metrics[i])
+			if p.HPA != want || (p.Err == nil) != ok || (ok && p.Shared != s.metrics[i].shared()) {
+				t.Fatalf("seed %d: got %#v, but the model gives %d, %t for %+v", seed, p, want, ok, s.metrics[i])
+			}
+		}
+	})
+}
+
+func TestTheGuardNeverLowersACountAndNeverGrantsMoreThanWasAsked(t *testing.T) {
+	outcomes := map[guard.Outcome]int{}
+	forEachSeed(func(seed uint64, r *rand.Rand) {
+		s := newScenario(r, false)
+		d := guard.Decide(s.write, s.evidence)
+		outcomes[d.Outcome]++
+		if d.Replicas < s.write.Replicas || d.Replicas > s.write.Requested || d.Replicas+d.Excess != s.write.Requested {
+			t.Fatalf("seed %d: %d replicas, asked for %d: %+v", seed, s.write.Replicas, s.write.Requested, d)
+		}
+	})
+	for _, outcome := range []guard.Outcome{guard.Held, guard.Justified, guard.Unchecked} {
+		if outcomes[outcome] < seeds/100 {
+			t.Errorf("the scenarios hardly reach outcome %d: %v", outcome, outcomes)
+		}
+	}
+}
+
+func TestTheGuardChangesNothingThatIsNotItsBusiness(t *testing.T) {
+	for name, exempt := range map[string]func(*scenario, *rand.Rand){
+		"outside a rollout and its window": func(s *scenario, _ *rand.Rand) { s.write.Phase = guard.Steady },
+		"a person's write":                 func(s *scenario, _ *rand.Rand) { s.write.ByAutoscaler = false },
+		"a decrease":                       func(s *scenario, r *rand.Rand) { s.write.Requested = r.Int32N(s.write.Replicas + 1) },
+		"Disabled":                         func(s *scenario, _ *rand.Rand) { s.write.Mode = scalebridgev1.RolloutGuardDisabled },
+		"Observe":                          func(s *scenario, _ *rand.Rand) { s.write.Mode = scalebridgev1.RolloutGuardObserve },
+		"an unreadable metric": func(s *scenario, r *rand.Rand) {
+			s.evidence.Readings[r.IntN(len(s.metrics))].Err = errors.New("no answer")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forEachSeed(func(seed uint64, r *rand.Rand) {
+				s := newScenario(r, false)
+				exempt(&s, r)
+				if d := guard.Decide(s.write, s.evidence); d.Replicas != s.write.Requested || d.Outcome == guard.Held {
+					t.Fatalf("seed %d: asked for %d: %+v", seed, s.write.Requested, d)
+				}
+			})
+		})
+	}
+}
+
+func TestTheGuardNeverGrantsLessThanSharedLoadNeeds(t *testing.T) {
+	forEachSeed(func(seed uint64, r *rand.Rand) {
+		s := newScenario(r, false)
+		// This is the status that the HPA is shown during a rollout.
+		s.model.status = min(s.model.status, s.model.spec)
+		needed := *s.evidence.HPA.Spec.MinReplicas
+		for _, m := range s.metrics {
+			if count, ok := s.model.propose(m); ok && m.shared() {
+				needed = max(needed, count)
+			}
+		}
+		if d := guard.Decide(s.write, s.evidence); d.Replicas < min(needed, s.write.Requested) {
+			t.Fatalf("seed %d: the load needs %d: %+v", seed, needed, d)
+		}
+	})
+}
+
+func TestWithoutExtraPodsTheGuardGrantsExactlyWhatTheHPAComputes(t *testing.T) {
+	forEachSeed(func(seed uint64, r *rand.Rand) {
+		s := newScenario(r, true)
+		want := max(s.write.Replicas, *s.evidence.HPA.Spec.MinReplicas)
+		for _, m := range s.metrics {
+			count, _ := s.model.propose(m)
+			want = max(want, count)
+		}
+		if d := guard.Decide(s.write, s.evidence); d.Replicas != min(want, s.write.Requested) {
+			t.Fatalf("seed %d: the HPA computes %d: %+v", seed, want, d)
+		}
+	})
+}
+
+// TestARolloutUnderFlatLoadNeverRaisesTheCount closes the loop: the count sets the pods, the pods
+// set the model's next wish, and the rollout ends half-way through.
+func TestARolloutUnderFlatLoadNeverRaisesTheCount(t *testing.T) {
+	const runs, polls, maxReplicas = 500, 20, 200
+	peak := func(seed uint64, mode scalebridgev1.RolloutGuardMode) (start, highest int32) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		start = 1 + r.Int32N(40)
+		surge, memory := 0.25+0.75*r.Float64(), 40+r.Int64N(45)
+		history := modelMemory{behavior: r.IntN(2) == 0, polls: 5}
+		replicas := start
+		for poll := range polls {
+			w := midRollout(replicas, int(replicas)+1+int(surge*float64(replicas-1)), 0)
+			if poll >= polls/2 {
+				w = midRollout(replicas, int(replicas), 0)
+				w.Phase = guard.Settling
+			}
+			n := len(w.Pods)
+			cpu := 49 * float64(start) / float64(n)
+			model := modelHPA{spec: replicas, pods: make([]podState, n), requests: repeat(n, 100*unit), down: 0.1, up: 0.1}
+			forCPU, _ := model.propose(modelMetric{cpu: true, target: 50, usage: repeat(n, int64(cpu*unit))})
+			forMemory, _ := model.propose(modelMetric{memory: true, target: 85, usage: repeat(n, memory*unit)})
+			w.Mode, w.Requested = mode, history.desire(replicas, max(forCPU, forMemory), maxReplicas)
+			replicas = guard.Decide(w, evidence(measured{cpu50, each(n, cpu)}, measured{memory85, each(n, float64(memory))})).Replicas
+			highest = max(highest, replicas)
+		}
+		return start, highest
+	}
+	runaways := 0
+	for seed := range uint64(runs) {
+		if start, highest := peak(seed, scalebridgev1.RolloutGuardEnabled); highest > start {
+			t.Fatalf("seed %d: went from %d to %d", seed, start, highest)
+		}
+		if start, highest := peak(seed, scalebridgev1.RolloutGuardDisabled); highest >= 2*start {
+			runaways++
+		}
+	}
+	if runaways < runs/5 {
+		t.Errorf("without the guard only %d of %d rollouts doubled the count, so the model does not show the fault", runaways, runs)
+	}
+}
+
+func repeat(n int, usage int64) []int64 {
+	all := make([]int64, n)
+	for i := range all {
+		all[i] = usage
+	}
+	return all
+}
