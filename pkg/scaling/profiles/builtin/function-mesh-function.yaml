@@ -1,0 +1,17 @@
+apiVersion: scalebridge.dev/v1
+kind: ScaleProfile
+metadata:
+  name: function-mesh-function
+  annotations:
+    scalebridge.dev/resource: functions
+    kubernetes.io/description: A Function Mesh Function, within its own minReplicas and maxReplicas.
+spec:
+  group: compute.functionmesh.io
+  kind: Function
+  mapping:
+    replicasPath: .spec.replicas
+    defaultReplicas: self.spec.?minReplicas.orValue(1)
+    # status.replicas only repeats the desired count, so the pods are counted.
+    selector: '{"compute.functionmesh.io/component": "function", "compute.functionmesh.io/name": self.metadata.name}'
+    minReplicas: self.spec.?minReplicas.orValue(1)
+    maxReplicas: self.spec.?maxReplicas

@@ -1,0 +1,14 @@
+apiVersion: scalebridge.dev/v1
+kind: ScaleProfile
+metadata:
+  name: knative-revision
+  annotations:
+    scalebridge.dev/resource: revisions
+    kubernetes.io/description: The count that Knative's autoscaler chose for a Revision. Read-only.
+spec:
+  group: serving.knative.dev
+  kind: Revision
+  mapping:
+    replicasExpression: self.status.desiredReplicas
+    statusReplicas: self.status.?actualReplicas
+    selector: '{"serving.knative.dev/revisionUID": self.metadata.uid}'

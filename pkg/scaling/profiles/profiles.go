@@ -1,0 +1,62 @@
+// Package profiles holds the built-in ScaleProfiles, one file each in the directory builtin, and
+// the rule by which a profile is chosen for a ScaleTarget that names none.
+package profiles
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+)
+
+// ResourceAnnotation gives, on a built-in profile, the plural name that RBAC rules for its kind need.
+const ResourceAnnotation = "scalebridge.dev/resource"
+
+//go:embed builtin/*.yaml
+var files embed.FS
+
+// BuiltIn returns a new copy of the built-in profiles.
+func BuiltIn() ([]scalebridgev1.ScaleProfile, error) {
+	names, err := fs.Glob(files, "builtin/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	profiles := make([]scalebridgev1.ScaleProfile, len(names))
+	for i, name := range names {
+		content, err := files.ReadFile(name)
+		if err == nil {
+			err = yaml.UnmarshalStrict(content, &profiles[i])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the profile %s: %w", name, err)
+		}
+	}
+	return profiles, nil
+}
+
+// Fitting returns the profiles that suit a ScaleTarget. If there is just one, it is the one to use.
+//
+// A profile fits if it describes the target's kind. Where that leaves a choice, those are preferred
+// that need a component if and only if the ScaleTarget names one. A ScaleTarget that finds its count
+// by itself and names no component is never given a profile that needs one.
+func Fitting(all []scalebridgev1.ScaleProfile, spec *scalebridgev1.ScaleTargetSpec) []scalebridgev1.ScaleProfile {
+	kind := schema.FromAPIVersionAndKind(spec.TargetRef.APIVersion, spec.TargetRef.Kind)
+	ofKind := slices.DeleteFunc(slices.Clone(all), func(profile scalebridgev1.ScaleProfile) bool {
+		return profile.Spec.Group != kind.Group || profile.Spec.Kind != kind.Kind
+	})
+	preferred := slices.DeleteFunc(slices.Clone(ofKind), func(profile scalebridgev1.ScaleProfile) bool {
+		compiled, errs := mapping.Compile(profile.Spec.Mapping, nil)
+		return len(errs) > 0 || compiled.UsesComponent() != (spec.Component != "")
+	})
+	ownCount := spec.Mapping != nil && (spec.Mapping.ReplicasPath != "" || spec.Mapping.ReplicasExpression != "")
+	if len(preferred) > 0 || (ownCount && spec.Component == "") {
+		return preferred
+	}
+	return ofKind
+}
