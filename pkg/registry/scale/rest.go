@@ -86,7 +86,12 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 	if err != nil {
 		return nil, err
 	}
-	return r.scaleOf(state), nil
+	scale := r.scaleOf(state)
+	if stored.ByServer(ctx) {
+		// A ScaleGroup recognises a rollout by its member's extra pods, which the guard hides from HPAs.
+		scale.StatusReplicas = state.StatusReplicas
+	}
+	return scale, nil
 }
 
 // Update writes an object's count, and returns the Scale as it was stored. It never creates.

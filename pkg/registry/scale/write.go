@@ -19,11 +19,8 @@ import (
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
-// The reasons of the Events that a corrected write leaves.
-const (
-	eventGuarded = "ScaleGuarded"
-	eventClamped = "ScaleClamped"
-)
+// eventClamped is the reason of the Event that a clamped write leaves.
+const eventClamped = "ScaleClamped"
 
 var (
 	scaleKind    = schema.GroupKind{Group: autoscalingv1.GroupName, Kind: "Scale"}
@@ -144,16 +141,16 @@ func clampedMessage(entry scalebridge.ScaleChange, why string) string {
 // report tells the writer and the cluster what was corrected. It is no error, because Argo CD
 // marks an HPA whose write fails as Degraded.
 func (w *write) report(ctx context.Context, state *State, dryRun bool) {
-	for _, notice := range [...]struct{ reason, message string }{{eventGuarded, w.verdict.Message}, {eventClamped, w.clamped}} {
-		if notice.message == "" {
-			continue
-		}
-		warning.AddWarning(ctx, "", notice.message)
-		if !dryRun {
-			w.rest.config.Events.Warn(state.Kind, state.Object, notice.reason, notice.message)
-		}
+	// An empty warning is not sent.
+	warning.AddWarning(ctx, "", w.verdict.Message)
+	warning.AddWarning(ctx, "", w.clamped)
+	if dryRun {
+		return
 	}
-	if w.verdict.Commit != nil && !dryRun {
+	if w.clamped != "" {
+		w.rest.config.Events.Warn(state.Kind, state.Object, eventClamped, w.clamped)
+	}
+	if w.verdict.Commit != nil {
 		w.verdict.Commit(ctx)
 	}
 }
