@@ -52,8 +52,7 @@ type Decision struct {
 	Excess int32
 	// Reason gives the arithmetic in a sentence. It is empty for an exempt write.
 	Reason string
-	// Gist is the beginning of Reason that names the counts. Unlike the rest, it does not change
-	// with every reading of a metric.
+	// Gist is Reason up to the value of a metric, which changes with every reading.
 	Gist string
 }
 
@@ -113,8 +112,8 @@ func minReplicasOf(e Evidence) int32 {
 }
 
 func (w Write) unchecked(why string) Decision {
-	gist := fmt.Sprintf("asked for %d, granted %[1]d unchecked %s", w.Requested, w.when())
-	return Decision{Outcome: Unchecked, Replicas: w.Requested, Gist: gist, Reason: gist + ": " + why}
+	reason := fmt.Sprintf("asked for %d, granted %[1]d unchecked %s: %s", w.Requested, w.when(), why)
+	return Decision{Outcome: Unchecked, Replicas: w.Requested, Gist: reason, Reason: reason}
 }
 
 func (w Write) when() string {
@@ -127,6 +126,10 @@ func (w Write) when() string {
 func (w Write) situation() string {
 	pods, replicas := "pods serve", "replicas"
 	live := countPods(w.Pods, isLive)
+	if w.Phase == Rolling && live <= int(w.Replicas) {
+		// The extra pods may be in another cluster.
+		live = max(live, int(w.Observed))
+	}
 	if live == 1 {
 		pods = "pod serves"
 	}

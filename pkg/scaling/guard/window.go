@@ -34,6 +34,12 @@ func InRollout(pods []*corev1.Pod, revisionLabels []string) bool {
 	return false
 }
 
+// HasExtraPods reports whether more pods are live than the count. It tells a rollout where
+// revision labels cannot: in a ScaleGroup, whose members differ in them at all times.
+func HasExtraPods(pods []*corev1.Pod, replicas int32) bool {
+	return countPods(pods, isLive) > int(replicas)
+}
+
 // Phase says where a workload stands in relation to its latest rollout.
 type Phase int
 

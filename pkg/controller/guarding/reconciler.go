@@ -1,0 +1,154 @@
+package guarding
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/controller/loop"
+	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+const (
+	workers = 2
+	// recheck is how often an object with something to report is looked at again, in the caches
+	// alone. Nothing announces that a window has closed or that an autoscaler has fallen silent.
+	recheck = 2 * time.Second
+)
+
+// reconciler is the controller's work on one kind.
+type reconciler struct {
+	*Controller
+	kind
+	loop      *loop.Loop
+	interests *pods.Interests
+
+	// recentlyHeld has the UIDs for which this replica held a write less than linger ago.
+	recentlyHeld *utilcache.Expiring
+	mu           sync.Mutex
+	unpublished  map[cache.ObjectName]*Review
+}
+
+func newReconciler(c *Controller, k kind) *reconciler {
+	r := &reconciler{Controller: c, kind: k, recentlyHeld: utilcache.NewExpiring(), unpublished: map[cache.ObjectName]*Review{}}
+	r.loop = loop.New("guarding-"+strings.ToLower(k.Kind), workers, r.sync)
+	r.interests = c.config.Pods.NewInterests(r.loop.Add)
+	return r
+}
+
+func (r *reconciler) run(ctx context.Context) {
+	// Before the first list, a review would be dropped as that of a deleted object.
+	if cache.WaitForCacheSync(ctx.Done(), r.informer.HasSynced) {
+		r.loop.Run(ctx)
+	}
+}
+
+func (r *reconciler) queueAll() {
+	for _, obj := range r.informer.GetStore().List() {
+		if name, err := cache.ObjectToName(obj); err == nil {
+			r.loop.Add(name)
+		}
+	}
+}
+
+func (r *reconciler) observe(name cache.ObjectName, review Review) {
+	if review.Decision.Outcome == guard.Held {
+		r.recentlyHeld.Set(review.UID, nil, linger)
+	}
+	r.mu.Lock()
+	r.unpublished[name] = &review
+	r.mu.Unlock()
+	r.loop.Add(name)
+}
+
+func (r *reconciler) sync(ctx context.Context, name cache.ObjectName) error {
+	r.mu.Lock()
+	review := r.unpublished[name]
+	r.mu.Unlock()
+
+	if err := r.reconcile(ctx, name, review); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unpublished[name] == review {
+		delete(r.unpublished, name)
+	}
+	return nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, review *Review) error {
+	leading := r.leading.Load()
+	if !leading {
+		r.interests.Set(name, nil)
+		if review == nil {
+			return nil
+		}
+	}
+	object, err := r.get(name)
+	if err != nil {
+		r.interests.Set(name, nil)
+		return err
+	}
+
+	now, status := time.Now(), object.status
+	if review != nil && review.UID == object.uid {
+		status = status.afterReview(now, *review)
+	}
+	if leading {
+		seen, err := r.survey(name, object)
+		if err != nil {
+			return err
+		}
+		status = status.afterSurvey(now, seen, r.config.Window)
+		if status.reports() {
+			r.loop.AddAfter(name, recheck)
+		}
+	}
+	if status == object.status {
+		return nil
+	}
+	return object.store(ctx, status)
+}
+
+func (r *reconciler) survey(name cache.ObjectName, object workload) (survey, error) {
+	r.interests.Set(name, object.selector)
+	var selected []*corev1.Pod
+	if object.selector != nil {
+		var err error
+		if selected, err = r.config.Pods.Select(name.Namespace, object.selector); err != nil {
+			return survey{}, err
+		}
+	}
+	_, held := r.recentlyHeld.Get(object.uid)
+	hpas := r.config.Autoscalers.For(autoscalers.Target{GroupKind: r.GroupKind, ObjectName: name})
+	return survey{
+		mode:    cmp.Or(object.mode, r.config.DefaultMode),
+		rolling: object.rolling(selected),
+		asking: held || slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+			return asksForMore(hpa, object.replicas)
+		}),
+	}, nil
+}
+
+// asksForMore reports whether the HPA's last poll wrote a higher count than the object has. The
+// HPA ignores the answer to its write, so its status keeps what it asked for, whichever replica
+// of the server held it. When a poll fails the count stays in the status, but the reason changes.
+func asksForMore(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32) bool {
+	return hpa.Status.DesiredReplicas > replicas &&
+		slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+			return c.Type == autoscalingv2.AbleToScale && c.Reason == "SucceededRescale"
+		})
+}

@@ -1,0 +1,106 @@
+package guarding
+
+import (
+	"testing"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+const window = 6 * time.Minute
+
+var start = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+func reviewed(outcome guard.Outcome, gist, metric string) Review {
+	return Review{Phase: guard.Rolling, Decision: guard.Decision{Outcome: outcome, Gist: gist, Reason: gist + metric}}
+}
+
+func holding() status {
+	return status{}.afterReview(start, reviewed(guard.Held, "asked for 7, kept 5", ", and memory is at 52%"))
+}
+
+func TestAHeldWriteRaisesTheConditionAndOpensTheWindow(t *testing.T) {
+	s := holding()
+	if s.condition.Status != metav1.ConditionTrue || s.condition.Message != "asked for 7, kept 5, and memory is at 52%" || !s.window.InProgress {
+		t.Errorf("got %+v and %+v", s.condition, s.window)
+	}
+}
+
+func TestTheConditionIsRewrittenOnlyWhenTheCountsChange(t *testing.T) {
+	s, later := holding(), start.Add(time.Minute)
+	if s.afterReview(later, reviewed(guard.Held, "asked for 7, kept 5", ", and memory is at 53%")) != s {
+		t.Error("a metric that wavers caused a write")
+	}
+	if s.afterSurvey(later, survey{mode: scalebridgev1.RolloutGuardEnabled, rolling: true, asking: true}, window) != s {
+		t.Error("a survey that found nothing new caused a write")
+	}
+	next := s.afterReview(later, reviewed(guard.Held, "asked for 9, kept 5", ", and memory is at 70%")).condition
+	if next.Message != "asked for 9, kept 5, and memory is at 70%" || !next.LastTransitionTime.Time.Equal(start) {
+		t.Errorf("after a new wish: %+v", next)
+	}
+}
+
+func TestAnObjectThatWasNeverHeldGetsNoCondition(t *testing.T) {
+	s := status{}.afterReview(start, reviewed(guard.Justified, "asked for 7, granted 7", ""))
+	if s = s.afterSurvey(start, survey{mode: scalebridgev1.RolloutGuardEnabled, rolling: true}, window); s.condition != nil {
+		t.Errorf("got %+v", s.condition)
+	}
+}
+
+func TestAWriteThatGoesThroughClearsTheCondition(t *testing.T) {
+	for _, outcome := range []guard.Outcome{guard.Exempt, guard.Justified, guard.Unchecked} {
+		if c := holding().afterReview(start, reviewed(outcome, "", "")).condition; c.Status != metav1.ConditionFalse || c.Reason != reasonNothingHeld {
+			t.Errorf("after outcome %d: %+v", outcome, c)
+		}
+	}
+}
+
+func TestAReportLastsAsLongAsItsCause(t *testing.T) {
+	const enabled, observe, disabled = scalebridgev1.RolloutGuardEnabled, scalebridgev1.RolloutGuardObserve, scalebridgev1.RolloutGuardDisabled
+	observing := status{}.afterReview(start, reviewed(guard.WouldHold, "asked for 7, would have kept 5", ""))
+	if observing.condition.Status != metav1.ConditionFalse {
+		t.Errorf("Observe holds nothing, but the condition is %s", observing.condition.Status)
+	}
+	for _, tc := range []struct {
+		name   string
+		before status
+		after  time.Duration
+		seen   survey
+		reason string
+	}{
+		{"the HPA's status has not caught up", holding(), time.Second, survey{mode: enabled, rolling: true}, reasonHeld},
+		{"the HPA keeps asking", holding(), time.Hour, survey{mode: enabled, rolling: true, asking: true}, reasonHeld},
+		{"the HPA has stopped asking", holding(), linger, survey{mode: enabled, rolling: true}, reasonNothingHeld},
+		{"the HPA asks inside the window", holding(), window - time.Second, survey{mode: enabled, asking: true}, reasonHeld},
+		{"the window has closed", holding(), window, survey{mode: enabled, asking: true}, reasonNothingHeld},
+		{"the guard was disabled", holding(), 0, survey{mode: disabled, rolling: true, asking: true}, reasonNothingHeld},
+		{"Observe's report outlasts the write", observing, time.Minute, survey{mode: observe}, reasonWouldHold},
+		{"but not the window", observing, window, survey{mode: observe}, reasonNothingHeld},
+		{"nor the mode", observing, 0, survey{mode: enabled, rolling: true}, reasonNothingHeld},
+	} {
+		s := tc.before.afterSurvey(start, tc.seen, window).afterSurvey(start.Add(tc.after), tc.seen, window)
+		if s.condition.Reason != tc.reason {
+			t.Errorf("%s: reason %s, want %s", tc.name, s.condition.Reason, tc.reason)
+		}
+	}
+}
+
+func TestAnHPAWhoseLastPollWroteNothingIsNotAsking(t *testing.T) {
+	for _, tc := range []struct {
+		desired int32
+		reason  string
+		want    bool
+	}{{7, "SucceededRescale", true}, {5, "SucceededRescale", false}, {7, "SucceededGetScale", false}} {
+		hpa := &autoscalingv2.HorizontalPodAutoscaler{Status: autoscalingv2.HorizontalPodAutoscalerStatus{
+			DesiredReplicas: tc.desired,
+			Conditions:      []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.AbleToScale, Reason: tc.reason}},
+		}}
+		if got := asksForMore(hpa, 5); got != tc.want {
+			t.Errorf("%+v: got %t", tc, got)
+		}
+	}
+}

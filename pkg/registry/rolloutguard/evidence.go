@@ -1,0 +1,81 @@
+package rolloutguard
+
+import (
+	"context"
+	"sync"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+func targetOf(state *scale.State) autoscalers.Target {
+	return autoscalers.Target{GroupKind: state.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(state.Object)}
+}
+
+// selectPods returns the object's pods. A server that has just restarted asks the host, since one
+// unguarded write is enough to keep the inflated count. If that fails too there are no pods, and
+// no per-pod metric can refute the write.
+func (g *Guard) selectPods(ctx context.Context, state *scale.State) []*corev1.Pod {
+	selected, err := g.Pods.Select(state.Object.Namespace, state.Selector)
+	if err == nil {
+		return selected
+	}
+	list, err := g.Host.CoreV1().Pods(state.Object.Namespace).List(ctx, metav1.ListOptions{LabelSelector: state.Selector.String()})
+	if err != nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "The rollout guard cannot list pods", "object", targetOf(state).ObjectName)
+		return nil
+	}
+	for i := range list.Items {
+		selected = append(selected, &list.Items[i])
+	}
+	return selected
+}
+
+// findAutoscalers returns the object's HPAs, with no readings yet. They are read from the host,
+// because the HPA controller may be acting on an edit that has not reached our cache.
+func (g *Guard) findAutoscalers(ctx context.Context, state *scale.State) []guard.Evidence {
+	// Where the cache can stand in for a slow host, most of the time is left for the metrics.
+	briefly, cancel := context.WithTimeout(ctx, patience/4)
+	defer cancel()
+	client, target := g.Host.AutoscalingV2().HorizontalPodAutoscalers(state.Object.Namespace), targetOf(state)
+
+	var found []guard.Evidence
+	keep := func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+		if g.Autoscalers.TargetOf(hpa) == target {
+			found = append(found, guard.Evidence{HPA: hpa})
+		}
+	}
+	for _, hpa := range g.Autoscalers.For(target) {
+		if live, err := client.Get(briefly, hpa.Name, metav1.GetOptions{}); err == nil {
+			hpa = live
+		}
+		keep(hpa)
+	}
+	if len(found) > 0 {
+		return found
+	}
+	list, err := client.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "The rollout guard cannot list HorizontalPodAutoscalers", "object", target.ObjectName)
+		return nil
+	}
+	for i := range list.Items {
+		keep(&list.Items[i])
+	}
+	return found
+}
+
+func (g *Guard) readMetrics(ctx context.Context, state *scale.State, evidence []guard.Evidence) {
+	var reads sync.WaitGroup
+	for i := range evidence {
+		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, state.Selector) })
+	}
+	reads.Wait()
+}
