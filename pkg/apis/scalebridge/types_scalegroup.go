@@ -52,6 +52,7 @@ type ScaleGroupStatus struct {
 	Replicas           *int32
 	Selector           string
 	Members            []GroupMemberStatus
+	CreatedAfter       string
 
 	CountLog
 
@@ -65,8 +66,10 @@ type GroupMemberStatus struct {
 	Name            string
 	DesiredReplicas *int32
 	Replicas        *int32
+	Selector        string
 	Stale           bool
 	StaleSince      *metav1.Time
+	Message         string
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -20318,7 +20318,7 @@ func schema_pkg_apis_scalebridge_v1_GroupMember(ref common.ReferenceCallback) co
 					},
 					"cluster": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cluster is the name of a cluster that an administrator has registered. Empty means this cluster.",
+							Description: "cluster is the name of a cluster that an administrator has registered, as the Secret cluster-NAME in the server's namespace. Empty means this cluster. An autoscaler sees no pods in other clusters, so it needs Object or External metrics with an AverageValue target.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -20332,7 +20332,7 @@ func schema_pkg_apis_scalebridge_v1_GroupMember(ref common.ReferenceCallback) co
 					},
 					"weight": {
 						SchemaProps: spec.SchemaProps{
-							Description: "weight is the member's part of the total under the Weighted policy. Defaults to 1.",
+							Description: "weight is the member's part of the total under the Weighted policy. Defaults to 1. A member of weight 0 gets only its minimum, and what the others cannot take.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -20389,6 +20389,13 @@ func schema_pkg_apis_scalebridge_v1_GroupMemberStatus(ref common.ReferenceCallba
 							Format:      "int32",
 						},
 					},
+					"selector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "selector is the one in the scale subresource of a member in this cluster.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"stale": {
 						SchemaProps: spec.SchemaProps{
 							Description: "stale is true while the member cannot be read. Its counts are then the last known ones.",
@@ -20400,6 +20407,13 @@ func schema_pkg_apis_scalebridge_v1_GroupMemberStatus(ref common.ReferenceCallba
 						SchemaProps: spec.SchemaProps{
 							Description: "staleSince is when the member became stale.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message says why the member is stale.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 				},
@@ -20705,7 +20719,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupSpec(ref common.ReferenceCallback)
 					},
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the total. If it is absent at creation it becomes the members' present sum; absent later, it keeps its value.",
+							Description: "replicas is the total. If it is absent at creation it becomes the members' present sum; absent later, it keeps its value. A group with the Observe policy has none.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -20734,7 +20748,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupSpec(ref common.ReferenceCallback)
 					},
 					"selector": {
 						SchemaProps: spec.SchemaProps{
-							Description: "selector matches the members' pods. It may be left out where one that matches exactly those pods can be derived from the members' selectors.",
+							Description: "selector matches the members' pods in this cluster. It may be left out where one that matches exactly those pods can be derived, as when the members' selectors differ in one label's value.",
 							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
 						},
 					},
@@ -20824,6 +20838,13 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupStatus(ref common.ReferenceCallbac
 							},
 						},
 					},
+					"createdAfter": {
+						SchemaProps: spec.SchemaProps{
+							Description: "createdAfter is the last resourceVersion before the group existed. It tells which of two groups is the older, also if they were created within the same second.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"history": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -20885,7 +20906,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupStatus(ref common.ReferenceCallbac
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions are Ready, Guarding, Unsatisfiable and Conflict.",
+							Description: "conditions are Ready, Degraded, Unsatisfiable, Conflict and Guarding.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{

@@ -27,7 +27,7 @@ type ScaleGroupSpec struct {
 	// +optional
 	Policy GroupPolicy `json:"policy,omitempty"`
 	// replicas is the total. If it is absent at creation it becomes the members' present sum;
-	// absent later, it keeps its value.
+	// absent later, it keeps its value. A group with the Observe policy has none.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 	// minReplicas is the lowest total. An autoscaler's write is raised to it; anyone else's is refused.
@@ -39,8 +39,8 @@ type ScaleGroupSpec struct {
 	// rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.
 	// +optional
 	RolloutGuard RolloutGuardMode `json:"rolloutGuard,omitempty"`
-	// selector matches the members' pods. It may be left out where one that matches exactly those
-	// pods can be derived from the members' selectors.
+	// selector matches the members' pods in this cluster. It may be left out where one that matches
+	// exactly those pods can be derived, as when the members' selectors differ in one label's value.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// members are the workloads: anything with a scale subresource except a ScaleGroup, at most 100.
@@ -69,12 +69,15 @@ const (
 type GroupMember struct {
 	// name identifies the member within the group.
 	Name string `json:"name"`
-	// cluster is the name of a cluster that an administrator has registered. Empty means this cluster.
+	// cluster is the name of a cluster that an administrator has registered, as the Secret
+	// cluster-NAME in the server's namespace. Empty means this cluster. An autoscaler sees no pods
+	// in other clusters, so it needs Object or External metrics with an AverageValue target.
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
 	// targetRef is the workload, in a namespace with the name of the group's.
 	TargetRef TargetReference `json:"targetRef"`
 	// weight is the member's part of the total under the Weighted policy. Defaults to 1.
+	// A member of weight 0 gets only its minimum, and what the others cannot take.
 	// +optional
 	Weight *int32 `json:"weight,omitempty"`
 	// minReplicas is the member's smallest share.
@@ -104,6 +107,11 @@ type ScaleGroupStatus struct {
 	// +listType=atomic
 	Members []GroupMemberStatus `json:"members,omitempty"`
 
+	// createdAfter is the last resourceVersion before the group existed. It tells which of two
+	// groups is the older, also if they were created within the same second.
+	// +optional
+	CreatedAfter string `json:"createdAfter,omitempty"`
+
 	CountLog `json:",inline"`
 
 	// rollout is the latest rollout that the guard has seen.
@@ -113,7 +121,7 @@ type ScaleGroupStatus struct {
 	// +optional
 	// +listType=atomic
 	Access []AccessGrant `json:"access,omitempty"`
-	// conditions are Ready, Guarding, Unsatisfiable and Conflict.
+	// conditions are Ready, Degraded, Unsatisfiable, Conflict and Guarding.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -121,6 +129,20 @@ type ScaleGroupStatus struct {
 	// +patchMergeKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }
+
+// The conditions that only a ScaleGroup reports.
+const (
+	// ConditionDegraded is True while a member or the mirror cannot be read or written.
+	ConditionDegraded = "Degraded"
+	// ConditionUnsatisfiable is True while the members' counts cannot add up to the total.
+	ConditionUnsatisfiable = "Unsatisfiable"
+	// ConditionConflict is True while the group writes nothing, because an older group writes one
+	// of its workloads or because it would count one twice.
+	ConditionConflict = "Conflict"
+
+	// ReasonDuplicateMember is the Conflict of two members that are one workload. The group has no sum then.
+	ReasonDuplicateMember = "DuplicateMember"
+)
 
 // GroupMemberStatus holds the last known counts of one member.
 type GroupMemberStatus struct {
@@ -132,12 +154,18 @@ type GroupMemberStatus struct {
 	// replicas is the number of the member's replicas that exist. It is absent until the member has been read.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
+	// selector is the one in the scale subresource of a member in this cluster.
+	// +optional
+	Selector string `json:"selector,omitempty"`
 	// stale is true while the member cannot be read. Its counts are then the last known ones.
 	// +optional
 	Stale bool `json:"stale,omitempty"`
 	// staleSince is when the member became stale.
 	// +optional
 	StaleSince *metav1.Time `json:"staleSince,omitempty"`
+	// message says why the member is stale.
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

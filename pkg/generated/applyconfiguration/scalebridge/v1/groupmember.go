@@ -9,11 +9,14 @@ package v1
 type GroupMemberApplyConfiguration struct {
 	// name identifies the member within the group.
 	Name *string `json:"name,omitempty"`
-	// cluster is the name of a cluster that an administrator has registered. Empty means this cluster.
+	// cluster is the name of a cluster that an administrator has registered, as the Secret
+	// cluster-NAME in the server's namespace. Empty means this cluster. An autoscaler sees no pods
+	// in other clusters, so it needs Object or External metrics with an AverageValue target.
 	Cluster *string `json:"cluster,omitempty"`
 	// targetRef is the workload, in a namespace with the name of the group's.
 	TargetRef *TargetReferenceApplyConfiguration `json:"targetRef,omitempty"`
 	// weight is the member's part of the total under the Weighted policy. Defaults to 1.
+	// A member of weight 0 gets only its minimum, and what the others cannot take.
 	Weight *int32 `json:"weight,omitempty"`
 	// minReplicas is the member's smallest share.
 	MinReplicas *int32 `json:"minReplicas,omitempty"`

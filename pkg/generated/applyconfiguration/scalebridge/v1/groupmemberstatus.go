@@ -17,10 +17,14 @@ type GroupMemberStatusApplyConfiguration struct {
 	DesiredReplicas *int32 `json:"desiredReplicas,omitempty"`
 	// replicas is the number of the member's replicas that exist. It is absent until the member has been read.
 	Replicas *int32 `json:"replicas,omitempty"`
+	// selector is the one in the scale subresource of a member in this cluster.
+	Selector *string `json:"selector,omitempty"`
 	// stale is true while the member cannot be read. Its counts are then the last known ones.
 	Stale *bool `json:"stale,omitempty"`
 	// staleSince is when the member became stale.
 	StaleSince *metav1.Time `json:"staleSince,omitempty"`
+	// message says why the member is stale.
+	Message *string `json:"message,omitempty"`
 }
 
 // GroupMemberStatusApplyConfiguration constructs a declarative configuration of the GroupMemberStatus type for use with
@@ -53,6 +57,14 @@ func (b *GroupMemberStatusApplyConfiguration) WithReplicas(value int32) *GroupMe
 	return b
 }
 
+// WithSelector sets the Selector field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Selector field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithSelector(value string) *GroupMemberStatusApplyConfiguration {
+	b.Selector = &value
+	return b
+}
+
 // WithStale sets the Stale field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Stale field is set to the value of the last call.
@@ -66,5 +78,13 @@ func (b *GroupMemberStatusApplyConfiguration) WithStale(value bool) *GroupMember
 // If called multiple times, the StaleSince field is set to the value of the last call.
 func (b *GroupMemberStatusApplyConfiguration) WithStaleSince(value metav1.Time) *GroupMemberStatusApplyConfiguration {
 	b.StaleSince = &value
+	return b
+}
+
+// WithMessage sets the Message field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Message field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithMessage(value string) *GroupMemberStatusApplyConfiguration {
+	b.Message = &value
 	return b
 }

@@ -15,7 +15,7 @@ type ScaleGroupSpecApplyConfiguration struct {
 	// policy says how the total is split. Defaults to Weighted.
 	Policy *scalebridgev1.GroupPolicy `json:"policy,omitempty"`
 	// replicas is the total. If it is absent at creation it becomes the members' present sum;
-	// absent later, it keeps its value.
+	// absent later, it keeps its value. A group with the Observe policy has none.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// minReplicas is the lowest total. An autoscaler's write is raised to it; anyone else's is refused.
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
@@ -23,8 +23,8 @@ type ScaleGroupSpecApplyConfiguration struct {
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 	// rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.
 	RolloutGuard *scalebridgev1.RolloutGuardMode `json:"rolloutGuard,omitempty"`
-	// selector matches the members' pods. It may be left out where one that matches exactly those
-	// pods can be derived from the members' selectors.
+	// selector matches the members' pods in this cluster. It may be left out where one that matches
+	// exactly those pods can be derived, as when the members' selectors differ in one label's value.
 	Selector *metav1.LabelSelectorApplyConfiguration `json:"selector,omitempty"`
 	// members are the workloads: anything with a scale subresource except a ScaleGroup, at most 100.
 	Members []GroupMemberApplyConfiguration `json:"members,omitempty"`

@@ -20,13 +20,16 @@ type ScaleGroupStatusApplyConfiguration struct {
 	// selector matches the members' pods.
 	Selector *string `json:"selector,omitempty"`
 	// members holds the last known counts of each member.
-	Members                    []GroupMemberStatusApplyConfiguration `json:"members,omitempty"`
+	Members []GroupMemberStatusApplyConfiguration `json:"members,omitempty"`
+	// createdAfter is the last resourceVersion before the group existed. It tells which of two
+	// groups is the older, also if they were created within the same second.
+	CreatedAfter               *string `json:"createdAfter,omitempty"`
 	CountLogApplyConfiguration `json:""`
 	// rollout is the latest rollout that the guard has seen.
 	Rollout *RolloutWindowApplyConfiguration `json:"rollout,omitempty"`
 	// access lists the rights that the author of the spec held when it was written.
 	Access []AccessGrantApplyConfiguration `json:"access,omitempty"`
-	// conditions are Ready, Guarding, Unsatisfiable and Conflict.
+	// conditions are Ready, Degraded, Unsatisfiable, Conflict and Guarding.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -78,6 +81,14 @@ func (b *ScaleGroupStatusApplyConfiguration) WithMembers(values ...*GroupMemberS
 		}
 		b.Members = append(b.Members, *values[i])
 	}
+	return b
+}
+
+// WithCreatedAfter sets the CreatedAfter field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the CreatedAfter field is set to the value of the last call.
+func (b *ScaleGroupStatusApplyConfiguration) WithCreatedAfter(value string) *ScaleGroupStatusApplyConfiguration {
+	b.CreatedAfter = &value
 	return b
 }
 

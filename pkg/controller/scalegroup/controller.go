@@ -1,0 +1,109 @@
+// Package scalegroup keeps the members of each ScaleGroup at their shares, its mirror at their sum
+// and its status in step with them.
+//
+// A sync looks only at caches and hands its writes to the members' followers, so no worker ever
+// waits for a member. Each answer from a member queues the group again.
+package scalegroup
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
+	"k8s.io/client-go/tools/cache"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/controller/loop"
+	"scalebridge.dev/scalebridge/pkg/events"
+	client "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
+	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/members"
+)
+
+const workers = 4
+
+// Config is what the controller needs from the server.
+type Config struct {
+	Client      client.ScaleGroupsGetter
+	Informers   informers.Interface
+	HPAs        autoscalinginformers.HorizontalPodAutoscalerInformer
+	Autoscalers *autoscalers.Index
+	Events      *events.Reporter
+	Clusters    *members.Clusters
+	Identities  members.Identities
+}
+
+// Controller reconciles ScaleGroups.
+type Controller struct {
+	config Config
+	groups listers.ScaleGroupLister
+	loop   *loop.Loop
+
+	mu        sync.Mutex
+	followers map[cache.ObjectName]*followers
+}
+
+// New returns a Controller on informers that have not started yet.
+func New(config Config) (*Controller, error) {
+	c := &Controller{config: config, groups: config.Informers.ScaleGroups().Lister()}
+	c.loop = loop.New("scalegroup", workers, c.sync)
+	if err := c.addHandlers(); err != nil {
+		return nil, fmt.Errorf("watching for ScaleGroups: %w", err)
+	}
+	return c, nil
+}
+
+// Run works for one term of the Lease. The followers end with ctx, and the next term starts anew
+// from the stored statuses.
+func (c *Controller) Run(ctx context.Context) {
+	c.followers = map[cache.ObjectName]*followers{}
+	c.queueAll(metav1.NamespaceAll)
+	c.loop.Run(ctx)
+}
+
+func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
+	group, err := c.groups.ScaleGroups(name.Namespace).Get(name.Name)
+	if err != nil {
+		// A lister fails only for an object that is gone. The members keep their counts.
+		c.unfollow(name)
+		return nil //nolint:nilerr // Nothing is left to do.
+	}
+	following := c.follow(ctx, group)
+	view := newView(group, func(ref members.Ref) members.Observation { return following.byRef[ref].Observation() })
+	decision := decide(view, findConflict(view, c.groupsIn(group.Namespace), c.config.Identities))
+	following.want(decision.writes)
+	c.warnOfUnfitMetrics(group)
+
+	updated := group.DeepCopy()
+	updated.Status.ObservedGeneration = group.Generation
+	for i, member := range view.members {
+		updated.Status.Members[i] = member.status
+	}
+	for _, condition := range decision.conditions {
+		condition.ObservedGeneration = group.Generation
+		meta.SetStatusCondition(&updated.Status.Conditions, condition)
+	}
+	if equality.Semantic.DeepEqual(updated.Status, group.Status) {
+		return nil
+	}
+	// The registry derives the rest of the status from this.
+	_, err = c.config.Client.ScaleGroups(group.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (c *Controller) groupsIn(namespace string) []*scalebridgev1.ScaleGroup {
+	// Listing a cache cannot fail.
+	groups, _ := c.groups.ScaleGroups(namespace).List(labels.Everything())
+	return groups
+}

@@ -1,0 +1,99 @@
+package scalegroup
+
+import (
+	"slices"
+
+	"scalebridge.dev/scalebridge/pkg/admission/access"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/members"
+)
+
+var groupKind = scalebridgev1.SchemeGroupVersion.WithKind("ScaleGroup")
+
+// view is a group and what is known of its workloads at one moment.
+type view struct {
+	group *scalebridgev1.ScaleGroup
+	// members are in the order of the spec.
+	members []workload
+	mirror  *workload
+}
+
+// workload is a member or the mirror.
+type workload struct {
+	members.Observation
+	ref members.Ref
+	// status joins the Observation to what was stored, which is all there is after a restart.
+	status scalebridgev1.GroupMemberStatus
+}
+
+func newView(group *scalebridgev1.ScaleGroup, observe func(members.Ref) members.Observation) view {
+	see := func(ref members.Ref, status scalebridgev1.GroupMemberStatus) workload {
+		seen := observe(ref)
+		if seen.Scale != nil && ref.Cluster == "" {
+			// A kind can come to be served by another resource than the one that was checked.
+			if need := access.ToScale(seen.Scale.Resource.GroupResource(), ref.Name); !access.Covers(group.Status.Access, need) {
+				seen = members.Observation{ReadErr: access.Uncovered(need)}
+				status.DesiredReplicas, status.Replicas = nil, nil
+			}
+		}
+		return workload{Observation: seen, ref: ref, status: seen.Update(status, ref)}
+	}
+
+	v := view{group: group}
+	// The registry keeps one status for each member, in the same order.
+	for i, ref := range memberRefs(group) {
+		v.members = append(v.members, see(ref, group.Status.Members[i]))
+	}
+	if ref, ok := mirrorRef(group); ok {
+		v.mirror = new(see(ref, scalebridgev1.GroupMemberStatus{}))
+	}
+	return v
+}
+
+// workloads returns the members and then the mirror.
+func (v view) workloads() []workload {
+	if v.mirror == nil {
+		return v.members
+	}
+	return append(slices.Clip(v.members), *v.mirror)
+}
+
+// reachable reports whether the latest read succeeded.
+func (w workload) reachable() bool { return w.Scale != nil && w.ReadErr == nil }
+
+// counted reports whether the workload's count can be built on: it has just been read, or it is
+// the last known one of a stale workload. A stored count that is about to be read again is neither.
+func (w workload) counted() bool {
+	return w.status.DesiredReplicas != nil && (w.reachable() || w.status.Stale)
+}
+
+func memberRefs(group *scalebridgev1.ScaleGroup) []members.Ref {
+	refs := make([]members.Ref, len(group.Spec.Members))
+	for i, member := range group.Spec.Members {
+		refs[i] = members.NewRef(member.Cluster, group.Namespace, member.TargetRef)
+	}
+	return refs
+}
+
+func mirrorRef(group *scalebridgev1.ScaleGroup) (members.Ref, bool) {
+	if group.Spec.MirrorTo == nil {
+		return members.Ref{}, false
+	}
+	return members.NewRef("", group.Namespace, *group.Spec.MirrorTo), true
+}
+
+// refsOf returns the members and then the mirror.
+func refsOf(group *scalebridgev1.ScaleGroup) []members.Ref {
+	if mirror, ok := mirrorRef(group); ok {
+		return append(memberRefs(group), mirror)
+	}
+	return memberRefs(group)
+}
+
+// writtenRefs returns the workloads that a group writes to.
+func writtenRefs(group *scalebridgev1.ScaleGroup) []members.Ref {
+	if group.Spec.Policy != scalebridgev1.GroupPolicyObserve {
+		return memberRefs(group)
+	}
+	return refsOf(group)[len(group.Spec.Members):]
+}

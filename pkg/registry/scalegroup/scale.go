@@ -1,0 +1,71 @@
+package scalegroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
+)
+
+var countPaths = managedfields.ResourcePathMappings{
+	scalebridgev1.SchemeGroupVersion.String(): fieldpath.MakePathOrDie("spec", "replicas"),
+}
+
+var storedKind = scale.StoredKind{
+	Kind: scalebridgev1.SchemeGroupVersion.WithKind("ScaleGroup"),
+	Count: func(obj runtime.Object) scale.Count {
+		group := obj.(*scalebridge.ScaleGroup)
+		return scale.Count{
+			Meta:     &group.ObjectMeta,
+			Replicas: &group.Spec.Replicas,
+			Log:      &group.Status.CountLog,
+			Limits:   bounds.FromSpec(group.Spec.MinReplicas, group.Spec.MaxReplicas),
+		}
+	},
+	Describe:   describe,
+	CheckWrite: checkWrite,
+}
+
+// describe relies on summarize: a group that is Ready has its total, its sums and its selector.
+func describe(obj runtime.Object, state *scale.State) error {
+	group := obj.(*scalebridge.ScaleGroup)
+	if ready := meta.FindStatusCondition(group.Status.Conditions, scalebridgev1.ConditionReady); ready.Status != metav1.ConditionTrue {
+		return apierrors.NewServiceUnavailable(fmt.Sprintf("ScaleGroup %s/%s has no Scale: %s", group.Namespace, group.Name, ready.Message))
+	}
+	selector, err := labels.Parse(group.Status.Selector)
+	if err != nil {
+		return apierrors.NewInternalError(err)
+	}
+	if group.Spec.Policy == scalebridge.GroupPolicyObserve {
+		state.Replicas = *group.Status.DesiredReplicas
+	}
+	state.StatusReplicas, state.Selector = *group.Status.Replicas, selector
+	state.Rollout = scale.Rollout{
+		Mode:    group.Spec.RolloutGuard,
+		Window:  group.Status.Rollout,
+		Surging: slices.ContainsFunc(group.Status.Members, func(m scalebridge.GroupMemberStatus) bool { return *m.Replicas > *m.DesiredReplicas }),
+	}
+	return nil
+}
+
+func checkWrite(_ context.Context, obj runtime.Object) error {
+	group := obj.(*scalebridge.ScaleGroup)
+	if group.Spec.Policy != scalebridge.GroupPolicyObserve {
+		return nil
+	}
+	err := apierrors.NewMethodNotSupported(resource, "update")
+	err.ErrStatus.Message = fmt.Sprintf("ScaleGroup %s/%s only sums its members, since its spec.policy is Observe; scale a member, or choose Weighted or Priority", group.Namespace, group.Name)
+	return err
+}

@@ -1,0 +1,59 @@
+// Package scalegroup stores ScaleGroups. A group's Scale is answered from the stored object alone,
+// so it never waits for a member.
+package scalegroup
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/names"
+
+	"scalebridge.dev/scalebridge/pkg/admission/access"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	"scalebridge.dev/scalebridge/pkg/members"
+	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+)
+
+var resource = scalebridge.Resource("scalegroups")
+
+// Config is what the storage needs from the server.
+type Config struct {
+	Typer      runtime.ObjectTyper
+	Options    generic.RESTOptionsGetter
+	Reader     *stored.Reader
+	Scale      *scale.Config
+	Access     *access.Checker
+	Clusters   *members.Clusters
+	Identities members.Identities
+}
+
+// NewStorage opens the store, and returns the resource and its subresources by path.
+func NewStorage(config Config) (map[string]rest.Storage, error) {
+	strategy := strategy{ObjectTyper: config.Typer, NameGenerator: names.SimpleNameGenerator}
+	store := &registry.Store{
+		NewFunc:                   func() runtime.Object { return &scalebridge.ScaleGroup{} },
+		NewListFunc:               func() runtime.Object { return &scalebridge.ScaleGroupList{} },
+		DefaultQualifiedResource:  resource,
+		SingularQualifiedResource: scalebridge.Resource("scalegroup"),
+		CreateStrategy:            strategy,
+		UpdateStrategy:            strategy,
+		DeleteStrategy:            strategy,
+		ResetFieldsStrategy:       strategy,
+		TableConvertor:            table,
+	}
+	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
+		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+	}
+	backend := scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind)
+	hooks := &hooks{Config: config, createCount: store.BeginCreate, updateCount: store.BeginUpdate}
+	store.BeginCreate, store.BeginUpdate = hooks.beginCreate, hooks.beginUpdate
+	return map[string]rest.Storage{
+		resource.Resource:             store,
+		resource.Resource + "/status": stored.NewStatus(store, statusStrategy{strategy}),
+		resource.Resource + "/scale":  scale.NewREST(config.Scale, backend, countPaths),
+	}, nil
+}
