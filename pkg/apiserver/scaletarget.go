@@ -1,3 +1,108 @@
 package apiserver
 
-func wireScaleTargets(*wiring) error { return nil }
+import (
+	"context"
+	"time"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+
+	"scalebridge.dev/scalebridge/pkg/admission/access"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	profilecontroller "scalebridge.dev/scalebridge/pkg/controller/scaleprofile"
+	targetcontroller "scalebridge.dev/scalebridge/pkg/controller/scaletarget"
+	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/pkg/registry/scaleprofile"
+	"scalebridge.dev/scalebridge/pkg/registry/scaletarget"
+	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+const (
+	// profilePatience is how long readiness waits for the built-in profiles. A policy that refuses
+	// them must not keep the server from starting.
+	profilePatience = 20 * time.Second
+	profileRetry    = time.Second
+)
+
+func wireScaleTargets(w *wiring) error {
+	if err := wireScaleProfiles(w); err != nil {
+		return err
+	}
+	resolver := kinds.NewResolver(w.host.client.Discovery())
+	client, err := targets.NewClient(targets.Config{
+		Host:      w.host.config,
+		Kinds:     resolver,
+		Pods:      w.pods,
+		Reviews:   w.host.client.AuthorizationV1().SelfSubjectAccessReviews(),
+		Client:    w.client,
+		Informers: w.informers.Scalebridge().V1(),
+		Authorize: access.AuthorizeTarget,
+	})
+	if err != nil {
+		return err
+	}
+	w.tasks = append(w.tasks, client.Run)
+
+	storage, err := scaletarget.NewStorage(scaletarget.Config{
+		Typer:    w.scheme,
+		Options:  w.config.RESTOptionsGetter,
+		Reader:   w.reader,
+		Scale:    w.scale,
+		Targets:  client,
+		Kinds:    resolver,
+		Access:   access.NewChecker(w.host.client.AuthorizationV1().SubjectAccessReviews()),
+		Profiles: w.client.ScalebridgeV1().ScaleProfiles(),
+	})
+	if err != nil {
+		return err
+	}
+	w.serve(scalebridgev1.SchemeGroupVersion, storage)
+
+	controller, err := targetcontroller.New(targetcontroller.Config{
+		Client:       w.client.ScalebridgeV1(),
+		ScaleTargets: w.informers.Scalebridge().V1().ScaleTargets(),
+		Targets:      client,
+		Pods:         w.pods,
+		Events:       w.scale.Events,
+	})
+	if err != nil {
+		return err
+	}
+	w.controllers = append(w.controllers, controller.Run)
+	return nil
+}
+
+func wireScaleProfiles(w *wiring) error {
+	storage, err := scaleprofile.NewStorage(w.scheme, w.config.RESTOptionsGetter)
+	if err != nil {
+		return err
+	}
+	w.serve(scalebridgev1.SchemeGroupVersion, storage)
+
+	builtIn, err := profiles.BuiltIn()
+	if err != nil {
+		return err
+	}
+	// A profile is chosen once, at creation, so the server is not ready before the choice is there.
+	return w.config.AddPostStartHook("built-in-profiles", func(hook genericapiserver.PostStartHookContext) error {
+		installed := make(chan struct{})
+		go func() {
+			defer close(installed)
+			// The only error is that the server is stopping.
+			_ = wait.PollUntilContextCancel(hook, profileRetry, true, func(ctx context.Context) (bool, error) {
+				err := profilecontroller.Install(ctx, w.client.ScalebridgeV1().ScaleProfiles(), builtIn)
+				if err != nil {
+					utilruntime.HandleErrorWithContext(ctx, err, "Cannot install the built-in profiles yet")
+				}
+				return err == nil, nil
+			})
+		}()
+		select {
+		case <-installed:
+		case <-time.After(profilePatience):
+		}
+		return nil
+	})
+}

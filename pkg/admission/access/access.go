@@ -27,11 +27,6 @@ func ToScale(resource schema.GroupResource, name string) scalebridge.AccessGrant
 	return scalebridge.AccessGrant{Group: resource.Group, Resource: resource.Resource, Subresource: "scale", Name: name, Verbs: scaleVerbs}
 }
 
-// ToObject is what it takes to read and patch the object itself.
-func ToObject(resource schema.GroupResource, name string) scalebridge.AccessGrant {
-	return scalebridge.AccessGrant{Group: resource.Group, Resource: resource.Resource, Name: name, Verbs: objectVerbs}
-}
-
 // Grant is a recorded grant, in the internal or the served version.
 type Grant interface {
 	scalebridge.AccessGrant | scalebridgev1.AccessGrant

@@ -46,6 +46,9 @@ const (
 	ExternalChangesRevert ExternalChangePolicy = "Revert"
 )
 
+// ConditionOutOfBounds is True while a ScaleTarget's count is beyond its bounds, and absent otherwise.
+const ConditionOutOfBounds = "OutOfBounds"
+
 // ScaleTargetStatus is what the server last saw of a target.
 type ScaleTargetStatus struct {
 	ObservedGeneration  int64

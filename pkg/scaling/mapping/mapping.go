@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // The longest path of a built-in profile has under 100 bytes, and the longest expression under 300.
@@ -52,6 +53,9 @@ type Mapping struct {
 // Compile checks and compiles a mapping. Its errors name the fields under parent, which may be nil.
 func Compile(spec scalebridgev1.Mapping, parent *field.Path) (*Mapping, field.ErrorList) {
 	m := &Mapping{revisionLabels: slices.Clone(spec.RevisionLabels)}
+	if len(m.revisionLabels) == 0 {
+		m.revisionLabels = guard.DefaultRevisionLabels()
+	}
 	var errs field.ErrorList
 
 	if at := parent.Child("replicasPath"); len(spec.ReplicasPath) > maxPathLength {
@@ -119,12 +123,5 @@ func (m *Mapping) UsesComponent() bool { return m.usesComponent }
 // ReadOnly reports whether the count is computed, so that it cannot be written.
 func (m *Mapping) ReadOnly() bool { return m.replicas != nil }
 
-var defaultRevisionLabels = []string{"pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash", "deployment"}
-
 // RevisionLabels returns the pod labels that tell revisions apart. The caller must not change them.
-func (m *Mapping) RevisionLabels() []string {
-	if len(m.revisionLabels) == 0 {
-		return defaultRevisionLabels
-	}
-	return m.revisionLabels
-}
+func (m *Mapping) RevisionLabels() []string { return m.revisionLabels }

@@ -40,6 +40,15 @@ func (m *Mapping) Read(object *unstructured.Unstructured, own *autoscalingv1.Sca
 	return r, err
 }
 
+// Count reads nothing but the count, from where the mapping's path leads.
+func (m *Mapping) Count(object *unstructured.Unstructured, component string) (int32, error) {
+	location, err := m.path.locate(object, component)
+	if err != nil {
+		return 0, err
+	}
+	return m.countAt(location, map[string]any{"self": object.Object, "component": component})
+}
+
 func (m *Mapping) read(object *unstructured.Unstructured, own *autoscalingv1.Scale, component string) (*Reading, error) {
 	variables := map[string]any{"component": component}
 	if object != nil {

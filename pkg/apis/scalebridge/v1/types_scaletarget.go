@@ -78,6 +78,9 @@ const (
 	ExternalChangesRevert ExternalChangePolicy = "Revert"
 )
 
+// ConditionOutOfBounds is True while a ScaleTarget's count is beyond its bounds, and absent otherwise.
+const ConditionOutOfBounds = "OutOfBounds"
+
 // ScaleTargetStatus is what the server last saw of a target.
 type ScaleTargetStatus struct {
 	// observedGeneration is the generation of the spec that this status describes.

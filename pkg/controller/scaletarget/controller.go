@@ -1,0 +1,143 @@
+// Package scaletarget keeps the status of ScaleTargets current, records the changes of a count that
+// were made behind the server's back, and undoes them where it is told to.
+package scaletarget
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/controller/loop"
+	"scalebridge.dev/scalebridge/pkg/events"
+	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
+	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+const (
+	workers = 4
+	// batchDelay folds a burst of changes, of pods above all, into one write of the status.
+	batchDelay = 200 * time.Millisecond
+	// pollPeriod is for what no watch announces: a CRD or a right that arrives, and any change
+	// while the target's kind cannot be watched.
+	pollPeriod = 4 * time.Second
+)
+
+var kind = scalebridgev1.SchemeGroupVersion.WithKind("ScaleTarget")
+
+// Config is what the controller needs.
+type Config struct {
+	Client       scalebridgeclient.ScaleTargetsGetter
+	ScaleTargets informers.ScaleTargetInformer
+	Targets      *targets.Client
+	Pods         *pods.Cache
+	Events       *events.Reporter
+}
+
+// Controller reconciles ScaleTargets.
+type Controller struct {
+	client    scalebridgeclient.ScaleTargetsGetter
+	lister    listers.ScaleTargetLister
+	targets   *targets.Client
+	events    *events.Reporter
+	loop      *loop.Loop
+	interests *pods.Interests
+	doubts    doubts
+}
+
+// New returns a controller that queues work from now on.
+func New(config Config) (*Controller, error) {
+	c := &Controller{client: config.Client, lister: config.ScaleTargets.Lister(), targets: config.Targets, events: config.Events}
+	c.loop = loop.New("scaletarget", workers, c.sync)
+	soon := func(name cache.ObjectName) { c.loop.AddAfter(name, batchDelay) }
+	c.interests = config.Pods.NewInterests(soon)
+	config.Targets.OnChange(soon)
+	if _, err := config.ScaleTargets.Informer().AddEventHandler(c.loop.Handler()); err != nil {
+		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
+	}
+	return c, nil
+}
+
+// Run works until ctx ends.
+func (c *Controller) Run(ctx context.Context) { c.loop.Run(ctx) }
+
+func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
+	target, err := c.lister.ScaleTargets(name.Namespace).Get(name.Name)
+	if apierrors.IsNotFound(err) {
+		c.interests.Set(name, nil)
+		c.doubts.forget(name)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	status := target.Status.DeepCopy()
+
+	view, err := c.targets.Read(ctx, target)
+	var external *scalebridgev1.ScaleChange
+	if err == nil && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
+		var wait time.Duration
+		if view, external, wait, err = c.investigate(ctx, target, view); wait > 0 {
+			c.loop.AddAfter(name, wait)
+			return nil
+		}
+	}
+	c.doubts.forget(name)
+
+	var advice string
+	if err == nil {
+		// A pod that changed before the interest was set would go unnoticed.
+		c.interests.Set(name, view.Selector)
+		view, err = view.Recount()
+	}
+	if err == nil {
+		recordExternal(status, external)
+		describeCount(status, target.Generation, view)
+		advice, err = view.CheckRights(ctx)
+	} else {
+		c.interests.Set(name, nil)
+		status.Replicas, external = nil, nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	describeReadiness(status, target.Generation, advice, err)
+	if (err != nil && targets.AsProblem(err).EndsUnannounced()) || advice != "" || c.targets.Unwatched(ctx, target) {
+		c.loop.AddAfter(name, pollPeriod)
+	}
+
+	if !equality.Semantic.DeepEqual(status, &target.Status) {
+		return c.updateStatus(ctx, target, status, external, view)
+	}
+	if err != nil {
+		return nil
+	}
+	return c.revert(ctx, target, view)
+}
+
+// updateStatus is conditional on the version that was read, which is what keeps a write through
+// the scale subresource from being recorded a second time as an external one.
+func (c *Controller) updateStatus(ctx context.Context, target *scalebridgev1.ScaleTarget, status *scalebridgev1.ScaleTargetStatus,
+	external *scalebridgev1.ScaleChange, view *targets.View,
+) error {
+	updated := *target
+	updated.Status = *status
+	if _, err := c.client.ScaleTargets(target.Namespace).UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+	if external != nil && !view.ReadOnly {
+		c.events.Warn(kind, target, eventExternalChange, externalMessage(target, external))
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package scaletarget
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/history"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+// The reasons of the Events.
+const (
+	eventExternalChange = "ExternalChange"
+	eventReverted       = "Reverted"
+	eventRevertFailed   = "RevertFailed"
+)
+
+// A write through the scale subresource, on any replica, changes the target first and the status
+// next. So a difference between the two is nearly always about to vanish.
+const (
+	// settleTime passes before the host is asked who changed the count.
+	settleTime = 500 * time.Millisecond
+	// ownWriteTime passes before a write that may be the server's own is given up for unrecorded.
+	ownWriteTime = 6 * time.Second
+)
+
+// doubts remembers since when a version of a ScaleTarget has differed from its target.
+type doubts struct {
+	byName sync.Map
+}
+
+type doubt struct {
+	version string
+	since   time.Time
+}
+
+func (d *doubts) age(target *scalebridgev1.ScaleTarget) time.Duration {
+	name := cache.MetaObjectToName(target)
+	if known, ok := d.byName.Load(name); ok && known.(doubt).version == target.ResourceVersion {
+		return time.Since(known.(doubt).since)
+	}
+	d.byName.Store(name, doubt{version: target.ResourceVersion, since: time.Now()})
+	return 0
+}
+
+func (d *doubts) forget(name cache.ObjectName) { d.byName.Delete(name) }
+
+// investigate explains a count that differs from the status. It returns the live view and the
+// external change, if there is one; or how long to wait before that can be told.
+func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.ScaleTarget, seen *targets.View) (
+	view *targets.View, change *scalebridgev1.ScaleChange, wait time.Duration, err error,
+) {
+	age := c.doubts.age(target)
+	if age < settleTime && !seen.ReadOnly {
+		return nil, nil, settleTime - age, nil
+	}
+	from := *target.Status.DesiredReplicas
+	if view, err = seen.Refresh(ctx); err != nil || view.Replicas == from {
+		return view, nil, 0, err
+	}
+	manager := view.Manager(ctx)
+	if (manager == targets.FieldManager || manager == targets.UnknownManager) && age < ownWriteTime && !view.ReadOnly {
+		return nil, nil, ownWriteTime - age, nil
+	}
+	return view, &scalebridgev1.ScaleChange{
+		Time: metav1.Now().Rfc3339Copy(), User: manager,
+		From: from, To: view.Replicas, Requested: view.Replicas, Reason: scalebridgev1.ScaleReasonExternal,
+	}, 0, nil
+}
+
+func recordExternal(status *scalebridgev1.ScaleTargetStatus, change *scalebridgev1.ScaleChange) {
+	if change == nil {
+		return
+	}
+	status.History = history.Record(status.History, *change)
+	// That was a write through a scale subresource: one whose record was lost, or another
+	// ScaleTarget's. To undo it would start a fight between the two.
+	if change.User == targets.FieldManager {
+		status.LastWrittenReplicas = &change.To
+	}
+}
+
+func externalMessage(target *scalebridgev1.ScaleTarget, change *scalebridgev1.ScaleChange) string {
+	message := fmt.Sprintf("%s changed the count in %s %q from %d to %d", change.User, target.Spec.TargetRef.Kind, target.Spec.TargetRef.Name, change.From, change.To)
+	if change.To == 0 && target.Spec.ExternalChanges != scalebridgev1.ExternalChangesRevert {
+		message += ", which stops an HPA; spec.externalChanges: Revert would put the count back"
+	}
+	return message
+}
+
+// revert puts back the last count that was written, within the limits as they are now. It runs only
+// once the status agrees with the view, so the external change is in the history first.
+func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarget, view *targets.View) error {
+	last := target.Status.LastWrittenReplicas
+	if target.Spec.ExternalChanges != scalebridgev1.ExternalChangesRevert || view.ReadOnly || last == nil || *last == view.Replicas {
+		return nil
+	}
+	wanted, _ := view.Limits.Fit(view.Replicas, *last)
+	if wanted == view.Replicas {
+		return nil
+	}
+
+	overtaken := false
+	written, err := c.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
+		if overtaken = current.Replicas != view.Replicas; overtaken {
+			return current.Replicas, nil
+		}
+		return wanted, nil
+	}, false)
+	if err != nil {
+		c.events.Warn(kind, target, eventRevertFailed, fmt.Sprintf("cannot put the count back from %d to %d: %v", view.Replicas, wanted, err))
+		return err
+	}
+	if overtaken {
+		return nil
+	}
+	c.events.Warn(kind, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
+	return c.recordRevert(ctx, target, scalebridgev1.ScaleChange{
+		Time: metav1.Now().Rfc3339Copy(), User: targets.FieldManager,
+		From: view.Replicas, To: written.Replicas, Requested: *last, Reason: scalebridgev1.ScaleReasonReverted,
+	})
+}
+
+func (c *Controller) recordRevert(ctx context.Context, reverted *scalebridgev1.ScaleTarget, change scalebridgev1.ScaleChange) error {
+	client := c.client.ScaleTargets(reverted.Namespace)
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		target, err := client.Get(ctx, reverted.Name, metav1.GetOptions{})
+		if err != nil || target.UID != reverted.UID {
+			return err
+		}
+		status := &target.Status
+		status.History = history.Record(status.History, change)
+		// A later write through the scale subresource may have been recorded first.
+		if status.DesiredReplicas != nil && *status.DesiredReplicas == change.From {
+			status.DesiredReplicas, status.LastWrittenReplicas = &change.To, &change.To
+		}
+		_, err = client.UpdateStatus(ctx, target, metav1.UpdateOptions{})
+		return err
+	})
+}

@@ -1,0 +1,51 @@
+// Package scaleprofile stores ScaleProfiles.
+package scaleprofile
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/names"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+)
+
+const resource = "scaleprofiles"
+
+var table = stored.Table[*scalebridge.ScaleProfile]{
+	{Name: "Group", Description: "The API group of the kind.", Cell: func(p *scalebridge.ScaleProfile) any { return p.Spec.Group }},
+	{Name: "Kind", Description: "The kind that the profile describes.", Cell: func(p *scalebridge.ScaleProfile) any { return p.Spec.Kind }},
+	{Name: "Count", Description: "Where the count is.", Cell: func(p *scalebridge.ScaleProfile) any {
+		if p.Spec.Mapping.ReplicasExpression != "" {
+			return "<read-only>"
+		}
+		return cmp.Or(p.Spec.Mapping.ReplicasPath, "<own scale>")
+	}},
+	{Name: "Description", Description: "The annotation kubernetes.io/description.", Wide: true, Cell: func(p *scalebridge.ScaleProfile) any {
+		return p.Annotations["kubernetes.io/description"]
+	}},
+}
+
+// NewStorage opens the store, and returns it by path.
+func NewStorage(typer runtime.ObjectTyper, options generic.RESTOptionsGetter) (map[string]rest.Storage, error) {
+	strategy := strategy{ObjectTyper: typer, NameGenerator: names.SimpleNameGenerator}
+	store := &registry.Store{
+		NewFunc:                   func() runtime.Object { return &scalebridge.ScaleProfile{} },
+		NewListFunc:               func() runtime.Object { return &scalebridge.ScaleProfileList{} },
+		DefaultQualifiedResource:  scalebridge.Resource(resource),
+		SingularQualifiedResource: scalebridge.Resource("scaleprofile"),
+		CreateStrategy:            strategy,
+		UpdateStrategy:            strategy,
+		DeleteStrategy:            strategy,
+		TableConvertor:            table,
+	}
+	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options}); err != nil {
+		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+	}
+	return map[string]rest.Storage{resource: store}, nil
+}

@@ -1,0 +1,53 @@
+package scaleprofile
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/names"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+)
+
+type strategy struct {
+	runtime.ObjectTyper
+	names.NameGenerator
+}
+
+var _ rest.RESTCreateUpdateStrategy = strategy{}
+
+func (strategy) NamespaceScoped() bool                                     { return false }
+func (strategy) AllowCreateOnUpdate(context.Context) bool                  { return false }
+func (strategy) AllowUnconditionalUpdate(context.Context) bool             { return false }
+func (strategy) Canonicalize(runtime.Object)                               {}
+func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
+
+func (strategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {
+	return nil
+}
+
+func (strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
+	obj.(*scalebridge.ScaleProfile).Generation = 1
+}
+
+func (strategy) PrepareForUpdate(_ context.Context, obj, old runtime.Object) {
+	if profile := obj.(*scalebridge.ScaleProfile); !equality.Semantic.DeepEqual(profile.Spec, old.(*scalebridge.ScaleProfile).Spec) {
+		profile.Generation++
+	}
+}
+
+func (strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorList {
+	profile := obj.(*scalebridge.ScaleProfile)
+	_, errs := mapping.Compile(scalebridgev1.Mapping(profile.Spec.Mapping), field.NewPath("spec", "mapping"))
+	return append(validation.ValidateScaleProfile(profile), errs...)
+}
+
+func (s strategy) ValidateUpdate(ctx context.Context, obj, _ runtime.Object) field.ErrorList {
+	return s.Validate(ctx, obj)
+}

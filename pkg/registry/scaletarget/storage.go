@@ -1,0 +1,71 @@
+// Package scaletarget stores ScaleTargets, and serves as their Scale a count inside another object.
+package scaletarget
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/names"
+
+	"scalebridge.dev/scalebridge/pkg/admission/access"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+var (
+	resource = scalebridge.Resource("scaletargets")
+	kind     = scalebridgev1.SchemeGroupVersion.WithKind("ScaleTarget")
+)
+
+// Config is what the storage needs from the server.
+type Config struct {
+	Typer    runtime.ObjectTyper
+	Options  generic.RESTOptionsGetter
+	Reader   *stored.Reader
+	Scale    *scale.Config
+	Targets  *targets.Client
+	Kinds    *kinds.Resolver
+	Access   *access.Checker
+	Profiles scalebridgeclient.ScaleProfileInterface
+}
+
+// NewStorage opens the store, and returns it and its subresources by path.
+func NewStorage(config Config) (map[string]rest.Storage, error) {
+	strategy := strategy{ObjectTyper: config.Typer, NameGenerator: names.SimpleNameGenerator}
+	admission := admission{config}
+	store := &registry.Store{
+		NewFunc:                   func() runtime.Object { return &scalebridge.ScaleTarget{} },
+		NewListFunc:               func() runtime.Object { return &scalebridge.ScaleTargetList{} },
+		DefaultQualifiedResource:  resource,
+		SingularQualifiedResource: scalebridge.Resource("scaletarget"),
+		BeginCreate:               admission.beginCreate,
+		BeginUpdate:               admission.beginUpdate,
+		CreateStrategy:            strategy,
+		UpdateStrategy:            strategy,
+		DeleteStrategy:            strategy,
+		ResetFieldsStrategy:       strategy,
+		TableConvertor:            table,
+	}
+	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
+		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+	}
+	return map[string]rest.Storage{
+		resource.Resource:             store,
+		resource.Resource + "/status": stored.NewStatus(store, statusStrategy{strategy}),
+		resource.Resource + "/scale":  scale.NewREST(config.Scale, newBackend(config, store), countPaths),
+	}, nil
+}
+
+// served returns a ScaleTarget in the served version. The two share their maps and slices.
+func served(target *scalebridge.ScaleTarget) (*scalebridgev1.ScaleTarget, error) {
+	converted := &scalebridgev1.ScaleTarget{}
+	return converted, scalebridgev1.Convert_scalebridge_ScaleTarget_To_v1_ScaleTarget(target, converted, nil)
+}

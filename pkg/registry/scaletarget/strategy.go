@@ -1,0 +1,121 @@
+package scaletarget
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/names"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+)
+
+// strategy governs writes of the whole object. By the time it runs, admission has settled
+// spec.profile and replaced status.access.
+type strategy struct {
+	runtime.ObjectTyper
+	names.NameGenerator
+}
+
+var (
+	_ rest.CreateUpdateResetFieldsStrategy = strategy{}
+	_ rest.UpdateResetFieldsStrategy       = statusStrategy{}
+)
+
+func (strategy) NamespaceScoped() bool                                     { return true }
+func (strategy) AllowCreateOnUpdate(context.Context) bool                  { return false }
+func (strategy) AllowUnconditionalUpdate(context.Context) bool             { return false }
+func (strategy) Canonicalize(runtime.Object)                               {}
+func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
+
+func (strategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {
+	return nil
+}
+
+func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
+	return stored.ResetField("status", scalebridgev1.SchemeGroupVersion)
+}
+
+func (strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
+	target := obj.(*scalebridge.ScaleTarget)
+	target.Generation = 1
+	target.Status = scalebridge.ScaleTargetStatus{Access: target.Status.Access}
+}
+
+func (strategy) PrepareForUpdate(_ context.Context, obj, oldObj runtime.Object) {
+	target, old := obj.(*scalebridge.ScaleTarget), oldObj.(*scalebridge.ScaleTarget)
+	grants := target.Status.Access
+	target.Status = old.Status
+	target.Status.Access = grants
+	if !equality.Semantic.DeepEqual(target.Spec, old.Spec) {
+		target.Generation++
+	}
+	// What was seen of another count must neither pass for an external change nor be put back.
+	if !sameCount(&target.Spec, &old.Spec) {
+		target.Status.DesiredReplicas, target.Status.LastWrittenReplicas = nil, nil
+	}
+}
+
+func sameCount(a, b *scalebridge.ScaleTargetSpec) bool {
+	mappingA, mappingB := ptr.Deref(a.Mapping, scalebridge.Mapping{}), ptr.Deref(b.Mapping, scalebridge.Mapping{})
+	return a.Component == b.Component && a.Profile == b.Profile &&
+		mappingA.ReplicasPath == mappingB.ReplicasPath && mappingA.ReplicasExpression == mappingB.ReplicasExpression
+}
+
+func (strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorList {
+	target := obj.(*scalebridge.ScaleTarget)
+	return append(validation.ValidateScaleTarget(target), validateMapping(target.Spec.Mapping)...)
+}
+
+func (strategy) ValidateUpdate(_ context.Context, obj, oldObj runtime.Object) field.ErrorList {
+	target, old := obj.(*scalebridge.ScaleTarget), oldObj.(*scalebridge.ScaleTarget)
+	errs := validation.ValidateScaleTargetUpdate(target, old)
+	// A stored mapping stays valid, so that nothing can block the removal of a finalizer.
+	if !equality.Semantic.DeepEqual(target.Spec.Mapping, old.Spec.Mapping) {
+		errs = append(errs, validateMapping(target.Spec.Mapping)...)
+	}
+	return errs
+}
+
+func validateMapping(spec *scalebridge.Mapping) field.ErrorList {
+	if spec == nil {
+		return nil
+	}
+	_, errs := mapping.Compile(scalebridgev1.Mapping(*spec), field.NewPath("spec", "mapping"))
+	return errs
+}
+
+// statusStrategy governs writes of the status subresource, which are the server's alone: forging
+// lastWrittenReplicas would scale a target, and forging access would unlock one.
+type statusStrategy struct {
+	strategy
+}
+
+func (statusStrategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
+	return stored.ResetField("spec", scalebridgev1.SchemeGroupVersion)
+}
+
+func (statusStrategy) PrepareForUpdate(ctx context.Context, obj, oldObj runtime.Object) {
+	target, old := obj.(*scalebridge.ScaleTarget), oldObj.(*scalebridge.ScaleTarget)
+	metav1.ResetObjectMetaForStatus(target, old)
+	// The managers of status.desiredReplicas are those of the Scale, and to report a count is not to set it.
+	target.ManagedFields = old.ManagedFields
+	target.Spec = old.Spec
+	target.Status.Access = old.Status.Access
+	if !stored.ByServer(ctx) {
+		target.Status = old.Status
+	}
+}
+
+func (statusStrategy) ValidateUpdate(_ context.Context, obj, _ runtime.Object) field.ErrorList {
+	return validation.ValidateScaleTargetStatus(&obj.(*scalebridge.ScaleTarget).Status)
+}

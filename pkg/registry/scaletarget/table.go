@@ -1,0 +1,51 @@
+package scaletarget
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+)
+
+var table = stored.Table[*scalebridge.ScaleTarget]{
+	{Name: "Target", Description: "The object that holds the count, and its component.", Cell: func(t *scalebridge.ScaleTarget) any {
+		name := t.Spec.TargetRef.Kind + "/" + t.Spec.TargetRef.Name
+		if t.Spec.Component != "" {
+			name += "[" + t.Spec.Component + "]"
+		}
+		return name
+	}},
+	{Name: "Desired", Type: "integer", Description: "The count in the target.", Cell: func(t *scalebridge.ScaleTarget) any {
+		// While the target cannot be read, the status holds the last count that was seen.
+		if t.Status.Replicas == nil {
+			return countCell(nil)
+		}
+		return countCell(t.Status.DesiredReplicas)
+	}},
+	{Name: "Current", Type: "integer", Description: "The replicas that exist.", Cell: func(t *scalebridge.ScaleTarget) any { return countCell(t.Status.Replicas) }},
+	{Name: "Ready", Description: "Whether the Scale can be used.", Cell: func(t *scalebridge.ScaleTarget) any { return string(ready(t).Status) }},
+	{Name: "Reason", Description: "Why it is not ready, or that its count is out of bounds.", Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Reason }},
+	{Name: "Profile", Description: "The ScaleProfile in use.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return cmp.Or(t.Spec.Profile, "<none>") }},
+	{Name: "Message", Description: "The reason in full, and the remedy.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Message }},
+}
+
+func countCell(count *int32) any {
+	if count == nil {
+		return "<unknown>"
+	}
+	return int64(*count)
+}
+
+func ready(target *scalebridge.ScaleTarget) *metav1.Condition {
+	return cmp.Or(meta.FindStatusCondition(target.Status.Conditions, scalebridge.ConditionReady), &metav1.Condition{Status: metav1.ConditionUnknown})
+}
+
+func trouble(target *scalebridge.ScaleTarget) *metav1.Condition {
+	if condition := ready(target); condition.Status != metav1.ConditionTrue {
+		return condition
+	}
+	return cmp.Or(meta.FindStatusCondition(target.Status.Conditions, scalebridge.ConditionOutOfBounds), &metav1.Condition{})
+}

@@ -1,0 +1,94 @@
+package targets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+)
+
+// binding is a ScaleTarget with its mapping and its target's resource. To have one is to be
+// authorized to use the target.
+type binding struct {
+	client  *Client
+	target  *scalebridgev1.ScaleTarget
+	mapping *mapping.Mapping
+	kind    kinds.Kind
+	// watch is nil until the Client runs.
+	watch *kindWatch
+}
+
+// errMoved says that the target's kind is now served by another resource, to which the binding has moved.
+var errMoved = errors.New("the target's kind has moved to another version")
+
+func (c *Client) bind(ctx context.Context, target *scalebridgev1.ScaleTarget) (*binding, error) {
+	m, err := c.mappings.of(ctx, &target.Spec)
+	if err != nil {
+		return nil, err
+	}
+	b := &binding{client: c, target: target, mapping: m}
+	return b, b.use(c.kinds.Resolve(ctx, KindOf(target.Spec.TargetRef)))
+}
+
+func (b *binding) use(kind kinds.Kind, err error) error {
+	groupKind := KindOf(b.target.Spec.TargetRef).GroupKind()
+	switch {
+	case errors.Is(err, kinds.ErrNotInstalled):
+		return problemf(reasonKindNotInstalled, "the kind %s is not installed; install its CRD, or check spec.targetRef", groupKind)
+	case err != nil:
+		return problemf(reasonUnreachable, "cannot look up the kind %s: %v", groupKind, err)
+	case !kind.Namespaced:
+		return problemf(reasonClusterScoped, "the kind %s is cluster-scoped, so it cannot be a target", groupKind)
+	}
+	if err := b.client.authorize(b.target, kind.Resource.GroupResource(), b.mapping.ReadsObject()); err != nil {
+		return problemf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, err)
+	}
+	b.kind, b.watch = kind, b.client.watchOf(groupKind, kind.Resource)
+	return nil
+}
+
+func (b *binding) name() cache.ObjectName {
+	return cache.NewObjectName(b.target.Namespace, b.target.Spec.TargetRef.Name)
+}
+
+func (b *binding) resource() dynamic.ResourceInterface {
+	return b.client.host.Resource(b.kind.Resource).Namespace(b.target.Namespace)
+}
+
+// String reads like "RayCluster ml/train".
+func (b *binding) String() string {
+	return fmt.Sprintf("%s %s", b.target.Spec.TargetRef.Kind, b.name())
+}
+
+// explain turns the failure of a request for the target, or for its Scale, into a Problem or errMoved.
+func (b *binding) explain(ctx context.Context, err error, forScale bool) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		return b.missingPermission("read")
+	case !apierrors.IsNotFound(err):
+		return problemf(reasonUnreachable, "the request for %s failed: %v", b, err)
+	}
+	// The host says 404 alike for a missing object, version and subresource.
+	before := b.kind
+	if err := b.use(b.client.kinds.Refresh(ctx, KindOf(b.target.Spec.TargetRef))); err != nil {
+		return err
+	}
+	switch {
+	case b.kind.Resource != before.Resource:
+		return errMoved
+	case forScale && !b.kind.HasScale:
+		missing := "mapping.selector"
+		if b.mapping.UsesOwnCount() {
+			missing = "mapping.replicasPath and mapping.selector"
+		}
+		return problemf(reasonNoScale, "%s has no scale subresource of its own; name a profile, or set %s", b, missing)
+	}
+	return problemf(reasonTargetNotFound, "%s does not exist; create it, or check spec.targetRef", b)
+}

@@ -1,0 +1,73 @@
+package targets
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+)
+
+// compiledMappings is the number of different mappings that stay compiled.
+const compiledMappings = 8192
+
+// mappings compiles each mapping once, however many ScaleTargets have it.
+type mappings struct {
+	client   scalebridgeclient.ScaleProfileInterface
+	profiles listers.ScaleProfileLister
+	compiled *lru.Cache
+}
+
+func newMappings(client scalebridgeclient.ScaleProfileInterface, profiles listers.ScaleProfileLister) *mappings {
+	return &mappings{client: client, profiles: profiles, compiled: lru.New(compiledMappings)}
+}
+
+// of returns the mapping in force for a spec.
+func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (*mapping.Mapping, error) {
+	base, err := m.ofProfile(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	s := mapping.Override(base, spec.Mapping)
+	key := [...]string{
+		s.ReplicasPath, s.ReplicasExpression, s.DefaultReplicas, s.StatusReplicas, s.Selector, s.MinReplicas, s.MaxReplicas,
+		strings.Join(s.RevisionLabels, ","),
+	}
+	if known, ok := m.compiled.Get(key); ok {
+		return known.(*mapping.Mapping), nil
+	}
+	compiled, errs := mapping.Compile(s, nil)
+	if len(errs) > 0 {
+		return nil, problemf(reasonMappingFailed, "the mapping does not compile: %v", errs.ToAggregate())
+	}
+	m.compiled.Add(key, compiled)
+	return compiled, nil
+}
+
+func (m *mappings) ofProfile(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (scalebridgev1.Mapping, error) {
+	if spec.Profile == "" {
+		return scalebridgev1.Mapping{}, nil
+	}
+	profile, err := m.profiles.Get(spec.Profile)
+	if err != nil {
+		// It may be too new for the informer.
+		profile, err = m.client.Get(ctx, spec.Profile, metav1.GetOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		return scalebridgev1.Mapping{}, problemf(reasonProfileNotFound, "ScaleProfile %q does not exist; create it, or change spec.profile", spec.Profile)
+	}
+	if err != nil {
+		return scalebridgev1.Mapping{}, problemf(reasonUnreachable, "cannot read ScaleProfile %q: %v", spec.Profile, err)
+	}
+	if kind := KindOf(spec.TargetRef); profile.Spec.Group != kind.Group || profile.Spec.Kind != kind.Kind {
+		return scalebridgev1.Mapping{}, problemf(reasonProfileMismatch, "ScaleProfile %q describes the kind %s of the group %q, not %s; change spec.profile",
+			spec.Profile, profile.Spec.Kind, profile.Spec.Group, kind.GroupKind())
+	}
+	return profile.Spec.Mapping, nil
+}

@@ -1,0 +1,180 @@
+package targets
+
+import (
+	"context"
+	"errors"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
+)
+
+// View is a ScaleTarget's count at one moment.
+type View struct {
+	// UID is the target's.
+	UID string
+	// Replicas is the desired count, and StatusReplicas the number that exist.
+	Replicas, StatusReplicas int32
+	Selector                 labels.Selector
+	// Limits are those of the ScaleTarget and of the target together.
+	Limits         bounds.Limits
+	RevisionLabels []string
+	ReadOnly       bool
+
+	binding    *binding
+	evaluation *evaluation
+	cached     bool
+}
+
+// Read returns the view of a ScaleTarget's target, or a Problem.
+func (c *Client) Read(ctx context.Context, target *scalebridgev1.ScaleTarget) (*View, error) {
+	b, err := c.bind(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return b.read(ctx)
+}
+
+// Refresh reads the target again, from the host.
+func (v *View) Refresh(ctx context.Context) (*View, error) { return v.binding.readLive(ctx) }
+
+// Recount returns the same view with the pods counted again.
+func (v *View) Recount() (*View, error) { return v.binding.view(v.evaluation, v.cached) }
+
+// Unwatched reports whether a ScaleTarget's target could change without OnChange telling of it.
+func (c *Client) Unwatched(ctx context.Context, target *scalebridgev1.ScaleTarget) bool {
+	b, err := c.bind(ctx, target)
+	return err == nil && (b.watch == nil || !b.watch.healthy())
+}
+
+func (b *binding) read(ctx context.Context) (*View, error) {
+	held := b.watch.get(ctx, b.name())
+	if held == nil {
+		// Absence is never taken from memory: the target may have been created a moment ago.
+		return b.readLive(ctx)
+	}
+	if e := held.recall(b); e != nil {
+		return b.view(e, true)
+	}
+	if b.mapping.UsesOwnScale() {
+		// That Scale is made of the object alone, so the result is then kept for this version.
+		return b.readLive(ctx)
+	}
+	decoded, err := held.decode()
+	if err != nil {
+		return nil, err
+	}
+	e := b.evaluate(decoded, nil)
+	held.remember(b, e)
+	return b.view(e, true)
+}
+
+func (b *binding) readLive(ctx context.Context) (*View, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	view, err := b.fetch(ctx)
+	if errors.Is(err, errMoved) {
+		view, err = b.fetch(ctx)
+	}
+	if err != nil {
+		return nil, AsProblem(err)
+	}
+	return view, nil
+}
+
+func (b *binding) fetch(ctx context.Context) (*View, error) {
+	var obj, own *unstructured.Unstructured
+	var err error
+	if b.mapping.ReadsObject() {
+		if obj, err = b.resource().Get(ctx, b.name().Name, metav1.GetOptions{}); err != nil {
+			return nil, b.explain(ctx, err, false)
+		}
+	}
+	if b.mapping.UsesOwnScale() {
+		if own, err = b.resource().Get(ctx, b.name().Name, metav1.GetOptions{}, "scale"); err != nil {
+			// The host checks the right to a subresource before it finds that there is none.
+			if apierrors.IsForbidden(err) && !b.kind.HasScale {
+				err = apierrors.NewNotFound(b.kind.Resource.GroupResource(), b.name().Name)
+			}
+			return nil, b.explain(ctx, err, true)
+		}
+	}
+	return b.absorb(obj, own)
+}
+
+// absorb evaluates what the host has just returned, and lets later reads profit from it.
+func (b *binding) absorb(obj, own *unstructured.Unstructured) (*View, error) {
+	var scale *autoscalingv1.Scale
+	if own != nil {
+		scale = &autoscalingv1.Scale{}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(own.Object, scale); err != nil {
+			return nil, problemf(reasonMappingFailed, "the scale subresource of %s is no autoscaling/v1 Scale: %v", b, err)
+		}
+	}
+	var compact func() *object
+	if obj != nil {
+		trim(obj)
+		compact = func() *object {
+			o, _ := asObject(obj) // Without a copy, reads are live until the watch has caught up.
+			return o
+		}
+	}
+	e := b.evaluate(obj, scale)
+	if b.watch == nil {
+		return b.view(e, false)
+	}
+	if obj != nil && own != nil && obj.GetResourceVersion() != own.GetResourceVersion() {
+		b.watch.observe(b.name(), own.GetResourceVersion(), nil)
+	} else if held := b.watch.observe(b.name(), e.version, compact); held != nil {
+		held.remember(b, e)
+	}
+	return b.view(e, false)
+}
+
+func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Scale) *evaluation {
+	e := &evaluation{mapping: b.mapping, component: b.target.Spec.Component}
+	if e.reading, e.err = b.mapping.Read(obj, own, e.component); e.err != nil {
+		e.err = problemf(reasonMappingFailed, "%s: %v", b, e.err)
+	}
+	// The version is that of whatever a write would replace.
+	if b.mapping.UsesOwnCount() {
+		e.uid, e.version = string(own.UID), own.ResourceVersion
+	} else {
+		e.uid, e.version = string(obj.GetUID()), obj.GetResourceVersion()
+	}
+	return e
+}
+
+func (b *binding) view(e *evaluation, cached bool) (*View, error) {
+	if e.err != nil {
+		return nil, e.err
+	}
+	spec := &b.target.Spec
+	v := &View{
+		UID:            e.uid,
+		Replicas:       e.reading.Replicas,
+		Selector:       e.reading.Selector,
+		Limits:         e.reading.Limits(bounds.FromSpec(spec.MinReplicas, spec.MaxReplicas)),
+		RevisionLabels: b.mapping.RevisionLabels(),
+		ReadOnly:       b.mapping.ReadOnly(),
+		binding:        b, evaluation: e, cached: cached,
+	}
+	v.Limits.DenyScaleDown = spec.ScaleDown == scalebridgev1.ScaleDownDeny
+	if e.reading.StatusReplicas != nil {
+		v.StatusReplicas = *e.reading.StatusReplicas
+		return v, nil
+	}
+	selected, err := b.client.pods.Select(b.target.Namespace, v.Selector)
+	if err != nil {
+		return nil, problemf(reasonUnreachable, "cannot count the pods of %s: %v", b, err)
+	}
+	v.StatusReplicas = pods.CountLive(selected)
+	return v, nil
+}

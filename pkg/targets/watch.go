@@ -1,0 +1,96 @@
+package targets
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+)
+
+// firstListWait is how long after the start of a watch a read would rather wait for it than go
+// to the host. It spares the host one request for each ScaleTarget whenever the server starts.
+const firstListWait = 3 * time.Second
+
+// kindWatch keeps a store of one resource current. It uses a bare Reflector, since an informer
+// does not tell whether its watch is open.
+type kindWatch struct {
+	*store
+	kind schema.GroupKind
+	stop context.CancelFunc
+	// settled is closed once the first list has arrived, failed or taken too long.
+	settled chan struct{}
+}
+
+// startWatch calls changed for each object that changes, and allChanged after a list or a failure.
+func startWatch(ctx context.Context, client dynamic.ResourceInterface, kind schema.GroupKind, changed func(cache.ObjectName), allChanged func()) *kindWatch {
+	w := &kindWatch{kind: kind, settled: make(chan struct{})}
+	ctx, w.stop = context.WithCancel(ctx)
+	settle := sync.OnceFunc(func() { close(w.settled) })
+	time.AfterFunc(firstListWait, settle)
+	disturbed := func() {
+		settle()
+		allChanged()
+	}
+	w.store = newStore(changed, disturbed)
+
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			w.listed.Store(false)
+			list, err := client.List(ctx, options)
+			if err != nil {
+				disturbed()
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			streamsList := options.SendInitialEvents != nil && *options.SendInitialEvents
+			if streamsList {
+				w.listed.Store(false)
+			}
+			events, err := client.Watch(ctx, options)
+			if err != nil {
+				// A host that cannot stream a list is asked for a plain one next.
+				if !streamsList {
+					disturbed()
+				}
+				return nil, err
+			}
+			w.open.Store(true)
+			return closingWatch{events, sync.OnceFunc(func() { w.open.Store(false) })}, nil
+		},
+	}
+	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, client), &unstructured.Unstructured{}, w.store,
+		cache.ReflectorOptions{Name: "targets", TypeDescription: kind.String()})
+	go reflector.RunWithContext(ctx)
+	return w
+}
+
+// get returns an object if it can be answered from memory.
+func (w *kindWatch) get(ctx context.Context, name cache.ObjectName) *object {
+	if w == nil {
+		return nil
+	}
+	select {
+	case <-w.settled:
+	case <-ctx.Done():
+	}
+	return w.store.get(name)
+}
+
+// closingWatch reports its end. A Reflector stops every watch that it has finished with.
+type closingWatch struct {
+	watch.Interface
+	closed func()
+}
+
+func (w closingWatch) Stop() {
+	w.closed()
+	w.Interface.Stop()
+}

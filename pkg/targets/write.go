@@ -1,0 +1,179 @@
+package targets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// writeAttempts is ample: each attempt loses only to a write that lands within one round trip.
+const writeAttempts = 32
+
+// errOvertaken says that the target changed between a read and the write that rested on it.
+var errOvertaken = errors.New("the target has changed")
+
+// failedPatchMessage is all that the host says of a JSON patch whose test has failed. It has the
+// same code as a refusal by the target's schema.
+var failedPatchMessage = apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", "", 0, false).Error()
+
+// Update writes the count that decide makes of the present view, and returns the new view. If the
+// target changes meanwhile, it calls decide again. The errors are decide's, the target's own
+// refusal, 405 for a read-only target, and Problems.
+func (c *Client) Update(ctx context.Context, target *scalebridgev1.ScaleTarget, decide func(*View) (int32, error), dryRun bool) (*View, error) {
+	b, err := c.bind(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if b.mapping.ReadOnly() {
+		return nil, b.readOnly()
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+
+	view, err := b.read(ctx)
+	if err != nil {
+		view, err = b.readLive(ctx)
+	}
+	for attempt := 0; err == nil && attempt < writeAttempts; attempt++ {
+		var written *View
+		if written, err = b.try(ctx, view, decide, dryRun); !errors.Is(err, errOvertaken) && !errors.Is(err, errMoved) {
+			return written, err
+		}
+		view, err = b.readLive(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return nil, problemf(reasonUnreachable, "%s changed under each of %d attempts to write its count; try again", b, writeAttempts)
+}
+
+func (b *binding) try(ctx context.Context, view *View, decide func(*View) (int32, error), dryRun bool) (*View, error) {
+	replicas, verdict := decide(view)
+	if verdict == nil && replicas != view.Replicas {
+		return b.write(ctx, view, replicas, dryRun)
+	}
+	// A write proves by its preconditions that the view was current. Any other outcome needs a read for that.
+	if view.cached {
+		live, err := b.readLive(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if live.evaluation.version != view.evaluation.version {
+			return b.try(ctx, live, decide, dryRun)
+		}
+	}
+	return view, verdict
+}
+
+func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun bool) (*View, error) {
+	var stages []string
+	if dryRun {
+		stages = []string{metav1.DryRunAll}
+	}
+	var obj, own *unstructured.Unstructured
+	var err error
+	if b.mapping.UsesOwnCount() {
+		own, err = b.putScale(ctx, view, replicas, stages)
+	} else {
+		obj, err = b.patch(ctx, view, replicas, stages)
+	}
+	if err != nil {
+		return nil, b.explainRefusal(ctx, err)
+	}
+
+	// From here on the write has happened, whatever else fails.
+	answered := obj
+	if answered == nil {
+		answered = own
+	}
+	if !dryRun && b.mapping.ReadsObject() != b.mapping.UsesOwnScale() {
+		if written, err := b.absorb(obj, own); err == nil {
+			return written, nil
+		}
+	} else if !dryRun && b.watch != nil {
+		b.watch.observe(b.name(), answered.GetResourceVersion(), nil)
+	}
+	written := *view
+	written.Replicas = b.countIn(answered, replicas)
+	return &written, nil
+}
+
+// countIn returns the count in the host's answer to a write, which a webhook may have changed.
+func (b *binding) countIn(answer *unstructured.Unstructured, sent int32) int32 {
+	if b.mapping.UsesOwnCount() {
+		count, _, _ := unstructured.NestedInt64(answer.Object, "spec", "replicas")
+		return int32(count) // A Scale's count is an int32 on the wire.
+	}
+	if count, err := b.mapping.Count(answer, b.target.Spec.Component); err == nil {
+		return count
+	}
+	return sent
+}
+
+func (b *binding) patch(ctx context.Context, view *View, replicas int32, dryRun []string) (*unstructured.Unstructured, error) {
+	build := view.evaluation.reading.Location.Patch
+	if view.cached {
+		build = view.evaluation.reading.Location.PatchIfUnchanged
+	}
+	patch, err := build(replicas)
+	if err != nil {
+		return nil, err
+	}
+	// Without strict validation, the host would drop a field that the schema lacks and report success.
+	obj, err := b.resource().Patch(ctx, b.name().Name, types.JSONPatchType, patch,
+		metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+	if apierrors.IsInvalid(err) && err.Error() == failedPatchMessage {
+		return nil, errOvertaken
+	}
+	return obj, err
+}
+
+func (b *binding) putScale(ctx context.Context, view *View, replicas int32, dryRun []string) (*unstructured.Unstructured, error) {
+	scale := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "autoscaling/v1",
+		"kind":       "Scale",
+		"metadata":   map[string]any{"namespace": b.name().Namespace, "name": b.name().Name, "resourceVersion": view.evaluation.version},
+		"spec":       map[string]any{"replicas": int64(replicas)},
+	}}
+	own, err := b.resource().Update(ctx, scale, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRun}, "scale")
+	if apierrors.IsConflict(err) {
+		return nil, errOvertaken
+	}
+	return own, err
+}
+
+// explainRefusal passes on what the target has to say, and turns anything else into a Problem.
+func (b *binding) explainRefusal(ctx context.Context, err error) error {
+	if errors.Is(err, errOvertaken) {
+		return err
+	}
+	if apierrors.IsForbidden(err) {
+		if allowed, reviewErr := b.client.rights.review(ctx, b.writeRight()); reviewErr == nil && !allowed {
+			b.client.rights.forget()
+			b.client.notify(byKind, KindOf(b.target.Spec.TargetRef).GroupKind().String())
+			return b.missingPermission("write")
+		}
+	}
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || refusal.ErrStatus.Code >= http.StatusInternalServerError {
+		return b.explain(ctx, err, b.mapping.UsesOwnCount())
+	}
+	status := refusal.ErrStatus
+	status.Message = fmt.Sprintf("%s refused the write: %s", b, status.Message)
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+func (b *binding) readOnly() error {
+	err := apierrors.NewMethodNotSupported(scalebridgev1.Resource("scaletargets/scale"), "update")
+	err.ErrStatus.Message = fmt.Sprintf("ScaleTarget %q is read-only, because its count comes from a replicasExpression; only a replicasPath can be written", b.target.Name)
+	return err
+}
