@@ -1,0 +1,32 @@
+package targets
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestTheManagerOfACountIsWhoeverSetItLast(t *testing.T) {
+	entry := func(manager string, second int64, subresource, fields string) metav1.ManagedFieldsEntry {
+		return metav1.ManagedFieldsEntry{Manager: manager, Time: &metav1.Time{Time: time.Unix(second, 0)}, Subresource: subresource, FieldsV1: metav1.NewFieldsV1(fields)}
+	}
+	const count, image = `{"f:spec":{"f:web":{"f:size":{}}}}`, `{"f:spec":{"f:web":{".":{},"f:image":{}}}}`
+	type entries = []metav1.ManagedFieldsEntry
+	for name, test := range map[string]struct {
+		entries entries
+		want    string
+	}{
+		"its owner, not the latest writer": {entries{entry("a", 1, "", count), entry("b", 2, "", image)}, "a"},
+		"the later of two owners":          {entries{entry("a", 2, "", count), entry("b", 1, "", count)}, "a"},
+		"the owner of an atomic parent":    {entries{entry("a", 1, "", `{"f:spec":{"f:web":{}}}`), entry("b", 2, "", `{"f:spec":{"f:db":{}}}`)}, "a"},
+		"a writer of the own Scale":        {entries{entry("a", 1, "scale", `{"f:spec":{"f:instances":{}}}`), entry("b", 2, "", image)}, "a"},
+		"with no owner, the latest writer": {entries{entry("a", 1, "", image), entry("b", 2, "", image), entry("c", 3, "status", `{"f:status":{}}`)}, "b"},
+		"with no owner, never the server":  {entries{entry("a", 1, "", image), entry(FieldManager, 2, "", image)}, "a"},
+		"no record":                        {nil, UnknownManager},
+	} {
+		if got := managerOf(test.entries, []string{"spec", "web", "size"}, true); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
