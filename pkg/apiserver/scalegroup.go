@@ -1,3 +1,59 @@
 package apiserver
 
-func wireScaleGroups(*wiring) error { return nil }
+import (
+	"scalebridge.dev/scalebridge/pkg/admission/access"
+	"scalebridge.dev/scalebridge/pkg/apis/apps"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	groupcontroller "scalebridge.dev/scalebridge/pkg/controller/scalegroup"
+	"scalebridge.dev/scalebridge/pkg/members"
+	"scalebridge.dev/scalebridge/pkg/registry/scalegroup"
+)
+
+func wireScaleGroups(w *wiring) error {
+	informers := w.informers.Scalebridge().V1()
+	identities := members.Identities{Targets: informers.ScaleTargets().Lister(), Profiles: informers.ScaleProfiles().Lister()}
+	ownGroups := []string{scalebridgev1.SchemeGroupVersion.Group, apps.GroupName}
+	if w.options.serveOpenShiftGroup {
+		ownGroups = append(ownGroups, apps.OpenShiftGroupName)
+		identities.Aliases = map[string]string{apps.OpenShiftGroupName: apps.GroupName}
+	}
+	clusters, err := members.NewClusters(members.Config{
+		Host:      w.host.config,
+		Loopback:  w.config.LoopbackClientConfig,
+		OwnGroups: ownGroups,
+		Secrets:   w.host.client.CoreV1(),
+		Namespace: w.options.namespace,
+	})
+	if err != nil {
+		return err
+	}
+
+	storage, err := scalegroup.NewStorage(scalegroup.Config{
+		Typer:      w.scheme,
+		Options:    w.config.RESTOptionsGetter,
+		Reader:     w.reader,
+		Scale:      w.scale,
+		Access:     access.NewChecker(w.host.client.AuthorizationV1().SubjectAccessReviews()),
+		Clusters:   clusters,
+		Identities: identities,
+	})
+	if err != nil {
+		return err
+	}
+	w.serve(scalebridgev1.SchemeGroupVersion, storage)
+
+	controller, err := groupcontroller.New(groupcontroller.Config{
+		Client:      w.client.ScalebridgeV1(),
+		Informers:   informers,
+		HPAs:        w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
+		Autoscalers: w.autoscalers,
+		Events:      w.scale.Events,
+		Clusters:    clusters,
+		Identities:  identities,
+	})
+	if err != nil {
+		return err
+	}
+	w.controllers = append(w.controllers, controller.Run)
+	return nil
+}

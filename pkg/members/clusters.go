@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"scalebridge.dev/scalebridge/pkg/kinds"
 )
 
 // Config says how to reach the host cluster, and where the others are registered.
@@ -58,8 +60,13 @@ func newClusters(config Config, t timing) (*Clusters, error) {
 }
 
 // LocalKind looks up a kind in the host cluster.
-func (c *Clusters) LocalKind(ctx context.Context, kind schema.GroupVersionKind) (Kind, error) {
-	return c.local(kind.Group).present.Load().conn.kind(ctx, kind)
+func (c *Clusters) LocalKind(ctx context.Context, kind schema.GroupVersionKind) (kinds.Kind, error) {
+	resolver := c.local(kind.Group).present.Load().conn.kinds
+	if found, err := resolver.Resolve(ctx, kind); err == nil {
+		return found, nil
+	}
+	// It may have been installed a moment ago.
+	return resolver.Refresh(ctx, kind)
 }
 
 // Read reads a workload once. It fails at once if the workload's cluster is known to be down.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +13,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"scalebridge.dev/scalebridge/pkg/kinds"
 )
 
 // concurrentRequests spares a cluster the burst of all its members being read at start-up.
@@ -22,6 +23,7 @@ const concurrentRequests = 64
 // connection holds the clients of one API server.
 type connection struct {
 	discovery *discovery.DiscoveryClient
+	kinds     *kinds.Resolver
 	// scales is untyped, since OpenShift serves an old version of Scale, and since client-go's
 	// scale client fails on a selector with "!=".
 	scales   dynamic.Interface
@@ -31,8 +33,6 @@ type connection struct {
 
 	timeout time.Duration
 	slots   chan struct{}
-	// kinds caches a Kind for each schema.GroupVersionKind.
-	kinds sync.Map
 }
 
 func connect(config *rest.Config, timeout time.Duration) (*connection, error) {
@@ -51,6 +51,7 @@ func connect(config *rest.Config, timeout time.Duration) (*connection, error) {
 	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
+	c.kinds = kinds.NewResolver(c.discovery)
 	if c.scales, err = dynamic.NewForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}

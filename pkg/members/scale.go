@@ -17,6 +17,7 @@ import (
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/kinds"
 )
 
 const (
@@ -69,13 +70,18 @@ type Scale struct {
 }
 
 func (c *connection) read(ctx context.Context, ref Ref) (Scale, error) {
-	kind, err := c.kind(ctx, ref.Kind)
+	kind, err := c.kinds.Resolve(ctx, ref.Kind)
+	if err == nil && !kind.HasScale {
+		kind, err = c.kinds.Refresh(ctx, ref.Kind)
+	}
 	switch {
+	case errors.Is(err, kinds.ErrNotInstalled):
+		return Scale{}, fmt.Errorf("the kind %s is not installed", ref.Kind.GroupKind())
 	case err != nil:
-		return Scale{}, err
+		return Scale{}, explain(err)
 	case !kind.Namespaced:
 		return Scale{}, fmt.Errorf("the kind %s is cluster-scoped", ref.Kind.GroupKind())
-	case !kind.scalable:
+	case !kind.HasScale:
 		return Scale{}, fmt.Errorf("the kind %s has no scale subresource; name a ScaleTarget for it instead", ref.Kind.GroupKind())
 	}
 	var body *unstructured.Unstructured
@@ -84,8 +90,8 @@ func (c *connection) read(ctx context.Context, ref Ref) (Scale, error) {
 		return err
 	})
 	if apierrors.IsNotFound(err) {
-		// It may be the version that has gone.
-		c.kinds.Delete(ref.Kind)
+		// It may be the version that has gone. The next read takes up the answer.
+		_, _ = c.kinds.Refresh(ctx, ref.Kind)
 	}
 	if err != nil {
 		return Scale{}, err
@@ -115,7 +121,7 @@ func (c *connection) write(ctx context.Context, ref Ref, read Scale, replicas in
 
 // watch reports changes of the workload itself, since a Scale cannot be watched.
 func (c *connection) watch(ctx context.Context, ref Ref) (watch.Interface, error) {
-	kind, err := c.kind(ctx, ref.Kind)
+	kind, err := c.kinds.Resolve(ctx, ref.Kind)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	"scalebridge.dev/scalebridge/pkg/kinds"
 	"scalebridge.dev/scalebridge/pkg/members"
 )
 
@@ -26,7 +27,7 @@ func (h *hooks) needs(ctx context.Context, group *scalebridge.ScaleGroup) ([]sca
 		}
 		kind, err := h.Clusters.LocalKind(ctx, ref.Kind)
 		switch {
-		case errors.Is(err, members.ErrNotInstalled):
+		case errors.Is(err, kinds.ErrNotInstalled):
 			needs = append(needs, access.ToScale(schema.GroupResource{Group: ref.Kind.Group, Resource: access.AnyResource}, ref.Name))
 		case err != nil:
 			return apierrors.NewServiceUnavailable(fmt.Sprintf("%s: cannot look up the kind %s: %v", path, ref.Kind.GroupKind(), err))

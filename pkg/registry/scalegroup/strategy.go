@@ -20,8 +20,8 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
-	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
+	"scalebridge.dev/scalebridge/pkg/scaling/history"
 )
 
 // strategy governs writes of the whole object. The hooks have already replaced the status that
@@ -147,7 +147,7 @@ func recordObservedChange(status, old *scalebridge.ScaleGroupStatus) {
 			changed = append(changed, member.Name)
 		}
 	}
-	status.History = scale.Record(status.History, scalebridge.ScaleChange{
+	status.History = history.Record(status.History, scalebridge.ScaleChange{
 		Time: metav1.Now().Rfc3339Copy(), User: "member:" + strings.Join(changed, ","),
 		From: *from, To: *to, Requested: *to, Reason: scalebridge.ScaleReasonExternal,
 	})

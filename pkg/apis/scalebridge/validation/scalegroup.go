@@ -3,9 +3,7 @@ package validation
 import (
 	"fmt"
 	"math"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -94,11 +92,11 @@ func validateGroupMembers(members []scalebridge.GroupMember, parent *field.Path)
 		case names.Has(member.Name):
 			errs = append(errs, field.Duplicate(path.Child("name"), member.Name))
 		default:
-			errs = append(errs, invalidFor(path.Child("name"), member.Name, utilvalidation.IsDNS1123Subdomain(member.Name))...)
+			errs = append(errs, invalidIf(path.Child("name"), member.Name, utilvalidation.IsDNS1123Subdomain(member.Name))...)
 		}
 		names.Insert(member.Name)
 		if member.Cluster != "" {
-			errs = append(errs, invalidFor(path.Child("cluster"), member.Cluster, utilvalidation.IsDNS1123Subdomain(member.Cluster))...)
+			errs = append(errs, invalidIf(path.Child("cluster"), member.Cluster, utilvalidation.IsDNS1123Subdomain(member.Cluster))...)
 		}
 		errs = append(errs, validateGroupWorkload(member.TargetRef, path.Child("targetRef"))...)
 		errs = append(errs, ValidateCount(member.Weight, path.Child("weight"))...)
@@ -130,37 +128,16 @@ func validateGroupShares(spec *scalebridge.ScaleGroupSpec, path *field.Path) fie
 	return errs
 }
 
-// validateGroupWorkload checks a member or a mirror, each part of which ends up in a URL.
+// validateGroupWorkload checks a member or a mirror: whatever a ScaleTarget can target, or a ScaleTarget.
 func validateGroupWorkload(ref scalebridge.TargetReference, path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	version, err := schema.ParseGroupVersion(ref.APIVersion)
 	switch {
-	case ref.APIVersion == "":
-		errs = append(errs, field.Required(path.Child("apiVersion"), `for example "apps/v1"`))
-	case err != nil, len(utilvalidation.IsDNS1035Label(version.Version)) > 0, version.Group != "" && len(utilvalidation.IsDNS1123Subdomain(version.Group)) > 0:
-		errs = append(errs, field.Invalid(path.Child("apiVersion"), ref.APIVersion, `must be a group and a version, such as "apps/v1"`))
-	case ref.Kind == "":
-		errs = append(errs, field.Required(path.Child("kind"), `for example "Deployment"`))
-	case len(utilvalidation.IsDNS1035Label(strings.ToLower(ref.Kind))) > 0:
-		errs = append(errs, field.Invalid(path.Child("kind"), ref.Kind, `must be the name of a kind, such as "Deployment"`))
-	case version.Group == "" && ref.Kind != "ReplicationController":
-		errs = append(errs, field.Invalid(path.Child("kind"), ref.Kind, `ReplicationController is the only core kind that can be scaled; for any other, name its group in apiVersion, as in "apps/v1"`))
-	case version.Group == scalebridge.GroupName && ref.Kind != "ScaleTarget":
-		errs = append(errs, field.Invalid(path.Child("kind"), ref.Kind, "groups do not nest: of the kinds in "+scalebridge.GroupName+", only ScaleTarget can be used here; list the workloads themselves"))
+	case schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group != scalebridge.GroupName:
+		return validateTargetOfScaleTarget(ref, path)
+	case ref.Kind != "ScaleTarget":
+		return field.ErrorList{field.Invalid(path.Child("kind"), ref.Kind,
+			"groups do not nest: of the kinds in "+scalebridge.GroupName+", only ScaleTarget can be used here; list the workloads themselves")}
+	case ref.APIVersion != scalebridge.GroupName+"/v1":
+		return field.ErrorList{field.NotSupported(path.Child("apiVersion"), ref.APIVersion, []string{scalebridge.GroupName + "/v1"})}
 	}
-	if ref.Name == "" {
-		return append(errs, field.Required(path.Child("name"), "the name of the workload"))
-	}
-	problems := content.IsPathSegmentName(ref.Name)
-	if len(ref.Name) > utilvalidation.DNS1123SubdomainMaxLength {
-		problems = append(problems, utilvalidation.MaxLenError(utilvalidation.DNS1123SubdomainMaxLength))
-	}
-	return append(errs, invalidFor(path.Child("name"), ref.Name, problems)...)
-}
-
-func invalidFor(path *field.Path, value string, problems []string) field.ErrorList {
-	if len(problems) == 0 {
-		return nil
-	}
-	return field.ErrorList{field.Invalid(path, value, strings.Join(problems, "; "))}
+	return invalidIf(path.Child("name"), ref.Name, apivalidation.NameIsDNSSubdomain(ref.Name, false))
 }
