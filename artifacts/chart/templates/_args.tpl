@@ -1,0 +1,36 @@
+{{- define "scalebridge.args" -}}
+- --secure-port={{ .Values.port }}
+- --namespace={{ .Release.Namespace }}
+{{- if .Values.etcd.servers }}
+- {{ printf "--etcd-servers=%s" (join "," .Values.etcd.servers) | quote }}
+- --etcd-cafile=/etc/scalebridge/etcd/ca.crt
+- --etcd-certfile=/etc/scalebridge/etcd/tls.crt
+- --etcd-keyfile=/etc/scalebridge/etcd/tls.key
+{{- /* A replica serves on while the Service forgets it. With one replica that would only lengthen the outage. */}}
+- --shutdown-delay-duration=10s
+{{- else }}
+- --data-dir=/var/lib/scalebridge/etcd
+{{- end }}
+{{- if .Values.tls.existingSecret }}
+- --tls-cert-file=/etc/scalebridge/tls/tls.crt
+- --tls-private-key-file=/etc/scalebridge/tls/tls.key
+{{- else }}
+- --tls-secret=scalebridge-tls
+{{- end }}
+- --serve-openshift-group={{ .Values.serveOpenShiftGroup }}
+- --register-openshift-group
+- --rollout-guard={{ .Values.rolloutGuard }}
+- --guard-window={{ .Values.guardWindow }}
+{{- with .Values.autoscalerUsers }}
+- {{ printf "--autoscaler-users=%s" (join "," .) | quote }}
+{{- end }}
+{{- with .Values.imageStreamRegistry }}
+- {{ printf "--image-stream-registry=%s" . | quote }}
+{{- end }}
+{{- with .Values.acceptNewStore }}
+- {{ printf "--accept-new-store=%s" . | quote }}
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}

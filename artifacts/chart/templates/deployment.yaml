@@ -1,0 +1,121 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: scalebridge
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+spec:
+  replicas: {{ include "scalebridge.replicas" . }}
+  strategy:
+    {{- if .Values.etcd.servers }}
+    type: RollingUpdate
+    {{- /* On the host's network a surge pod may find no node with a free port. */}}
+    rollingUpdate:
+      maxUnavailable: {{ .Values.hostNetwork | ternary 1 0 }}
+      maxSurge: 1
+    {{- else }}
+    type: Recreate
+    {{- end }}
+  selector:
+    matchLabels:
+      {{- include "scalebridge.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "scalebridge.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: scalebridge
+      # The shutdown delay, and the minute that a request may take.
+      terminationGracePeriodSeconds: 75
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+      - name: apiserver
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        args:
+        {{- include "scalebridge.args" . | trim | nindent 8 }}
+        ports:
+        - name: https
+          containerPort: {{ .Values.port }}
+        startupProbe:
+          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          periodSeconds: 2
+          timeoutSeconds: 2
+          failureThreshold: 150
+        # A restart does not bring etcd back.
+        livenessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: /readyz}
+          periodSeconds: 3
+          timeoutSeconds: 5
+        resources:
+          {{- toYaml .Values.resources | nindent 10 }}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        {{- if .Values.etcd.servers }}
+        - {name: etcd-tls, mountPath: /etc/scalebridge/etcd, readOnly: true}
+        {{- else }}
+        - {name: data, mountPath: /var/lib/scalebridge}
+        - {name: sockets, mountPath: /tmp}
+        {{- end }}
+        {{- if .Values.tls.existingSecret }}
+        - {name: tls, mountPath: /etc/scalebridge/tls, readOnly: true}
+        {{- end }}
+      volumes:
+      {{- if .Values.etcd.servers }}
+      - name: etcd-tls
+        secret:
+          secretName: {{ .Values.etcd.tlsSecret | quote }}
+      {{- else }}
+      - name: data
+        persistentVolumeClaim:
+          claimName: {{ .Values.persistence.existingClaim | default "scalebridge" | quote }}
+      - name: sockets
+        emptyDir: {medium: Memory, sizeLimit: 1Mi}
+      {{- end }}
+      {{- with .Values.tls.existingSecret }}
+      - name: tls
+        secret:
+          secretName: {{ quote . }}
+      {{- end }}
+      {{- if .Values.etcd.servers }}
+      topologySpreadConstraints:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            {{- include "scalebridge.selector" $ | nindent 12 }}
+      {{- end }}
+      {{- end }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,47 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:deploymentconfig-controller
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [get, list, watch, create, patch, delete]
+# Hooks run in pods of their own.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+# An owner reference that blocks deletion needs this where the host enforces it.
+- apiGroups: [apps.scalebridge.dev]
+  resources: [deploymentconfigs/finalizers]
+  verbs: [update]
+---
+{{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:deploymentconfig-controller") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:deploymentconfig-view
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [apps.scalebridge.dev{{ if .Values.serveOpenShiftGroup }}, apps.openshift.io{{ end }}]
+  resources: [deploymentconfigs, deploymentconfigs/scale, deploymentconfigs/status, deploymentconfigs/log]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:deploymentconfig-edit
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [apps.scalebridge.dev{{ if .Values.serveOpenShiftGroup }}, apps.openshift.io{{ end }}]
+  resources: [deploymentconfigs, deploymentconfigs/scale, deploymentconfigs/instantiate, deploymentconfigs/rollback]
+  verbs: [create, update, patch, delete, deletecollection]

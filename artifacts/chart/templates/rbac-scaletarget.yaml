@@ -1,0 +1,59 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:targets
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      scalebridge.dev/aggregate-to-targets: "true"
+---
+{{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:targets") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:built-in-targets
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+    scalebridge.dev/aggregate-to-targets: "true"
+rules:
+{{- range $name, $access := mergeOverwrite (.Files.Get "built-in-targets.yaml" | fromYaml) .Values.targets }}
+{{- $resource := splitList "." $name | first }}
+{{- $group := splitList "." $name | rest | join "." }}
+{{- if has $access (list "Patch" "Read") }}
+- apiGroups: [{{ quote $group }}]
+  resources: [{{ $resource }}]
+  verbs: [get, list, watch{{ if eq $access "Patch" }}, patch{{ end }}]
+{{- end }}
+{{- if has $access (list "Patch" "Scale") }}
+- apiGroups: [{{ quote $group }}]
+  resources: [{{ $resource }}/scale]
+  verbs: [get, update]
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:scaletarget-view
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [scalebridge.dev]
+  resources: [scaletargets, scaletargets/scale, scaletargets/status]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:scaletarget-edit
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [scalebridge.dev]
+  resources: [scaletargets, scaletargets/scale]
+  verbs: [create, update, patch, delete, deletecollection]

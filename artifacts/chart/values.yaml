@@ -1,0 +1,88 @@
+image:
+  # No image is published. Build one from the Dockerfile and push it to a registry of yours.
+  repository: scalebridge
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Defaults to 1 on the embedded etcd, which allows no more, and to 2 on an external one.
+replicas: null
+
+etcd:
+  # The https:// endpoints of an external etcd. With none, the server runs its own on a volume.
+  servers: []
+  # A Secret with ca.crt, tls.crt and tls.key for the external etcd.
+  tlsSecret: ""
+
+# The volume of the embedded etcd. Uninstalling the chart keeps it.
+persistence:
+  existingClaim: ""
+  # Defaults to the cluster's default class.
+  storageClass: ""
+  # Room for the 2 GiB quota, a copy while defragmenting, and the write-ahead log.
+  size: 5Gi
+
+# The identity of a store that is lost for good. The server's refusal to start names it.
+acceptNewStore: ""
+
+tls:
+  # A kubernetes.io/tls Secret for scalebridge.<namespace>.svc. Without one, the server keeps its own CA.
+  existingSecret: ""
+  # With existingSecret: the PEM of its CA...
+  caBundle: ""
+  # ...or annotations that make a tool fill it in, such as cert-manager.io/inject-ca-from.
+  injectorAnnotations: {}
+
+# Serve DeploymentConfigs under apps.openshift.io too. Set it to false on OpenShift.
+serveOpenShiftGroup: true
+# The registry in which an ImageChange trigger finds its image.
+imageStreamRegistry: ""
+
+# The rollout guard's mode for objects that name none: Enabled, Observe or Disabled.
+rolloutGuard: Enabled
+guardWindow: 6m
+# Replaces the list of users whose writes count as an autoscaler's.
+autoscalerUsers: []
+
+# What the server may do to each kind of target, by <resource>.<group>, on top of built-in-targets.yaml:
+# Scale (its /scale), Patch (the object too), Read, or None to take a built-in rule away.
+#   rayclusters.ray.io: None
+#   widgets.example.com: Patch
+targets: {}
+
+# The webhook that mends stale references in HorizontalPodAutoscalers.
+webhook:
+  enabled: true
+
+# The port of the container, and that of the Service.
+port: 10250
+servicePort: 443
+# For clusters whose control plane cannot reach pod addresses. Choose another port: the kubelet has 10250.
+hostNetwork: false
+
+# Both need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  labels: {}
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 1Gi}
+
+# On OpenShift, set runAsUser, runAsGroup and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+priorityClassName: system-cluster-critical
+extraArgs: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,654 @@
+# Generated from artifacts/chart by `make manifests`. Do not edit.
+# Run `kubectl scalebridge prepare-uninstall` before deleting these objects.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: scalebridge-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: scalebridge/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: scalebridge
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+---
+# Source: scalebridge/templates/volume.yaml
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: scalebridge
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 5Gi
+---
+# Source: scalebridge/templates/rbac-deploymentconfig.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:deploymentconfig-controller
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [get, list, watch, create, patch, delete]
+# Hooks run in pods of their own.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+# An owner reference that blocks deletion needs this where the host enforces it.
+- apiGroups: [apps.scalebridge.dev]
+  resources: [deploymentconfigs/finalizers]
+  verbs: [update]
+---
+# Source: scalebridge/templates/rbac-deploymentconfig.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:deploymentconfig-view
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [apps.scalebridge.dev, apps.openshift.io]
+  resources: [deploymentconfigs, deploymentconfigs/scale, deploymentconfigs/status, deploymentconfigs/log]
+  verbs: [get, list, watch]
+---
+# Source: scalebridge/templates/rbac-deploymentconfig.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:deploymentconfig-edit
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [apps.scalebridge.dev, apps.openshift.io]
+  resources: [deploymentconfigs, deploymentconfigs/scale, deploymentconfigs/instantiate, deploymentconfigs/rollback]
+  verbs: [create, update, patch, delete, deletecollection]
+---
+# Source: scalebridge/templates/rbac-guard.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:guard
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# The guard reads the same metrics as the HorizontalPodAutoscaler, whose names are not known in advance.
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [list]
+- apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
+  resources: ["*"]
+  verbs: [get, list]
+---
+# Source: scalebridge/templates/rbac-scalegroup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:scalegroup-view
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [scalebridge.dev]
+  resources: [scalegroups, scalegroups/scale, scalegroups/status]
+  verbs: [get, list, watch]
+---
+# Source: scalebridge/templates/rbac-scalegroup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:scalegroup-edit
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [scalebridge.dev]
+  resources: [scalegroups, scalegroups/scale]
+  verbs: [create, update, patch, delete, deletecollection]
+---
+# Source: scalebridge/templates/rbac-scaletarget.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:targets
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      scalebridge.dev/aggregate-to-targets: "true"
+---
+# Source: scalebridge/templates/rbac-scaletarget.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:built-in-targets
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    scalebridge.dev/aggregate-to-targets: "true"
+rules:
+- apiGroups: ["apps.openshift.io"]
+  resources: [deploymentconfigs/scale]
+  verbs: [get, update]
+- apiGroups: ["apps.scalebridge.dev"]
+  resources: [deploymentconfigs/scale]
+  verbs: [get, update]
+- apiGroups: ["apps"]
+  resources: [deployments/scale]
+  verbs: [get, update]
+- apiGroups: ["dragonflydb.io"]
+  resources: [dragonflies]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["dragonflydb.io"]
+  resources: [dragonflies/scale]
+  verbs: [get, update]
+- apiGroups: ["elasticsearch.k8s.elastic.co"]
+  resources: [elasticsearches]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["elasticsearch.k8s.elastic.co"]
+  resources: [elasticsearches/scale]
+  verbs: [get, update]
+- apiGroups: ["compute.functionmesh.io"]
+  resources: [functions]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["compute.functionmesh.io"]
+  resources: [functions/scale]
+  verbs: [get, update]
+- apiGroups: ["k8s.mariadb.com"]
+  resources: [maxscales]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["k8s.mariadb.com"]
+  resources: [maxscales/scale]
+  verbs: [get, update]
+- apiGroups: ["opensearch.org"]
+  resources: [opensearchclusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["opensearch.org"]
+  resources: [opensearchclusters/scale]
+  verbs: [get, update]
+- apiGroups: ["postgresql.cnpg.io"]
+  resources: [poolers]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["postgresql.cnpg.io"]
+  resources: [poolers/scale]
+  verbs: [get, update]
+- apiGroups: ["acid.zalan.do"]
+  resources: [postgresqls]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["acid.zalan.do"]
+  resources: [postgresqls/scale]
+  verbs: [get, update]
+- apiGroups: ["ray.io"]
+  resources: [rayclusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["ray.io"]
+  resources: [rayclusters/scale]
+  verbs: [get, update]
+- apiGroups: ["apps"]
+  resources: [replicasets/scale]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [replicationcontrollers/scale]
+  verbs: [get, update]
+- apiGroups: ["work.karmada.io"]
+  resources: [resourcebindings]
+  verbs: [get, list, watch]
+- apiGroups: ["serving.knative.dev"]
+  resources: [revisions]
+  verbs: [get, list, watch]
+- apiGroups: ["argoproj.io"]
+  resources: [rollouts]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["argoproj.io"]
+  resources: [rollouts/scale]
+  verbs: [get, update]
+- apiGroups: ["compute.functionmesh.io"]
+  resources: [sinks]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["compute.functionmesh.io"]
+  resources: [sinks/scale]
+  verbs: [get, update]
+- apiGroups: ["compute.functionmesh.io"]
+  resources: [sources]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["compute.functionmesh.io"]
+  resources: [sources/scale]
+  verbs: [get, update]
+- apiGroups: ["apps"]
+  resources: [statefulsets/scale]
+  verbs: [get, update]
+- apiGroups: ["operator.victoriametrics.com"]
+  resources: [vmclusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: ["operator.victoriametrics.com"]
+  resources: [vmclusters/scale]
+  verbs: [get, update]
+---
+# Source: scalebridge/templates/rbac-scaletarget.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:scaletarget-view
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [scalebridge.dev]
+  resources: [scaletargets, scaletargets/scale, scaletargets/status]
+  verbs: [get, list, watch]
+---
+# Source: scalebridge/templates/rbac-scaletarget.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:scaletarget-edit
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [scalebridge.dev]
+  resources: [scaletargets, scaletargets/scale]
+  verbs: [create, update, patch, delete, deletecollection]
+---
+# Source: scalebridge/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:server
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# Delegated authentication and authorization.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+# Admission: namespace lifecycle, webhooks, policies and quota.
+- apiGroups: [""]
+  resources: [namespaces, resourcequotas]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas/status]
+  verbs: [update]
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs: [list, watch]
+# Priority and fairness.
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas, prioritylevelconfigurations]
+  verbs: [list, watch]
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas/status]
+  verbs: [patch]
+# Every kind counts pods, finds its autoscalers and reports Events.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+# Registration: the CA bundle of the server's own objects, and the OpenShift group where it is free.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.scalebridge.dev, v1.apps.scalebridge.dev]
+  verbs: [get, patch]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.apps.openshift.io]
+  verbs: [get, create, patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [scalebridge]
+  verbs: [get, update]
+---
+# Source: scalebridge/templates/rbac-deploymentconfig.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scalebridge:deploymentconfig-controller
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scalebridge:deploymentconfig-controller
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac-guard.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scalebridge:guard
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scalebridge:guard
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac-scaletarget.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scalebridge:targets
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scalebridge:targets
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scalebridge:server
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scalebridge:server
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac-scalegroup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: scalebridge:member-clusters
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# The kubeconfigs of member clusters.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]
+---
+# Source: scalebridge/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: scalebridge:server
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# A create cannot be limited by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [scalebridge]
+  verbs: [get, update]
+# The identity of the store.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [scalebridge-store]
+  verbs: [get, update]
+# The server's own CA and certificate.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [scalebridge-tls]
+  verbs: [get, update]
+---
+# Source: scalebridge/templates/rbac-scalegroup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: scalebridge:member-clusters
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scalebridge:member-clusters
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: scalebridge:server
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scalebridge:server
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: scalebridge:authentication-reader
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: extension-apiserver-authentication-reader
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: scalebridge
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: scalebridge
+  ports:
+  - name: https
+    port: 443
+    targetPort: https
+---
+# Source: scalebridge/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: scalebridge
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: scalebridge
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: scalebridge
+        app.kubernetes.io/version: "v0.1.0"
+    spec:
+      serviceAccountName: scalebridge
+      # The shutdown delay, and the minute that a request may take.
+      terminationGracePeriodSeconds: 75
+      securityContext:
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: apiserver
+        image: "scalebridge:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
+        - --secure-port=10250
+        - --namespace=scalebridge-system
+        - --data-dir=/var/lib/scalebridge/etcd
+        - --tls-secret=scalebridge-tls
+        - --serve-openshift-group=true
+        - --register-openshift-group
+        - --rollout-guard=Enabled
+        - --guard-window=6m
+        ports:
+        - name: https
+          containerPort: 10250
+        startupProbe:
+          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          periodSeconds: 2
+          timeoutSeconds: 2
+          failureThreshold: 150
+        # A restart does not bring etcd back.
+        livenessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: /readyz}
+          periodSeconds: 3
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        - {name: data, mountPath: /var/lib/scalebridge}
+        - {name: sockets, mountPath: /tmp}
+      volumes:
+      - name: data
+        persistentVolumeClaim:
+          claimName: "scalebridge"
+      - name: sockets
+        emptyDir: {medium: Memory, sizeLimit: 1Mi}
+      priorityClassName: system-cluster-critical
+---
+# Source: scalebridge/templates/apiservices.yaml
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1.scalebridge.dev
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  group: scalebridge.dev
+  version: v1
+  groupPriorityMinimum: 1000
+  versionPriority: 15
+  service:
+    name: scalebridge
+    namespace: scalebridge-system
+    port: 443
+---
+# Source: scalebridge/templates/apiservices.yaml
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1.apps.scalebridge.dev
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  group: apps.scalebridge.dev
+  version: v1
+  groupPriorityMinimum: 1000
+  versionPriority: 15
+  service:
+    name: scalebridge
+    namespace: scalebridge-system
+    port: 443

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Prints the chart with its default values, for kubectl apply. Takes the path of helm.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+cat <<EOF
+# Generated from artifacts/chart by \`make manifests\`. Do not edit.
+# Run \`kubectl scalebridge prepare-uninstall\` before deleting these objects.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: scalebridge-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+EOF
+# Versions of Helm differ in their blank lines.
+"${1:-helm}" template scalebridge artifacts/chart --namespace scalebridge-system --kube-version 1.34.0 | sed '/^$/d'
