@@ -54,7 +54,7 @@ type Controller struct {
 // New returns a Controller. Call it before the informers start.
 func New(config Config) (*Controller, error) {
 	c := &Controller{config: config, kinds: map[schema.GroupKind]*reconciler{}}
-	for _, k := range []kind{deploymentConfigs(config)} {
+	for _, k := range []kind{deploymentConfigs(config), scaleTargets(config), scaleGroups(config)} {
 		r := newReconciler(c, k)
 		if _, err := k.informer.AddEventHandler(r.loop.Handler()); err != nil {
 			return nil, fmt.Errorf("watching %s: %w", k.GroupKind, err)
