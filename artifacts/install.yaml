@@ -34,6 +34,19 @@ spec:
     requests:
       storage: 5Gi
 ---
+# Source: scalebridge/templates/monitoring.yaml
+# Bind this to whoever scrapes /metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:metrics-reader
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
+---
 # Source: scalebridge/templates/rbac-deploymentconfig.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -581,13 +594,12 @@ spec:
         - name: https
           containerPort: 10250
         startupProbe:
-          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          httpGet: {scheme: HTTPS, port: https, path: /livez}
           periodSeconds: 2
           timeoutSeconds: 2
           failureThreshold: 150
-        # A restart does not bring etcd back.
         livenessProbe:
-          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          httpGet: {scheme: HTTPS, port: https, path: /livez}
           timeoutSeconds: 10
           failureThreshold: 6
         readinessProbe:

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"scalebridge.dev/scalebridge/pkg/version"
 )
 
 // NewCommand returns the server's command line. The server runs until ctx ends.
@@ -17,6 +19,7 @@ func NewCommand(ctx context.Context) *cobra.Command {
 		Short: "Serve a correct autoscaling/v1 Scale for any workload",
 		Long: "Scalebridge's aggregated API server. It serves DeploymentConfig, ScaleTarget, ScaleProfile and ScaleGroup,\n" +
 			"so that a stock HorizontalPodAutoscaler can scale workloads whose own scale subresource is missing or wrong.",
+		Version:       version.Get(),
 		Args:          cobra.NoArgs,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -35,6 +38,9 @@ func NewCommand(ctx context.Context) *cobra.Command {
 		command.SilenceUsage = true
 		return fmt.Errorf("%w; see --help", err)
 	})
+	command.SetVersionTemplate("Scalebridge {{.Version}}\n")
+	command.CompletionOptions.DisableDefaultCmd = true
+	command.AddCommand(newSnapshotCommand(), newRestoreCommand())
 	o.addFlags(command.Flags())
 	return command
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericfilters "k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/apiserver/pkg/server/healthz"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -53,8 +54,10 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 		// The plugin would wait for ever for its informers, and refuse every write meanwhile.
 		library.Admission.DisablePlugins = append(library.Admission.DisablePlugins, mutating.PluginName)
 	}
-	if err := library.SecureServing.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
-		return nil, fmt.Errorf("making a self-signed certificate: %w", err)
+	if o.tlsSecret == "" {
+		if err := library.SecureServing.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
+			return nil, fmt.Errorf("making a self-signed certificate: %w", err)
+		}
 	}
 	if err := o.serverRun.ApplyTo(&config.Config); err != nil {
 		return nil, err
@@ -62,6 +65,8 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 	if err := library.ApplyTo(config); err != nil {
 		return nil, err
 	}
+	// A restart does not bring etcd back.
+	config.LivezChecks = slices.DeleteFunc(slices.Clone(config.LivezChecks), func(check healthz.HealthChecker) bool { return check.Name() == "etcd" })
 
 	if proxy := config.Authentication.RequestHeaderConfig; proxy != nil {
 		config.Authentication.Authenticator = frontproxy.Authenticator(config.Authentication.Authenticator, proxy)

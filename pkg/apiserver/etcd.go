@@ -3,16 +3,14 @@ package apiserver
 import (
 	"context"
 	"fmt"
-	"net/url"
-	"os"
-	"path/filepath"
+	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/server/v3/embed"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
+
+	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
 )
 
 // openEtcd returns a client of the server's etcd, which it starts first if that is the embedded one.
@@ -22,28 +20,22 @@ func openEtcd(ctx context.Context, o *options) (client *clientv3.Client, closeAl
 		client, err := dialEtcd(*connection)
 		return client, func() { _ = client.Close() }, err
 	}
-	sockets, err := os.MkdirTemp("", "scalebridge")
+	etcd, err := embeddedetcd.Start(ctx, embeddedetcd.Config{Dir: o.dataDir})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("--data-dir: %w", err)
 	}
-	socket := url.URL{Scheme: "unix", Path: filepath.Join(sockets, "etcd.sock")}
-	config := embed.NewConfig()
-	config.Dir, config.LogLevel = o.dataDir, "error"
-	config.ListenPeerUrls, config.ListenClientUrls = nil, []url.URL{socket}
-	etcd, err := embed.StartEtcd(config)
-	if err != nil {
-		return nil, nil, fmt.Errorf("starting the embedded etcd in --data-dir: %w", err)
-	}
-	select {
-	case <-etcd.Server.ReadyNotify():
-	case <-ctx.Done():
-	}
-	connection.ServerList = []string{socket.String()}
-	return v3client.New(etcd.Server), func() { etcd.Close(); _ = os.RemoveAll(sockets) }, ctx.Err()
+	*connection = storagebackend.TransportConfig{ServerList: []string{etcd.Endpoint}, TracerProvider: connection.TracerProvider}
+	return etcd.Client, etcd.Close, nil
 }
 
 func dialEtcd(connection storagebackend.TransportConfig) (*clientv3.Client, error) {
-	config := clientv3.Config{Endpoints: connection.ServerList, Logger: zap.NewNop()}
+	config := clientv3.Config{
+		Endpoints: connection.ServerList,
+		Logger:    zap.NewNop(),
+		// Requests go round the members, so a frozen one must be dropped. gRPC pings no more often than this.
+		DialKeepAliveTime:    10 * time.Second,
+		DialKeepAliveTimeout: 3 * time.Second,
+	}
 	if files := (transport.TLSInfo{CertFile: connection.CertFile, KeyFile: connection.KeyFile, TrustedCAFile: connection.TrustedCAFile}); !files.Empty() || files.TrustedCAFile != "" {
 		var err error
 		if config.TLS, err = files.ClientConfig(); err != nil {

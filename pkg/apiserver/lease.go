@@ -22,12 +22,24 @@ const (
 // campaign runs the controllers whenever this replica holds the Lease, until ctx ends. A replica
 // that loses the Lease goes on serving, and stands again.
 func (w *wiring) campaign(ctx context.Context) {
+	select {
+	case <-w.synced:
+	case <-ctx.Done():
+		return
+	}
 	// No two live processes share a host and an address, and one that restarts can take up its
 	// Lease without waiting for it to expire.
 	hostname, _ := os.Hostname()
 	identity := hostname + "_" + w.config.SecureServing.Listener.Addr().String()
 
+	// term is held while controllers run. The Lease is given up only once they have stopped.
 	var term sync.Mutex
+	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() {
+		term.Lock()
+		defer term.Unlock()
+		resign()
+	})
 	election := leaderelection.LeaderElectionConfig{
 		Name: leaseName,
 		Lock: &resourcelock.LeaseLock{
@@ -40,20 +52,23 @@ func (w *wiring) campaign(ctx context.Context) {
 		RetryPeriod:     retryPeriod,
 		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(ctx context.Context) {
+			OnStartedLeading: func(leading context.Context) {
+				leading, stop := context.WithCancel(leading)
+				defer stop()
+				defer context.AfterFunc(ctx, stop)()
 				// The last term's controllers may still be finishing.
 				term.Lock()
 				defer term.Unlock()
 				var running sync.WaitGroup
 				for _, controller := range w.controllers {
-					running.Go(func() { controller(ctx) })
+					running.Go(func() { controller(leading) })
 				}
 				running.Wait()
 			},
 			OnStoppedLeading: func() { klog.FromContext(ctx).Info("Not holding the Lease", "identity", identity) },
 		},
 	}
-	for ctx.Err() == nil {
-		leaderelection.RunOrDie(ctx, election)
+	for electing.Err() == nil {
+		leaderelection.RunOrDie(electing, election)
 	}
 }

@@ -21,6 +21,7 @@ const (
 	defaultPort      = 10250
 	defaultNamespace = "scalebridge-system"
 	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+	minTLSValidity   = 10 * time.Second
 	// etcdPrefix is part of the storage format: changing it would hide every stored object.
 	etcdPrefix = "/registry/scalebridge.dev"
 )
@@ -38,6 +39,11 @@ type options struct {
 	rolloutGuard        string
 	serveOpenShiftGroup bool
 	imageStreamRegistry string
+
+	acceptNewStore         string
+	tlsSecret              string
+	tlsValidity            time.Duration
+	registerOpenShiftGroup bool
 }
 
 func newOptions() *options {
@@ -50,6 +56,10 @@ func newOptions() *options {
 	o.recommended.SecureServing.ServerCert.CertDirectory = ""
 	// The server builds the host's client itself: the library's would be limited to 5 requests a second.
 	o.recommended.CoreAPI = nil
+	// A server that is stopping sends clients to another replica, and ends their watches itself.
+	o.serverRun.ShutdownSendRetryAfter = true
+	o.serverRun.ShutdownWatchTerminationGracePeriod = 2 * time.Second
+	enforceQuota(o.recommended)
 	return o
 }
 
@@ -73,6 +83,14 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 		"Serve DeploymentConfigs under apps.openshift.io too. Set it to false on OpenShift, which has its own.")
 	fs.StringVar(&o.imageStreamRegistry, "image-stream-registry", "",
 		"Registry in which an ImageChange trigger finds its image, as REGISTRY/<namespace>/<name>:<tag>. Without it, images are used as written.")
+	fs.StringVar(&o.acceptNewStore, "accept-new-store", "",
+		"Identity of a store that is lost for good. The server abandons it and starts on the one it has, orphaning the ReplicationControllers of configs that it lacks.")
+	fs.StringVar(&o.tlsSecret, "tls-secret", "",
+		"Secret in --namespace in which the server keeps its own CA and serving certificate. It renews them, and fills in the caBundle of its APIServices and webhook.")
+	fs.DurationVar(&o.tlsValidity, "tls-validity", 365*24*time.Hour,
+		"Life of a serving certificate under --tls-secret. The CA lives ten times as long, and each is renewed after two thirds.")
+	fs.BoolVar(&o.registerOpenShiftGroup, "register-openshift-group", false,
+		"Keep an APIService for apps.openshift.io like that of apps.scalebridge.dev while the group is served, unless another server has it.")
 	o.serverRun.AddUniversalFlags(fs)
 	o.recommended.AddFlags(fs)
 }
@@ -82,6 +100,8 @@ func (o *options) complete() error {
 	authn, authz := o.recommended.Authentication, o.recommended.Authorization
 	authn.RemoteKubeConfigFile = cmp.Or(authn.RemoteKubeConfigFile, o.kubeconfig)
 	authz.RemoteKubeConfigFile = cmp.Or(authz.RemoteKubeConfigFile, o.kubeconfig)
+	// The kube-apiserver calls webhooks without credentials.
+	authz.AlwaysAllowPaths = append(authz.AlwaysAllowPaths, "/webhooks/hpa-ref")
 	if o.namespace == "" {
 		// Outside a pod there is no such file.
 		ofPod, _ := os.ReadFile(podNamespaceFile)
@@ -112,6 +132,12 @@ func (o *options) validate() error {
 	}
 	if len(validation.IsDNS1123Label(o.namespace)) > 0 {
 		errs = append(errs, fmt.Errorf("--namespace must be the name of a namespace, not %q", o.namespace))
+	}
+	if serving := o.recommended.SecureServing.ServerCert; o.tlsSecret != "" && (serving.CertKey.CertFile != "" || serving.CertDirectory != "") {
+		errs = append(errs, errors.New("--tls-secret takes the place of --tls-cert-file and --cert-dir: give only one of them"))
+	}
+	if o.tlsValidity < minTLSValidity {
+		errs = append(errs, fmt.Errorf("--tls-validity must be at least %s, but is %s", minTLSValidity, o.tlsValidity))
 	}
 	return utilerrors.NewAggregate(errs)
 }

@@ -2,16 +2,30 @@ package apiserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strconv"
+	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/client-go/metadata"
+	"k8s.io/component-base/metrics/legacyregistry"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	"scalebridge.dev/scalebridge/pkg/apiserver/monitoring"
+	"scalebridge.dev/scalebridge/pkg/apiserver/orphans"
+	"scalebridge.dev/scalebridge/pkg/apiserver/storeidentity"
 )
+
+// startTimeout is how long etcd may stay silent at start-up before the server gives up.
+const startTimeout = 20 * time.Second
 
 // run starts the server in stages, the ones that fail on a user's mistake first, and serves until ctx ends.
 func run(ctx context.Context, o *options) error {
@@ -33,20 +47,64 @@ func run(ctx context.Context, o *options) error {
 	}
 	defer closeEtcd()
 
+	starting, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	store, err := storeidentity.Claim(starting, storeidentity.Config{
+		Etcd: etcd, Prefix: o.recommended.Etcd.StorageConfig.Prefix,
+		Host: host.client, Namespace: o.namespace,
+		Abandon: o.acceptNewStore,
+	})
+	if err != nil {
+		return err
+	}
+	upkeep, err := completeInstallation(starting, o, host)
+	if err != nil {
+		return err
+	}
+
 	w, err := newWiring(ctx, o, host, etcd)
 	if err != nil {
 		return err
 	}
-	for _, wire := range []func(*wiring) error{wireGuard, wireDeploymentConfigs, wireScaleTargets, wireScaleGroups} {
+	w.tasks = append(w.tasks, upkeep...)
+	for _, wire := range []func(*wiring) error{wireGuard, wireDeploymentConfigs, wireScaleTargets, wireScaleGroups, wireMonitoring} {
 		if err := wire(w); err != nil {
 			return err
 		}
 	}
+	w.filter(func(api http.Handler) http.Handler { return store.Filter(api, w.config.Serializer) })
 	server, err := w.newServer()
 	if err != nil {
 		return err
 	}
-	return server.PrepareRun().RunWithContext(ctx)
+	if err := w.orphanForgotten(ctx); err != nil {
+		return err
+	}
+
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return server.PrepareRun().RunWithContext(ctx) })
+	running.Go(func() error { return store.Watch(ctx) })
+	running.Go(func() error { w.campaign(ctx); return nil })
+	return running.Wait()
+}
+
+// orphanForgotten protects the pods of DeploymentConfigs that the store does not have.
+func (w *wiring) orphanForgotten(ctx context.Context) error {
+	client, err := metadata.NewForConfig(w.host.config)
+	if err != nil {
+		return err
+	}
+	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(rest.Getter)
+	return orphans.Sweep{Host: client, Configs: configs, Recorder: w.recorder}.Run(ctx)
+}
+
+func wireMonitoring(w *wiring) error {
+	requests, ours := monitoring.NewRequests(), w.informers.Scalebridge().V1()
+	w.filter(requests.Filter)
+	return errors.Join(
+		legacyregistry.Register(requests),
+		legacyregistry.CustomRegister(monitoring.NewState(ours.ScaleTargets().Lister(), ours.ScaleGroups().Lister(), w.config.SecureServing.Cert)),
+	)
 }
 
 func (w *wiring) newServer() (*genericapiserver.GenericAPIServer, error) {

@@ -53,6 +53,8 @@ type wiring struct {
 	tasks []func(context.Context)
 	// controllers run once all caches have synced, for each term in which this replica holds the Lease.
 	controllers []func(context.Context)
+	// synced is closed when all caches have synced.
+	synced chan struct{}
 }
 
 func newWiring(ctx context.Context, o *options, host *host, etcd *clientv3.Client) (*wiring, error) {
@@ -62,6 +64,7 @@ func newWiring(ctx context.Context, o *options, host *host, etcd *clientv3.Clien
 		host:      host,
 		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
+		synced:    make(chan struct{}),
 		handlers:  map[string]http.Handler{},
 	}
 	var err error
@@ -87,7 +90,8 @@ func newWiring(ctx context.Context, o *options, host *host, etcd *clientv3.Clien
 		return nil, err
 	}
 
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	// Requests are still served, and may have Events, after the signal to stop.
+	broadcaster := record.NewBroadcaster(record.WithContext(context.WithoutCancel(ctx)))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: host.client.CoreV1().Events("")})
 	w.recorder = broadcaster.NewRecorder(w.scheme, corev1.EventSource{Component: "scalebridge"})
 	w.scale = &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: events.NewReporter(w.recorder, w.autoscalers)}
@@ -102,6 +106,14 @@ func (w *wiring) serve(version schema.GroupVersion, resources map[string]rest.St
 	maps.Copy(w.resources[version], resources)
 }
 
+// filter passes authorized requests through a handler. Requests meet filters in the order in which they were added.
+func (w *wiring) filter(wrap func(http.Handler) http.Handler) {
+	buildChain := w.config.BuildHandlerChainFunc
+	w.config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
+		return buildChain(wrap(api), c)
+	}
+}
+
 // start runs all that works in the background. It returns when the caches have synced, and until
 // then the server is not ready.
 func (w *wiring) start(ctx context.Context) {
@@ -113,6 +125,6 @@ func (w *wiring) start(ctx context.Context) {
 	w.host.informers.WaitForCacheSync(ctx.Done())
 	w.informers.WaitForCacheSync(ctx.Done())
 	if cache.WaitForCacheSync(ctx.Done(), w.pods.HasSynced) {
-		go w.campaign(ctx)
+		close(w.synced)
 	}
 }

@@ -44,13 +44,12 @@ spec:
         - name: https
           containerPort: {{ .Values.port }}
         startupProbe:
-          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          httpGet: {scheme: HTTPS, port: https, path: /livez}
           periodSeconds: 2
           timeoutSeconds: 2
           failureThreshold: 150
-        # A restart does not bring etcd back.
         livenessProbe:
-          httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
+          httpGet: {scheme: HTTPS, port: https, path: /livez}
           timeoutSeconds: 10
           failureThreshold: 6
         readinessProbe:

@@ -1,0 +1,42 @@
+# Prometheus alert rules. Load this file as it is, or set monitoring.prometheusRule.
+groups:
+- name: scalebridge
+  rules:
+  - alert: ScalebridgeUnavailable
+    # The kube-apiserver reports this one, so it also fires when no replica can be scraped.
+    expr: max by (name) (aggregator_unavailable_apiservice{name=~"v1\\.(apps\\.)?scalebridge\\.dev"}) == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The APIService {{ $labels.name }} is unavailable.
+      description: Its autoscalers stand still, and no namespace can be deleted. Check the server's pods and etcd.
+  - alert: ScalebridgeScaleRequestsFailing
+    expr: |
+      sum by (kind) (rate(scalebridge_scale_requests_total{outcome=~"unavailable|error"}[5m]))
+        / sum by (kind) (rate(scalebridge_scale_requests_total[5m])) > 0.05
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: More than 5% of the Scale requests for {{ $labels.kind }} fail.
+      description: Run `kubectl scalebridge explain -A` to see which autoscalers are affected, and why.
+  - alert: ScalebridgeTargetNotReady
+    expr: max by (namespace, name, reason) (scalebridge_scaletarget_unready) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: ScaleTarget {{ $labels.namespace }}/{{ $labels.name }} cannot be scaled ({{ $labels.reason }}).
+      description: The message of its Ready condition has the cause and the remedy.
+  - alert: ScalebridgeGroupMembersStale
+    expr: max by (namespace, name) (scalebridge_scalegroup_stale_members) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: ScaleGroup {{ $labels.namespace }}/{{ $labels.name }} has members that cannot be read.
+      description: They keep their last known counts. The group's status.members says why.
+  - alert: ScalebridgeCertificateExpiring
+    expr: min(scalebridge_serving_certificate_expiration_timestamp_seconds) - time() < 14 * 86400
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: The serving certificate expires in less than 14 days.
+      description: Replace a supplied certificate. If the server keeps its own, its log says why it cannot renew it.

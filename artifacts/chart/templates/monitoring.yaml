@@ -1,0 +1,49 @@
+# Bind this to whoever scrapes /metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:metrics-reader
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
+{{- $labels := merge (include "scalebridge.labels" . | fromYaml) .Values.monitoring.labels }}
+{{- if .Values.monitoring.serviceMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: scalebridge
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- toYaml $labels | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "scalebridge.selector" . | nindent 6 }}
+  endpoints:
+  - port: https
+    scheme: https
+    # The label "namespace" is that of the object reported, not the server's.
+    honorLabels: true
+    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    tlsConfig:
+      serverName: scalebridge.{{ .Release.Namespace }}.svc
+      ca:
+        secret:
+          name: {{ .Values.tls.existingSecret | default "scalebridge-tls" | quote }}
+          key: ca.crt
+{{- end }}
+{{- if .Values.monitoring.prometheusRule }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: scalebridge
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- toYaml $labels | nindent 4 }}
+spec:
+  {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+{{- end }}

@@ -1,0 +1,97 @@
+package embeddedetcd
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+)
+
+const (
+	// lockName is the file that a running server locks. It holds the path of that server's socket.
+	lockName   = "lock"
+	socketName = "etcd.sock"
+)
+
+var errLocked = errors.New("locked by a running server")
+
+// socketParent matches the directories under which a socket fits in the kernel's hundred bytes,
+// and has a path that means the same in a URL.
+var socketParent = regexp.MustCompile(`^/[\w./-]{0,64}$`)
+
+// directory is a data directory that this process has to itself.
+type directory struct {
+	path string
+	lock *fileutil.LockedFile
+}
+
+// lockDirectory fails at once on a directory in use, where etcd would wait for ever.
+func lockDirectory(path string) (*directory, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, fileutil.PrivateDirMode); err != nil {
+		return nil, fmt.Errorf("creating the data directory: %w", err)
+	}
+	lock, err := fileutil.TryLockFile(filepath.Join(path, lockName), os.O_RDWR|os.O_CREATE, fileutil.PrivateFileMode)
+	if errors.Is(err, fileutil.ErrLocked) {
+		return nil, fmt.Errorf("the data directory %s is %w; stop that one first", path, errLocked)
+	} else if err != nil {
+		return nil, fmt.Errorf("locking the data directory: %w", err)
+	}
+	return &directory{path: path, lock: lock}, nil
+}
+
+func (d *directory) unlock() { _ = d.lock.Close() }
+
+// newSocket chooses a path that only this user can reach, and records it. The data directory is
+// the last choice, since tools that copy a directory stumble over sockets.
+func (d *directory) newSocket() (string, error) {
+	removeAbandonedSocket(recordedSocket(d.path))
+	for _, parent := range []string{os.TempDir(), "/tmp", d.path} {
+		if !socketParent.MatchString(parent) {
+			continue
+		}
+		private, err := os.MkdirTemp(parent, "scalebridge-")
+		if err != nil {
+			continue
+		}
+		socket := filepath.Join(private, socketName)
+		if err := d.lock.Truncate(0); err != nil {
+			return "", err
+		}
+		_, err = d.lock.WriteAt([]byte(socket), 0)
+		return socket, err
+	}
+	return "", errors.New("there is no place for etcd's socket; set TMPDIR to a writable directory with a short path")
+}
+
+// recordedSocket returns the socket of the last server that used a data directory, if there was one.
+func recordedSocket(dir string) string {
+	socket, _ := os.ReadFile(filepath.Join(dir, lockName))
+	return string(socket)
+}
+
+// removeAbandonedSocket cleans up after a server that was killed. A socket that answers belongs to
+// the server from which this directory was copied.
+func removeAbandonedSocket(socket string) {
+	if filepath.Base(socket) != socketName {
+		return
+	}
+	connection, err := net.Dial("unix", socket)
+	if err == nil {
+		_ = connection.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(socket)
+		_ = os.Remove(filepath.Dir(socket))
+	}
+}
+
+func socketOf(endpoint string) string { return strings.TrimPrefix(endpoint, "unix://") }

@@ -1,0 +1,72 @@
+package monitoring
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/component-base/metrics"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
+)
+
+// State reports, at each scrape, what needs attention. Healthy objects have no series, so that a
+// large cluster has few.
+type State struct {
+	metrics.BaseStableCollector
+
+	targets     listers.ScaleTargetLister
+	groups      listers.ScaleGroupLister
+	certificate dynamiccertificates.CertKeyContentProvider
+
+	unready, stale, expiry *metrics.Desc
+}
+
+// NewState returns a collector that is not registered yet.
+func NewState(targets listers.ScaleTargetLister, groups listers.ScaleGroupLister, certificate dynamiccertificates.CertKeyContentProvider) *State {
+	describe := func(name, help string, labels ...string) *metrics.Desc {
+		return metrics.NewDesc(name, help, labels, nil, metrics.ALPHA, "")
+	}
+	return &State{
+		targets: targets, groups: groups, certificate: certificate,
+		unready: describe("scalebridge_scaletarget_unready", "1 for each ScaleTarget whose Ready condition is False.", "namespace", "name", "reason"),
+		stale:   describe("scalebridge_scalegroup_stale_members", "Members that cannot be read, for each ScaleGroup that has any.", "namespace", "name"),
+		expiry:  describe("scalebridge_serving_certificate_expiration_timestamp_seconds", "When the certificate that this replica serves expires."),
+	}
+}
+
+// DescribeWithStability implements metrics.StableCollector.
+func (s *State) DescribeWithStability(out chan<- *metrics.Desc) {
+	out <- s.unready
+	out <- s.stale
+	out <- s.expiry
+}
+
+// CollectWithStability implements metrics.StableCollector.
+func (s *State) CollectWithStability(out chan<- metrics.Metric) {
+	// Listers do not fail.
+	targets, _ := s.targets.List(labels.Everything())
+	for _, target := range targets {
+		if conditions := target.Status.Conditions; meta.IsStatusConditionFalse(conditions, scalebridgev1.ConditionReady) {
+			reason := meta.FindStatusCondition(conditions, scalebridgev1.ConditionReady).Reason
+			out <- metrics.NewLazyConstMetric(s.unready, metrics.GaugeValue, 1, target.Namespace, target.Name, reason)
+		}
+	}
+	groups, _ := s.groups.List(labels.Everything())
+	for _, group := range groups {
+		stale := 0.0
+		for _, member := range group.Status.Members {
+			if member.Stale {
+				stale++
+			}
+		}
+		if stale > 0 {
+			out <- metrics.NewLazyConstMetric(s.stale, metrics.GaugeValue, stale, group.Namespace, group.Name)
+		}
+	}
+	pem, _ := s.certificate.CurrentCertKeyContent()
+	if chain, err := certutil.ParseCertsPEM(pem); err == nil {
+		out <- metrics.NewLazyConstMetric(s.expiry, metrics.GaugeValue, float64(chain[0].NotAfter.Unix()))
+	}
+}

@@ -1,0 +1,105 @@
+// Package registration tends the objects that point the host cluster at this server: its
+// APIServices and its webhook. It changes none that points anywhere else.
+package registration
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+	"k8s.io/client-go/util/retry"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+
+	"scalebridge.dev/scalebridge/pkg/apis/apps"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+)
+
+const (
+	// name is that of the Service, of the webhook configuration, and of the field manager.
+	name = "scalebridge"
+
+	scalebridgeAPIService = "v1." + scalebridge.GroupName
+	appsAPIService        = "v1." + apps.GroupName
+	openShiftAPIService   = "v1." + apps.OpenShiftGroupName
+)
+
+// Registrar tends the registrations of the server whose Service is in Namespace.
+type Registrar struct {
+	APIServices apiregistrationclient.APIServiceInterface
+	Webhooks    admissionclient.MutatingWebhookConfigurationInterface
+	Namespace   string
+}
+
+// Host is the name that the host cluster expects in the server's certificate.
+func (r *Registrar) Host() string { return name + "." + r.Namespace + ".svc" }
+
+// PublishCABundle puts a bundle into each of the server's registrations that exists.
+func (r *Registrar) PublishCABundle(ctx context.Context, bundle []byte) error {
+	errs := []error{retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToWebhooks(ctx, bundle) })}
+	for _, apiService := range []string{scalebridgeAPIService, appsAPIService, openShiftAPIService} {
+		errs = append(errs, retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToAPIService(ctx, apiService, bundle) }))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("publishing the CA bundle: %w", err)
+	}
+	return nil
+}
+
+func (r *Registrar) publishToAPIService(ctx context.Context, apiService string, bundle []byte) error {
+	current, err := r.get(ctx, apiService)
+	if err != nil || !r.owns(current) || bytes.Equal(current.Spec.CABundle, bundle) {
+		return err
+	}
+	patch, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{"resourceVersion": current.ResourceVersion},
+		"spec":     map[string]any{"caBundle": bundle, "insecureSkipTLSVerify": false},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = r.APIServices.Patch(ctx, apiService, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
+	return err
+}
+
+func (r *Registrar) publishToWebhooks(ctx context.Context, bundle []byte) error {
+	configuration, err := r.Webhooks.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	changed := false
+	for i := range configuration.Webhooks {
+		client := &configuration.Webhooks[i].ClientConfig
+		if s := client.Service; s != nil && s.Name == name && s.Namespace == r.Namespace && !bytes.Equal(client.CABundle, bundle) {
+			client.CABundle, changed = bundle, true
+		}
+	}
+	if changed {
+		_, err = r.Webhooks.Update(ctx, configuration, metav1.UpdateOptions{FieldManager: name})
+	}
+	return err
+}
+
+// get returns nil for an APIService that does not exist.
+func (r *Registrar) get(ctx context.Context, apiService string) (*apiregistrationv1.APIService, error) {
+	current, err := r.APIServices.Get(ctx, apiService, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return current, err
+}
+
+func (r *Registrar) owns(apiService *apiregistrationv1.APIService) bool {
+	if apiService == nil || apiService.Spec.Service == nil {
+		return false
+	}
+	return apiService.Spec.Service.Name == name && apiService.Spec.Service.Namespace == r.Namespace
+}
