@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A Server is one replica of Scalebridge. Start and Restart return once it is
+// ready and its APIs answer through kube-apiserver.
+type Server struct {
+	*Process
+	Port int
+
+	cluster *Cluster
+	service types.NamespacedName
+}
+
+// Ready is the replica's readiness probe.
+func (s *Server) Ready(ctx context.Context) error {
+	return probe(ctx, "https://"+address(s.Port)+"/readyz")
+}
+
+func (s *Server) serving(ctx context.Context) error {
+	if err := s.Ready(ctx); err != nil {
+		return err
+	}
+	if slices.Contains(s.Args, "--register-openshift-group") {
+		if _, err := s.cluster.Dynamic.Resource(APIServices).Get(ctx, "v1.apps.openshift.io", metav1.GetOptions{}); err != nil {
+			return err
+		}
+	}
+	return s.cluster.Serving(ctx)
+}
+
+// Direct returns an administrator's client of this very replica, past the
+// aggregator: for its /metrics and profiles, or to tell replicas apart.
+func (s *Server) Direct(ctx context.Context) (*Client, error) {
+	registration, err := s.cluster.Dynamic.Resource(APIServices).Get(ctx, "v1.scalebridge.dev", metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	pair, err := s.cluster.CA.Issue(AdminUser, "system:masters")
+	if err != nil {
+		return nil, err
+	}
+	config := s.cluster.anonymousConfig()
+	config.Host, config.ServerName = "https://"+address(s.Port), s.service.Name+"."+s.service.Namespace+".svc"
+	config.CertData, config.KeyData = pair.Cert, pair.Key
+	bundle, _, _ := unstructured.NestedString(registration.Object, "spec", "caBundle")
+	if config.CAData, err = base64.StdEncoding.DecodeString(bundle); err != nil {
+		return nil, err
+	}
+	return s.cluster.NewClient(AdminUser, config)
+}
+
+// Flag returns the value that the server gets for a flag such as "--data-dir".
+func (s *Server) Flag(name string) string {
+	for _, arg := range slices.Backward(s.Args) {
+		if value, ok := strings.CutPrefix(arg, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
