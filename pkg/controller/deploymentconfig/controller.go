@@ -1,0 +1,164 @@
+// Package deploymentconfig runs DeploymentConfigs: it makes their revisions, carries out the steps
+// that package rollout chooses, and reports status.
+package deploymentconfig
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	"scalebridge.dev/scalebridge/pkg/controller/loop"
+	appsclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/apps/v1"
+	appsinformers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/apps/v1"
+	appslisters "scalebridge.dev/scalebridge/pkg/generated/listers/apps/v1"
+	"scalebridge.dev/scalebridge/pkg/pods"
+)
+
+const (
+	workers  = 4
+	byConfig = "config"
+
+	// Writes of status that bring only new numbers share this budget. Beyond it they wait and merge,
+	// so that a storm of scalings does not double its own load on the store.
+	countWritesPerSecond = 50
+	countWriteBurst      = 200
+
+	// lookAgain is the pause of a sync that waits for a cache or for the budget.
+	lookAgain = time.Second
+)
+
+// Config is what the controller needs from the server.
+type Config struct {
+	Client  appsclient.DeploymentConfigsGetter
+	Configs appsinformers.DeploymentConfigInformer
+	Host    kubernetes.Interface
+	// HostInformers gains an informer of the ReplicationControllers that are revisions.
+	HostInformers informers.SharedInformerFactory
+	Pods          *pods.Cache
+	Recorder      record.EventRecorder
+	// ImageRegistry resolves ImageChange triggers. It can be empty.
+	ImageRegistry string
+}
+
+// Controller reconciles all DeploymentConfigs.
+type Controller struct {
+	client        appsclient.DeploymentConfigsGetter
+	configs       appslisters.DeploymentConfigLister
+	host          corev1client.CoreV1Interface
+	revisions     cache.Indexer
+	pods          *pods.Cache
+	recorder      record.EventRecorder
+	imageRegistry string
+	loop          *loop.Loop
+	countWrites   *rate.Limiter
+
+	mu sync.Mutex
+	// written holds the resourceVersion of the last write to a config's revisions, until the cache has it.
+	written map[cache.ObjectName]string
+}
+
+// New returns a Controller. The informers must not have started.
+func New(config Config) (*Controller, error) {
+	c := &Controller{
+		client:        config.Client,
+		configs:       config.Configs.Lister(),
+		host:          config.Host.CoreV1(),
+		pods:          config.Pods,
+		recorder:      config.Recorder,
+		imageRegistry: config.ImageRegistry,
+		countWrites:   rate.NewLimiter(countWritesPerSecond, countWriteBurst),
+		written:       map[cache.ObjectName]string{},
+	}
+	c.loop = loop.New("deploymentconfig", workers, c.sync)
+	if _, err := config.Configs.Informer().AddEventHandler(c.loop.Handler()); err != nil {
+		return nil, fmt.Errorf("watching DeploymentConfigs: %w", err)
+	}
+
+	// Filed under a type of our own, so that another user of the factory still gets whole objects.
+	informer := config.HostInformers.InformerFor(&revision{}, newRevisionInformer)
+	c.revisions = informer.GetIndexer()
+	if err := informer.SetTransform(newTrimmer().trim); err != nil {
+		return nil, fmt.Errorf("trimming ReplicationControllers: %w", err)
+	}
+	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    c.revisionChanged,
+		UpdateFunc: func(old, obj any) { c.revisionChanged(old); c.revisionChanged(obj) },
+		DeleteFunc: c.revisionChanged,
+	}); err != nil {
+		return nil, fmt.Errorf("watching ReplicationControllers: %w", err)
+	}
+	config.Pods.OnChange(c.podChanged)
+	return c, nil
+}
+
+// Run works until ctx ends.
+func (c *Controller) Run(ctx context.Context) { c.loop.Run(ctx) }
+
+func newRevisionInformer(host kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+	return coreinformers.NewFilteredReplicationControllerInformer(host, metav1.NamespaceAll, resync,
+		cache.Indexers{byConfig: func(obj any) ([]string, error) { return []string{obj.(*revision).config.String()}, nil }},
+		func(options *metav1.ListOptions) { options.LabelSelector = appsv1.ConfigNameLabel })
+}
+
+func (c *Controller) revisionChanged(obj any) {
+	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+		obj = tombstone.Obj
+	}
+	if r, ok := obj.(*revision); ok {
+		c.loop.Add(r.config)
+	}
+}
+
+// podChanged passes on what a ReplicationController's status does not tell: the fate of hook pods,
+// and the end of a pod that the Recreate strategy waits for.
+func (c *Controller) podChanged(pod *corev1.Pod) {
+	rc := pod.Labels[appsv1.HookForLabel]
+	if i := strings.LastIndexByte(rc, '-'); i > 0 {
+		c.loop.Add(cache.NewObjectName(pod.Namespace, rc[:i]))
+	}
+	if name := pod.Labels[appsv1.ConfigPodLabel]; name != "" {
+		if config, err := c.configs.DeploymentConfigs(pod.Namespace).Get(name); err == nil && recreates(config) {
+			c.loop.Add(cache.MetaObjectToName(config))
+		}
+	}
+}
+
+func (c *Controller) wrote(config *appsv1.DeploymentConfig, rc *corev1.ReplicationController) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := cache.MetaObjectToName(config)
+	// A patch that changed nothing answers with an old version.
+	if order, err := resourceversion.CompareResourceVersion(rc.ResourceVersion, c.written[name]); err != nil || order > 0 {
+		c.written[name] = rc.ResourceVersion
+	}
+}
+
+// behind reports whether the cache lacks a write of ours. A step that was planned without it could
+// hand out the same room twice.
+func (c *Controller) behind(name cache.ObjectName) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	written, waiting := c.written[name]
+	if !waiting {
+		return false
+	}
+	if order, err := resourceversion.CompareResourceVersion(c.revisions.LastStoreSyncResourceVersion(), written); err == nil && order < 0 {
+		return true
+	}
+	delete(c.written, name)
+	return false
+}

@@ -1,0 +1,97 @@
+package deploymentconfig
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/revisions"
+	"scalebridge.dev/scalebridge/pkg/scaling/rollout"
+)
+
+// readHooks asks the host, not the cache: a pod that a cache lacks would be run a second time.
+func (p *pass) readHooks(ctx context.Context) (map[rollout.Stage]rollout.HookPod, error) {
+	newest, found := p.newest(), map[rollout.Stage]rollout.HookPod{}
+	for stage := range p.rules.Hooks {
+		if newest.state.Finished() || slices.Contains(newest.state.Progress.HooksDone, stage) {
+			continue
+		}
+		pod, err := p.host.Pods(newest.Namespace).Get(ctx, revisions.HookPodName(newest.Name, stage), metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("reading the %s hook's pod: %w", stage, err)
+		}
+		if err == nil && revisions.IsHookOf(pod, newest) {
+			found[stage] = rollout.HookPod{
+				Succeeded: pod.Status.Phase == corev1.PodSucceeded,
+				Failed:    pod.Status.Phase == corev1.PodFailed,
+				Created:   pod.CreationTimestamp.Time,
+			}
+		}
+	}
+	return found, nil
+}
+
+func (p *pass) startHook(ctx context.Context, stage rollout.Stage) error {
+	if stage == "" {
+		return nil
+	}
+	pod, err := p.createHookPod(ctx, stage)
+	if err != nil {
+		err = fmt.Errorf("starting the %s hook: %w", stage, err)
+		p.obstacle = &obstacle{reasonHookError, err.Error()}
+		return err
+	}
+	p.event(corev1.EventTypeNormal, "HookStarted", "Running the %s hook in pod %q", stage, pod.Name)
+	return nil
+}
+
+func (p *pass) createHookPod(ctx context.Context, stage rollout.Stage) (*corev1.Pod, error) {
+	// The cache has no templates.
+	rc, err := p.host.ReplicationControllers(p.config.Namespace).Get(ctx, p.newest().Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	pod, err := revisions.NewHookPod(rc, &p.config.Spec.Strategy, stage)
+	if err != nil {
+		return nil, err
+	}
+	return p.host.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+}
+
+// stopAbandonedHooks ends the hooks of failed revisions. Pods that have ended stay, for their logs.
+func (p *pass) stopAbandonedHooks(ctx context.Context) error {
+	for _, r := range p.owned {
+		if r.state.Phase != appsv1.RevisionFailed {
+			continue
+		}
+		hooks, err := p.pods.Select(r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.HookForLabel: r.Name}))
+		if err != nil {
+			return err
+		}
+		for _, pod := range hooks {
+			if !pods.Live(pod) || !revisions.IsHookOf(pod, r) {
+				continue
+			}
+			// On condition that it is as the cache shows it: it may be the very pod that has just failed.
+			if err := p.deletePod(ctx, pod.Name, &metav1.Preconditions{ResourceVersion: &pod.ResourceVersion}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pass) deletePod(ctx context.Context, name string, preconditions *metav1.Preconditions) error {
+	err := p.host.Pods(p.config.Namespace).Delete(ctx, name, metav1.DeleteOptions{Preconditions: preconditions})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting hook pod %q: %w", name, err)
+	}
+	return nil
+}
