@@ -3,6 +3,7 @@ package apiserver
 import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	configcontroller "scalebridge.dev/scalebridge/pkg/controller/deploymentconfig"
 	"scalebridge.dev/scalebridge/pkg/registry/deploymentconfig"
 )
 
@@ -21,5 +22,19 @@ func wireDeploymentConfigs(w *wiring) error {
 	if w.options.serveOpenShiftGroup {
 		w.serve(openshiftappsv1.SchemeGroupVersion, storage.OpenShiftResources())
 	}
+
+	controller, err := configcontroller.New(configcontroller.Config{
+		Client:        w.client.AppsV1(),
+		Configs:       w.informers.Apps().V1().DeploymentConfigs(),
+		Host:          w.host.client,
+		HostInformers: w.host.informers,
+		Pods:          w.pods,
+		Recorder:      w.recorder,
+		ImageRegistry: w.options.imageStreamRegistry,
+	})
+	if err != nil {
+		return err
+	}
+	w.controllers = append(w.controllers, controller.Run)
 	return nil
 }
