@@ -168,11 +168,20 @@ metadata:
     scalebridge.dev/aggregate-to-targets: "true"
 rules:
 - apiGroups: ["apps.openshift.io"]
+  resources: [deploymentconfigs]
+  verbs: [get, list, watch]
+- apiGroups: ["apps.openshift.io"]
   resources: [deploymentconfigs/scale]
   verbs: [get, update]
 - apiGroups: ["apps.scalebridge.dev"]
+  resources: [deploymentconfigs]
+  verbs: [get, list, watch]
+- apiGroups: ["apps.scalebridge.dev"]
   resources: [deploymentconfigs/scale]
   verbs: [get, update]
+- apiGroups: ["apps"]
+  resources: [deployments]
+  verbs: [get, list, watch]
 - apiGroups: ["apps"]
   resources: [deployments/scale]
   verbs: [get, update]
@@ -225,8 +234,14 @@ rules:
   resources: [rayclusters/scale]
   verbs: [get, update]
 - apiGroups: ["apps"]
+  resources: [replicasets]
+  verbs: [get, list, watch]
+- apiGroups: ["apps"]
   resources: [replicasets/scale]
   verbs: [get, update]
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [replicationcontrollers/scale]
   verbs: [get, update]
@@ -254,6 +269,9 @@ rules:
 - apiGroups: ["compute.functionmesh.io"]
   resources: [sources/scale]
   verbs: [get, update]
+- apiGroups: ["apps"]
+  resources: [statefulsets]
+  verbs: [get, list, watch]
 - apiGroups: ["apps"]
   resources: [statefulsets/scale]
   verbs: [get, update]
@@ -289,8 +307,11 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [scalebridge.dev]
-  resources: [scaletargets, scaletargets/scale]
+  resources: [scaletargets]
   verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [scalebridge.dev]
+  resources: [scaletargets/scale]
+  verbs: [update, patch]
 ---
 # Source: scalebridge/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,7 +22,7 @@ rules:
 {{- range $name, $access := mergeOverwrite (.Files.Get "built-in-targets.yaml" | fromYaml) .Values.targets }}
 {{- $resource := splitList "." $name | first }}
 {{- $group := splitList "." $name | rest | join "." }}
-{{- if has $access (list "Patch" "Read") }}
+{{- if ne $access "None" }}
 - apiGroups: [{{ quote $group }}]
   resources: [{{ $resource }}]
   verbs: [get, list, watch{{ if eq $access "Patch" }}, patch{{ end }}]
@@ -55,5 +55,8 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [scalebridge.dev]
-  resources: [scaletargets, scaletargets/scale]
+  resources: [scaletargets]
   verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [scalebridge.dev]
+  resources: [scaletargets/scale]
+  verbs: [update, patch]

@@ -15,9 +15,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
-// ResourceAnnotation gives, on a built-in profile, the plural name that RBAC rules for its kind need.
-const ResourceAnnotation = "scalebridge.dev/resource"
-
 //go:embed builtin/*.yaml
 var files embed.FS
 
