@@ -109,7 +109,7 @@ func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObje
 }
 
 func (r *REST) scaleOf(state *State) *autoscaling.Scale {
-	scale := &autoscaling.Scale{
+	return &autoscaling.Scale{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:         state.Object.Namespace,
 			Name:              state.Object.Name,
@@ -118,11 +118,7 @@ func (r *REST) scaleOf(state *State) *autoscaling.Scale {
 			CreationTimestamp: state.Object.CreationTimestamp,
 		},
 		Replicas:       state.Replicas,
-		StatusReplicas: state.StatusReplicas,
+		StatusReplicas: r.config.Guard.StatusReplicas(state),
 		Selector:       state.Selector.String(),
 	}
-	if r.config.Guard != nil {
-		scale.StatusReplicas = r.config.Guard.StatusReplicas(state)
-	}
-	return scale
 }

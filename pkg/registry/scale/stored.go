@@ -15,6 +15,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
+	"scalebridge.dev/scalebridge/pkg/scaling/history"
 )
 
 // StoredKind describes a kind that holds its count in its own spec.replicas.
@@ -126,4 +127,9 @@ func (b *storedBackend) stateOf(obj runtime.Object) (*State, error) {
 		return nil, err
 	}
 	return state, nil
+}
+
+// recordIn notes a change that replaces the object's present version.
+func recordIn(log *scalebridge.CountLog, entry scalebridge.ScaleChange, version string) {
+	*log = scalebridge.CountLog{History: history.Record(log.History, entry), CountChangedAfter: version}
 }

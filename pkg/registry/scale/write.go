@@ -112,13 +112,11 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 		return entry, nil
 	}
 
-	if guard := w.rest.config.Guard; guard != nil {
-		if q := (question{current.Replicas, requested}); w.reviewed == nil || *w.reviewed != q {
-			w.reviewed, w.verdict = &q, guard.Review(ctx, current, requested)
-		}
-		if w.verdict.Replicas != requested {
-			entry.To, entry.Reason = w.verdict.Replicas, scalebridge.ScaleReasonGuarded
-		}
+	if q := (question{current.Replicas, requested}); w.reviewed == nil || *w.reviewed != q {
+		w.reviewed, w.verdict = &q, w.rest.config.Guard.Review(ctx, current, requested)
+	}
+	if w.verdict.Replicas != requested {
+		entry.To, entry.Reason = w.verdict.Replicas, scalebridge.ScaleReasonGuarded
 	}
 	w.clamped = ""
 	if requested != current.Replicas {
