@@ -70,7 +70,7 @@ type Cluster struct {
 	options  Options
 	binDir   string
 	hostPort int
-	lifetime context.Context //nolint:containedctx // It ends at Stop, unlike the context of any call.
+	lifetime context.Context // It ends at Stop, unlike the context of any call.
 
 	mu       sync.Mutex
 	cleanups []func()
@@ -82,6 +82,12 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	binDir, err := tools.Kubernetes(ctx, options.KubernetesVersion)
 	if err != nil {
 		return nil, err
+	}
+	if !options.NoScalebridge {
+		// Code that does not compile should fail before anything starts.
+		if err := options.Scalebridge.complete(ctx); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := os.MkdirTemp("", "scalebridge-")
 	if err != nil {

@@ -80,9 +80,6 @@ func (c *Cluster) Install(ctx context.Context, in Installation) error {
 			return err
 		}
 	}
-	if objects, err = c.registerFor(ctx, objects); err != nil {
-		return err
-	}
 	if err := c.EnsureNamespace(ctx, deployment.Namespace); err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (p *Process) Launch() error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(p.Path, p.Args...) //nolint:noctx // It outlives the call that starts it.
+	cmd := exec.Command(p.Path, p.Args...) // No context: it outlives this call.
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
 
 	r := &run{done: make(chan struct{})}

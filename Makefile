@@ -1,0 +1,64 @@
+# A target that is followed by "## text" appears in `make help`.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+
+# Binaries without debug information link in half the time.
+STRIP := -ldflags='-s -w'
+# The end-to-end tests run a server that go test knows nothing of, so their
+# results must not be cached.
+E2E := go test $(STRIP) -count=1 -timeout=30m
+
+KUBE_VERSIONS ?= 1.30 1.34 1.37
+
+.PHONY: help build generate verify verify-codegen verify-modules lint test test-race test-matrix demo dev bench clean
+
+help: ## List the tasks
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | awk -F'\t' '{printf "  %-18s %s\n", $$1, $$2}'
+
+demo: ## Watch a stock HPA scale through Scalebridge, on a throwaway control plane
+	@echo "==> building the demo (about 5 minutes if Go's build cache is empty)"
+	@go build $(STRIP) -o bin/demo ./test/demo
+	@exec bin/demo $(ARGS)
+
+dev: ## Start that control plane and leave it up until Ctrl-C
+	@$(MAKE) --no-print-directory demo ARGS='-dev $(ARGS)'
+
+build: ## Build the server and the kubectl plugin into bin/
+	go build $(STRIP) -o bin/ ./cmd/...
+
+test: test-race ## Run every test, the end-to-end ones too
+	$(E2E) -p 1 ./...
+
+test-race: ## Run the unit tests, with the race detector
+	go test $(STRIP) -race -short ./pkg/...
+
+test-matrix: ## Run the main job on each of KUBE_VERSIONS (1.30 1.34 1.37)
+	@for version in $(KUBE_VERSIONS); do \
+		echo "==> Kubernetes $$version"; \
+		KUBE_VERSION=$$version $(E2E) -run '^TestMainJob' ./test/e2e; \
+	done
+
+bench: ## Measure /scale against its peers; ARGS=-help lists the options
+	@go build $(STRIP) -o bin/bench ./test/bench
+	@exec bin/bench $(ARGS)
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	"$$(go run ./hack/tool golangci-lint)" run ./...
+
+generate: ## Regenerate the code that derives from the API types
+	hack/update-codegen.sh
+
+verify: verify-codegen verify-modules ## Check that every generated file is up to date
+
+verify-codegen:
+	hack/update-codegen.sh --verify
+
+verify-modules:
+	go mod tidy -diff
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+include $(wildcard hack/make/*.mk)
