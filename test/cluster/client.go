@@ -11,7 +11,9 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -80,9 +82,8 @@ func (c *Cluster) NewClient(user string, config *rest.Config) (*Client, error) {
 	if err := errors.Join(kubeErr, dynErr, oursErr); err != nil {
 		return nil, err
 	}
-	discovery := memory.NewMemCacheClient(kube.Discovery())
-	mapper := restmapper.NewDeferredDiscoveryRESTMapper(discovery)
-	scales, err := scale.NewForConfig(rest.CopyConfig(config), mapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(kube.Discovery()))
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kube.Discovery()))
+	scales, err := scale.NewForConfig(rest.CopyConfig(config), learningMapper{mapper}, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(kube.Discovery()))
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +99,21 @@ func (c *Cluster) NewClient(user string, config *rest.Config) (*Client, error) {
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, client.Kubeconfig)
+}
+
+// A learningMapper reads discovery again when it misses a resource, since tests
+// install new ones all the time.
+type learningMapper struct {
+	mapper *restmapper.DeferredDiscoveryRESTMapper
+}
+
+func (m learningMapper) ResourceFor(resource schema.GroupVersionResource) (schema.GroupVersionResource, error) {
+	found, err := m.mapper.ResourceFor(resource)
+	if meta.IsNoMatchError(err) {
+		m.mapper.Reset()
+		return m.mapper.ResourceFor(resource)
+	}
+	return found, err
 }
 
 // Kubectl returns a command of the cluster's own kubectl, as this user.

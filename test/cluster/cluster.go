@@ -39,6 +39,8 @@ type Options struct {
 	APIServerFlags, ControllerManagerFlags []string
 	// NoControllerManager leaves ControllerManager unstarted.
 	NoControllerManager bool
+	// NoMetrics leaves the metrics APIs unregistered.
+	NoMetrics bool
 	// Fsync makes kube-apiserver's etcd as durable, and as slow, as a real one.
 	Fsync bool
 	// NoScalebridge leaves Scalebridge out, until Install is called.

@@ -48,6 +48,9 @@ func (c *Cluster) startSimulators(ctx context.Context) (err error) {
 	c.Metrics = metrics.NewServer(pods.Lister())
 	factory.Start(lifetime.Done())
 	go c.Kubelet.Run(lifetime)
+	if c.options.NoMetrics {
+		return nil
+	}
 
 	port, err := c.ServeTLS("metrics.kube-system.svc", c.Metrics)
 	if err != nil {

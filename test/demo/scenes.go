@@ -1,0 +1,6 @@
+package main
+
+// scenes are played in this order.
+var scenes = []scene{
+	deploymentConfigScene,
+}
