@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"scalebridge.dev/scalebridge/pkg/version"
 )
 
 // The exit codes, which are those of diff and grep: 1 is an answer, and 2 is trouble.
@@ -68,6 +70,7 @@ explain works on any cluster. try and migrate need no cluster. adopt needs the S
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetUsageTemplate(usageTemplate(root))
 	root.SetIn(env.In)
 	root.SetOut(env.Out)
 	root.SetErr(env.ErrOut)
@@ -76,7 +79,50 @@ explain works on any cluster. try and migrate need no cluster. adopt needs the S
 	})
 	env.flags.AddFlags(root.PersistentFlags())
 	root.AddCommand(
+		newExplainCommand(env),
+		newAdoptCommand(env),
+		newReleaseCommand(env),
+		newTryCommand(env),
 		newMigrateCommand(env),
+		newPrepareUninstallCommand(env),
+		newVersionCommand(env),
+		newOptionsCommand(env),
 	)
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", env.completeFrom(listNamespaceNames)))
 	return root
+}
+
+// usageTemplate leaves kubectl's twenty flags to the options command, as kubectl's own help does.
+func usageTemplate(root *cobra.Command) string {
+	return strings.NewReplacer(
+		"{{if .HasAvailableLocalFlags}}", "{{if and .HasParent .HasAvailableLocalFlags}}",
+		"{{if .HasAvailableInheritedFlags}}", "{{if false}}",
+	).Replace(root.UsageTemplate()) + "\nUse \"kubectl scalebridge options\" for the flags of kubectl that apply to all commands.\n"
+}
+
+func newOptionsCommand(env *environment) *cobra.Command {
+	return &cobra.Command{
+		Use:   "options",
+		Short: "List the flags of kubectl that apply to all commands",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprint(env.Out, cmd.InheritedFlags().FlagUsages()) },
+	}
+}
+
+func newVersionCommand(env *environment) *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the plugin's version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if output != formatText {
+				return output.print(env.Out, map[string]string{"version": version.Get()})
+			}
+			_, err := fmt.Fprintln(env.Out, version.Get())
+			return err
+		},
+	}
+	output.addFlag(cmd)
+	return cmd
 }

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/survey"
+)
+
+type explainOptions struct {
+	*environment
+	allNamespaces bool
+	output        outputFormat
+}
+
+func newExplainCommand(env *environment) *cobra.Command {
+	o := &explainOptions{environment: env}
+	cmd := &cobra.Command{
+		Use:   "explain [hpa/NAME] [-n NAMESPACE | -A]",
+		Short: "Say why an HPA is not scaling, and how to mend it",
+		Long: `Say why a HorizontalPodAutoscaler is not scaling, and how to mend it. It works on any cluster,
+with or without the Scalebridge server, and changes nothing.
+
+It walks the chain that the HPA depends on: reference, discovery, scale, selector, pods, requests,
+metrics, arithmetic, bounds, guard and writers, and marks the first link that is broken.
+
+It exits with 0 if all is well, 1 if there are findings, and 2 if it could not look.`,
+		Example: `  # One HPA
+  kubectl scalebridge explain hpa/web -n shop
+
+  # A table of the whole cluster
+  kubectl scalebridge explain -A
+
+  # The same, for a script
+  kubectl scalebridge explain -A -o json`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: env.completeFrom(listHPANames),
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
+	}
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Check every HPA in the cluster, and print a table.")
+	o.output.addFlag(cmd)
+	return cmd
+}
+
+func (o *explainOptions) run(ctx context.Context, args []string) error {
+	if len(args) == 1 && (args[0] == "hpa" || args[0] == "hpas") {
+		args = nil
+	}
+	name, err := hpaName(args)
+	if err != nil {
+		return err
+	}
+	if name != "" && o.allNamespaces {
+		return errors.New("an HPA cannot be found by name across all namespaces; use -n NAMESPACE")
+	}
+	c, err := o.connect()
+	if err != nil {
+		return err
+	}
+	if o.allNamespaces {
+		c.namespace = metav1.NamespaceAll
+	}
+	progress := newProgress(o.ErrOut)
+	facts, err := survey.Gather(ctx, c.config, survey.Scope{Namespace: c.namespace, Name: name, Progress: progress.show})
+	progress.clear()
+	if err != nil {
+		return err
+	}
+	reports := make([]diagnose.Report, len(facts))
+	for i := range facts {
+		reports[i] = diagnose.Judge(facts[i])
+	}
+
+	switch {
+	case o.output != formatText && name != "":
+		err = o.output.print(o.Out, reports[0])
+	case o.output != formatText:
+		err = o.output.print(o.Out, map[string][]diagnose.Report{"items": reports})
+	case len(reports) == 0 && o.allNamespaces:
+		fmt.Fprintln(o.ErrOut, "No HPAs found.")
+	case len(reports) == 0:
+		fmt.Fprintf(o.ErrOut, "No HPAs found in namespace %s.\n", c.namespace)
+	case o.allNamespaces:
+		err = printTable(o.Out, reports)
+	default:
+		err = printTrees(o.Out, reports)
+	}
+	if err != nil {
+		return err
+	}
+	return verdict(reports)
+}
+
+// verdict lets findings outweigh what could not be seen, since they are certain.
+func verdict(reports []diagnose.Report) error {
+	unknown := 0
+	for _, report := range reports {
+		if len(report.Findings()) > 0 {
+			return errFindings
+		}
+		if report.Status == diagnose.Unknown {
+			unknown++
+		}
+	}
+	if unknown > 0 {
+		return fmt.Errorf("%s could not be checked to the end", plural(unknown, "HPA"))
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package diagnose judges why a HorizontalPodAutoscaler does or does not scale. It does no I/O:
+// [Facts] go in, and a [Report] comes out.
+package diagnose
+
+import (
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+	"scalebridge.dev/scalebridge/pkg/settings"
+)
+
+// Facts are what a cluster said about one HPA. What lies beyond a broken link is left empty.
+type Facts struct {
+	HPA     *autoscalingv2.HorizontalPodAutoscaler
+	Cluster *Cluster
+
+	// Kind is how the cluster serves the kind in the HPA's reference, or nil if it does not.
+	Kind *Kind
+	// Lookalikes are the served kinds that a reference to a kind which is not served may have meant.
+	Lookalikes []Kind
+
+	// Target is the object in the HPA's reference, and Siblings are the others of its kind.
+	Target    *unstructured.Unstructured
+	TargetErr error
+	Siblings  []*unstructured.Unstructured
+	// Workload is the object behind a ScaleTarget, if it could be read, and otherwise Target.
+	Workload *unstructured.Unstructured
+	// Bridged is set if Scalebridge serves the target.
+	Bridged *Bridged
+
+	Scale    *autoscalingv1.Scale
+	ScaleErr error
+
+	// Pods are all that the Scale's selector matches.
+	Pods    []*corev1.Pod
+	PodsErr error
+	// Revisions gives the revision number of ReplicaSets, by name, where pods are failing.
+	Revisions map[string]int64
+	// Rivals are the other HPAs that have the same target or some of the same pods.
+	Rivals []string
+
+	// Evidence holds the readings of the HPA's metrics.
+	Evidence guard.Evidence
+}
+
+// Cluster holds the facts that all HPAs share.
+type Cluster struct {
+	// APIs holds the API groups that are registered.
+	APIs map[string]API
+	// Profiles are the ScaleProfiles that a ScaleTarget could use.
+	Profiles []scalebridgev1.ScaleProfile
+	// Settings are the flags of the Scalebridge server, if it told them.
+	Settings *settings.Settings
+}
+
+// API is the state of one API group.
+type API struct {
+	// APIService is the name of the group's APIService.
+	APIService string
+	// Outage says why the group does not answer. It is empty while it does.
+	Outage string
+	// ServiceNamespace is the namespace of the Service behind the group, if that is known.
+	ServiceNamespace string
+}
+
+// Kind is how a cluster serves a kind.
+type Kind struct {
+	Kind       string
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	// ScaleVersion is the group and version of its Scale. It is empty if there is no scale subresource.
+	ScaleVersion string
+}
+
+// Bridged is what the three kinds of Scalebridge have in common.
+type Bridged struct {
+	Mode           scalebridgev1.RolloutGuardMode
+	Window         *scalebridgev1.RolloutWindow
+	RevisionLabels []string
+	Limits         bounds.Limits
+	History        []scalebridgev1.ScaleChange
+	Conditions     []metav1.Condition
+	// ReadOnly says why the count cannot be written. It is empty if it can.
+	ReadOnly string
+	// Reverts is true if the server undoes changes that are made behind its back.
+	Reverts bool
+	// Component is the part of the workload that a ScaleTarget scales.
+	Component string
+	// Group is set for a ScaleGroup.
+	Group *scalebridgev1.ScaleGroup
+}
+
+// MetricsGroup returns the API group from which an HPA reads a metric.
+func MetricsGroup(spec autoscalingv2.MetricSpec) string {
+	switch {
+	case spec.Resource != nil || spec.ContainerResource != nil:
+		return resourceMetricsGroup
+	case spec.External != nil:
+		return "external.metrics.k8s.io"
+	default:
+		return "custom.metrics.k8s.io"
+	}
+}
+
+const resourceMetricsGroup = "metrics.k8s.io"

@@ -1,0 +1,135 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+const (
+	argoCD = "Argo CD"
+	helm   = "Helm"
+)
+
+// deployTools are known by a part of their field manager's or user's name, or by a label or an annotation.
+var deployTools = []struct {
+	name           string
+	writers, marks []string
+}{
+	{argoCD, []string{"argocd", "openshift-gitops"}, []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}},
+	{"Flux", []string{"kustomize-controller", "helm-controller", "flux"}, []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}},
+	{"Config Sync", []string{"configsync"}, []string{"configsync.gke.io/resource-id"}},
+	{"Fleet", []string{"fleetagent", "fleet-agent"}, nil},
+	{helm, []string{"helm"}, []string{"meta.helm.sh/release-name"}},
+}
+
+func toolCalled(writer string) string {
+	for _, tool := range deployTools {
+		for _, part := range tool.writers {
+			if strings.Contains(strings.ToLower(writer), part) {
+				return tool.name
+			}
+		}
+	}
+	return ""
+}
+
+// DeployedBy names the tool that keeps an object equal to a manifest, or returns "".
+func DeployedBy(object metav1.Object) string {
+	labels, annotations := object.GetLabels(), object.GetAnnotations()
+	for _, tool := range deployTools {
+		for _, mark := range tool.marks {
+			if labels[mark] != "" || annotations[mark] != "" {
+				return tool.name
+			}
+		}
+	}
+	for _, entry := range object.GetManagedFields() {
+		if tool := toolCalled(entry.Manager); tool != "" {
+			return tool
+		}
+	}
+	return ""
+}
+
+// resets finds a manifest that holds a count, which every sync or apply writes over the HPA's.
+func (j *judge) resets() {
+	tool, cause := j.resetInHistory()
+	if cause == "" {
+		tool, cause = j.resetInManifest()
+	}
+	if cause == "" {
+		return
+	}
+	finding := Finding{Code: "CountIsReset", Cause: cause, Remedy: "take the count out of the manifest in Git"}
+	if tool == argoCD {
+		finding.Remedy += ", or list it in the Application's ignoreDifferences, with the sync option RespectIgnoreDifferences=true"
+	}
+	switch {
+	case j.Bridged != nil && j.Target.GetKind() == "ScaleTarget" && !j.Bridged.Reverts:
+		finding.Remedy += "; until then, the ScaleTarget can put the HPA's count back"
+		finding.Commands = []string{j.kubectl("patch", j.targetName(), "--type=merge", "-p", `{"spec":{"externalChanges":"Revert"}}`)}
+	case j.appliedCount() != nil:
+		finding.Remedy += "; take it out of the last applied copy too, or the next apply resets it once more"
+		finding.Commands = []string{j.kubectl("apply", "edit-last-applied", j.workloadName())}
+	default:
+		finding.Commands = []string{j.kubectl("get", j.workloadName(), "-o", "yaml", "--show-managed-fields")}
+	}
+	j.find(Warning, finding)
+}
+
+func (j *judge) resetInHistory() (tool, cause string) {
+	if j.Bridged == nil || j.Bridged.Reverts {
+		return "", ""
+	}
+	type write struct {
+		user string
+		to   int32
+	}
+	seen := map[write]bool{}
+	for _, change := range j.recentHistory() {
+		external := change.Reason == scalebridgev1.ScaleReasonExternal
+		// One change by a person is no pattern, but the same one twice is.
+		repeated := external && seen[write{change.User, change.To}]
+		if tool := toolCalled(change.User); tool != "" || repeated {
+			return tool, fmt.Sprintf("%s resets the count, as GitOps does: from %d to %d, %s", withTool(change.User, tool), change.From, change.To, j.ago(change.Time))
+		}
+		seen[write{change.User, change.To}] = external
+	}
+	return "", ""
+}
+
+func (j *judge) resetInManifest() (tool, cause string) {
+	if j.Workload == nil || j.Bridged != nil && (j.Bridged.Reverts || j.Bridged.Component != "") {
+		return "", ""
+	}
+	applied := j.appliedCount()
+	for _, entry := range j.countManagers() {
+		tool, isApply := toolCalled(entry.Manager), entry.Operation == metav1.ManagedFieldsOperationApply
+		// Whoever creates an object also comes to own its defaults. Only an apply shows that the
+		// manifest has the count, or owning it again after the HPA has written it.
+		retaken := j.HPA.Status.LastScaleTime != nil && entry.Time != nil && !entry.Time.Before(j.HPA.Status.LastScaleTime)
+		switch {
+		case entry.Subresource != "":
+		case retaken && (tool != "" || isApply || applied != nil && entry.Manager == "kubectl-client-side-apply"):
+			return tool, fmt.Sprintf("%s has reset the count that the HPA set, as GitOps does with a manifest that has spec.replicas", withTool(entry.Manager, tool))
+		case tool != "" && isApply:
+			return tool, fmt.Sprintf("%s applies spec.replicas, so each GitOps sync resets the count", withTool(entry.Manager, tool))
+		}
+	}
+	if tool := DeployedBy(j.Workload); tool != "" && applied != nil {
+		return tool, fmt.Sprintf("%s applies a manifest with replicas: %d, so each GitOps sync resets the count", tool, *applied)
+	}
+	return "", ""
+}
+
+func withTool(writer, tool string) string {
+	if tool == "" || tool == helm {
+		return cmp.Or(tool, writer)
+	}
+	return fmt.Sprintf("%s (%s)", tool, writer)
+}

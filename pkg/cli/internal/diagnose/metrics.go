@@ -1,0 +1,158 @@
+package diagnose
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+// ErrNotRead is the error of a reading that was left out to save a request.
+var ErrNotRead = errors.New("it was not read; name the HPA to read it")
+
+// utilizationOf returns the resource, and the container if there is one, of a metric that is a share of requests.
+func utilizationOf(spec autoscalingv2.MetricSpec) (name corev1.ResourceName, container string, ok bool) {
+	switch {
+	case spec.Resource != nil:
+		return spec.Resource.Name, "", spec.Resource.Target.AverageValue == nil
+	case spec.ContainerResource != nil:
+		return spec.ContainerResource.Name, spec.ContainerResource.Container, spec.ContainerResource.Target.AverageValue == nil
+	}
+	return "", "", false
+}
+
+func (j *judge) requests() bool {
+	j.begin("requests")
+	var needed []string
+	for _, spec := range j.HPA.Spec.Metrics {
+		name, container, ok := utilizationOf(spec)
+		if !ok {
+			continue
+		}
+		needed = append(needed, string(name))
+		for _, pod := range j.Pods {
+			if lacking, err := guard.MissingRequest(pod, container, name); err != nil {
+				j.find(Broken, j.missingRequest(pod, lacking, name, err))
+				break
+			}
+		}
+	}
+	switch {
+	case j.link().Status == Broken:
+		return false
+	case len(needed) == 0:
+		j.fact("no metric needs any")
+	default:
+		j.fact("every pod requests %s", strings.Join(slices.Compact(needed), " and "))
+	}
+	return true
+}
+
+func (j *judge) missingRequest(pod *corev1.Pod, container string, name corev1.ResourceName, err error) Finding {
+	finding := Finding{Code: "MissingRequests", Cause: fmt.Sprintf("%v, and utilization is a share of the requests of all selected pods", err)}
+	example := map[corev1.ResourceName]string{corev1.ResourceCPU: "100m", corev1.ResourceMemory: "128Mi"}[name]
+	switch {
+	case container == "":
+		finding.Remedy, finding.Commands = "name a container that the pods have", []string{j.kubectl("edit", j.hpaName())}
+	case ownerName(pod) == "":
+		finding.Remedy = "that pod belongs to no controller; give it a request, or labels outside the selector"
+		finding.Commands = []string{j.kubectl("get", "pod/"+pod.Name, "--show-labels")}
+	case j.Workload != nil && j.Workload.GroupVersionKind().Group == "apps":
+		finding.Remedy = fmt.Sprintf("request what the container normally uses (%s is an example)", example)
+		finding.Commands = []string{j.kubectl("set", "resources", nameOf(j.Workload), "-c", container, fmt.Sprintf("--requests=%s=%s", name, example))}
+	default:
+		finding.Remedy = fmt.Sprintf("set resources.requests.%s on container %s, or give the metric an AverageValue target", name, container)
+		finding.Commands = []string{j.kubectl("edit", j.workloadName())}
+	}
+	return finding
+}
+
+func (j *judge) workloadName() string {
+	if j.Workload == nil {
+		return j.targetName()
+	}
+	return nameOf(j.Workload)
+}
+
+// metrics reports whether every metric has a proposal.
+func (j *judge) metrics(hasRequests bool) bool {
+	j.begin("metrics")
+	j.proposals = guard.Propose(j.workload, j.Evidence)
+	for i, spec := range j.HPA.Spec.Metrics {
+		group, proposal := MetricsGroup(spec), j.proposals[i]
+		api, registered := j.Cluster.APIs[group]
+		_, _, isUtilization := utilizationOf(spec)
+		remote := j.remoteMembers()
+		if len(remote) > 0 && countsPods(spec) {
+			j.find(Broken, Finding{
+				Code: "RemoteMembersUnmeasured",
+				Cause: fmt.Sprintf("the %s metric %s counts only this cluster's pods, but ScaleGroup %s has remote members (%s)",
+					spec.Type, proposal.Metric, j.ref.Name, someOf(remote)),
+				Remedy: "use an External or Object metric with an AverageValue target that covers all clusters", Commands: []string{j.kubectl("edit", j.hpaName())},
+			})
+			continue
+		}
+		switch {
+		case !registered:
+			j.find(Broken, noMetricsAPI(group))
+		case api.Outage != "":
+			j.find(Broken, j.outage(api))
+		case proposal.Err == nil, errors.Is(proposal.Err, ErrNotRead):
+			j.fact("%s", proposal)
+		case apierrors.IsForbidden(proposal.Err) || apierrors.IsUnauthorized(proposal.Err):
+			j.unknown(proposal.Err)
+		case isUtilization && !hasRequests:
+			j.fact("%s is served", group)
+		default:
+			j.find(Broken, j.unreadable(spec, proposal))
+		}
+	}
+	return j.link().Status == OK && len(j.proposals) > 0 && !slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return p.Err != nil })
+}
+
+func noMetricsAPI(group string) Finding {
+	finding := Finding{
+		Code: "NoMetricsAPI", Cause: fmt.Sprintf("the cluster has no metrics API %s", group),
+		Remedy:   "install an adapter that serves it, such as prometheus-adapter or KEDA, and check that it is listed",
+		Commands: []string{"kubectl get apiservices"},
+	}
+	if group == resourceMetricsGroup {
+		finding.Remedy = "install metrics-server"
+		finding.Commands = []string{"kubectl apply -f https://github.com/kubernetes-sigs/metrics-server/releases/latest/download/components.yaml"}
+	}
+	return finding
+}
+
+func (j *judge) unreadable(spec autoscalingv2.MetricSpec, proposal guard.Proposal) Finding {
+	finding := Finding{Code: "MetricUnavailable", Cause: proposal.String()}
+	if len(j.HPA.Spec.Metrics) > 1 {
+		finding.Cause += "; while one metric fails, the HPA never scales down"
+	}
+	if group := MetricsGroup(spec); group == resourceMetricsGroup {
+		finding.Remedy = "new pods need a minute to be measured; if these are older, see what the metrics server has"
+		finding.Commands = []string{j.kubectl("top", "pods", "-l", j.Scale.Status.Selector)}
+	} else {
+		finding.Remedy = "compare the metric's name and selector with what the adapter serves"
+		finding.Commands = []string{command("kubectl", "get", "--raw", "/apis/"+group+"/v1beta1")}
+	}
+	return finding
+}
+
+func (j *judge) remoteMembers() []string {
+	if j.Bridged == nil || j.Bridged.Group == nil {
+		return nil
+	}
+	var names []string
+	for _, member := range j.Bridged.Group.Spec.Members {
+		if member.Cluster != "" {
+			names = append(names, member.Name)
+		}
+	}
+	return names
+}

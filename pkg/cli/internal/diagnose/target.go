@@ -1,0 +1,219 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/hparef"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
+)
+
+func (j *judge) reference() bool {
+	j.begin("reference")
+	configs := openshiftappsv1.SchemeGroupVersion
+	_, openshift := j.Cluster.APIs[configs.Group]
+	if _, own := j.Cluster.APIs[appsv1.GroupName]; own && !openshift {
+		configs = appsv1.SchemeGroupVersion
+	}
+	mended, stale := hparef.Mend(j.ref.APIVersion, j.ref.Kind, configs.String())
+	fields := map[string]string{"apiVersion": mended}
+	if !stale && j.Kind == nil && j.Cluster.APIs[j.group].Outage == "" && len(j.Lookalikes) == 1 {
+		meant := j.Lookalikes[0]
+		stale, fields["apiVersion"] = true, meant.Resource.GroupVersion().String()
+		if meant.Kind != j.ref.Kind {
+			fields["kind"] = meant.Kind
+		}
+	}
+	if !stale || j.Kind != nil {
+		j.fact("%s %s in %s", j.ref.Kind, j.ref.Name, j.ref.APIVersion)
+		return true
+	}
+	cause := fmt.Sprintf("the reference is stale: %s serves no %s", j.ref.APIVersion, j.ref.Kind)
+	if j.group == "" {
+		cause = fmt.Sprintf("the reference has no API group (apiVersion %q), and the core group has no %s", j.ref.APIVersion, j.ref.Kind)
+	}
+	return j.broken(Finding{
+		Code: "StaleReference", Cause: cause,
+		Remedy:   fmt.Sprintf("set scaleTargetRef.apiVersion to %s, here and in your manifest", fields["apiVersion"]),
+		Commands: []string{j.patchReference(fields)},
+	})
+}
+
+func (j *judge) discovery() bool {
+	j.begin("discovery")
+	switch api := j.Cluster.APIs[j.group]; {
+	case api.Outage != "":
+		return j.broken(j.outage(api))
+	case j.Kind == nil:
+		finding := Finding{
+			Code: "KindNotServed", Cause: fmt.Sprintf("the cluster serves no kind %s in %s", j.ref.Kind, j.ref.APIVersion),
+			Remedy: "install its CRD, or correct the reference to one of the served kinds", Commands: []string{"kubectl api-resources --namespaced"},
+		}
+		if j.ref.Kind == "DeploymentConfig" || j.group == scalebridgev1.GroupName {
+			finding.Remedy = "install Scalebridge, which serves it, or point the HPA at another kind"
+		}
+		return j.broken(finding)
+	case !j.Kind.Namespaced:
+		return j.broken(Finding{
+			Code: "ClusterScopedKind", Cause: j.ref.Kind + " is cluster-scoped, and an HPA can scale only what is in its own namespace",
+			Remedy: "point the HPA at the workload that runs the pods", Commands: []string{j.kubectl("edit", j.hpaName())},
+		})
+	}
+	j.fact("%s is served as %s", j.Kind.Resource.GroupResource(), j.Kind.Resource.Version)
+	return true
+}
+
+func (j *judge) outage(api API) Finding {
+	finding := Finding{
+		Code: "APIServiceUnavailable", Cause: fmt.Sprintf("APIService %s is unavailable: %s", api.APIService, api.Outage),
+		Remedy: "bring back the server behind it", Commands: []string{command("kubectl", "describe", "apiservice", api.APIService)},
+	}
+	if api.ServiceNamespace != "" {
+		finding.Commands = append(finding.Commands, command("kubectl", "get", "pods", "-n", api.ServiceNamespace))
+	}
+	if j.ref.Kind == "ScaleTarget" && api == j.Cluster.APIs[scalebridgev1.GroupName] {
+		finding.Remedy += ", or point the HPA back at its workload"
+		finding.Commands = append(finding.Commands, j.kubectl("scalebridge", "release", j.hpaName()))
+	}
+	return finding
+}
+
+func (j *judge) scale() bool {
+	j.begin("scale")
+	switch {
+	case apierrors.IsNotFound(j.TargetErr) || apierrors.IsNotFound(j.ScaleErr):
+		return j.broken(j.missingTarget())
+	case j.Kind.ScaleVersion == "":
+		return j.broken(j.mappingRemedy(Finding{
+			Code: "NoScaleSubresource", Cause: fmt.Sprintf("%s has no scale subresource, so an HPA can neither read nor write its count", j.ref.Kind),
+		}, "--replicas-path", ".spec.FIELD", "--pod-selector", "KEY=VALUE"))
+	case apierrors.IsServiceUnavailable(j.ScaleErr) || apierrors.IsInternalError(j.ScaleErr):
+		return j.broken(Finding{
+			Code: "ScaleUnavailable", Cause: fmt.Sprintf("the Scale of %s %s does not answer: %v", j.ref.Kind, j.ref.Name, j.ScaleErr),
+			Remedy: "mend what that answer names", Commands: []string{j.kubectl("describe", j.targetName())},
+		})
+	case j.ScaleErr != nil:
+		return j.unknown(j.ScaleErr)
+	}
+	j.report.Replicas = &j.Scale.Spec.Replicas
+	j.fact("%s Scale: %d wanted, %d observed", j.Kind.ScaleVersion, j.Scale.Spec.Replicas, j.Scale.Status.Replicas)
+	switch {
+	case j.idle():
+		j.fact("KEDA keeps it at zero until one of its triggers is active")
+		return false
+	case j.Scale.Spec.Replicas == 0 && ptr.Deref(j.HPA.Spec.MinReplicas, 1) > 0:
+		return j.broken(Finding{
+			Code: "TargetAtZero", Cause: fmt.Sprintf("%s %s is at zero replicas, which switches its HPA off", j.ref.Kind, j.ref.Name),
+			Remedy:   "scale it up once, and the HPA takes over",
+			Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprintf("--replicas=%d", ptr.Deref(j.HPA.Spec.MinReplicas, 1)))},
+		})
+	case j.Bridged != nil && j.Bridged.ReadOnly != "":
+		j.find(Broken, Finding{
+			Code: "ReadOnlyTarget", Cause: fmt.Sprintf("%s %s cannot be scaled: %s", j.ref.Kind, j.ref.Name, j.Bridged.ReadOnly),
+			Remedy: "change that, or point the HPA at something that holds a count", Commands: []string{j.kubectl("edit", j.targetName())},
+		})
+	}
+	j.groupTroubles()
+	return true
+}
+
+// idle reports whether the target is at zero on purpose.
+func (j *judge) idle() bool {
+	owner := metav1.GetControllerOf(j.HPA)
+	return j.Scale != nil && j.Scale.Spec.Replicas == 0 && owner != nil && owner.Kind == "ScaledObject"
+}
+
+func (j *judge) targetName() string {
+	return kubectlName(j.Kind.Resource.GroupVersion().WithKind(j.Kind.Kind).GroupKind(), j.ref.Name)
+}
+
+func (j *judge) missingTarget() Finding {
+	finding := Finding{
+		Code: "TargetNotFound", Cause: fmt.Sprintf("%s %s does not exist in namespace %s", j.ref.Kind, j.ref.Name, j.HPA.Namespace),
+		Remedy: "create it, or delete the HPA if it is left over", Commands: []string{j.kubectl("delete", j.hpaName())},
+	}
+	var names []string
+	for _, sibling := range j.Siblings {
+		names = append(names, sibling.GetName())
+	}
+	if len(names) > 0 {
+		finding.Cause += ", which has: " + someOf(names)
+		finding.Remedy = "create it, or name the right one"
+		meant := "NAME"
+		if len(names) == 1 {
+			meant = names[0]
+		}
+		finding.Commands = []string{j.patchReference(map[string]string{"name": meant})}
+	}
+	return finding
+}
+
+// mappingRemedy completes a finding that a profile mends or, without one, the given flags of adopt.
+func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
+	fitting := profiles.Fitting(j.Cluster.Profiles, &scalebridgev1.ScaleTargetSpec{
+		TargetRef: scalebridgev1.TargetReference{APIVersion: j.ref.APIVersion, Kind: j.ref.Kind},
+	})
+	if len(fitting) == 0 {
+		if j.group == "" || j.group == "batch" || j.ref.Kind == "DaemonSet" {
+			finding.Remedy, finding.Commands = "point the HPA at a workload that has a count", []string{j.kubectl("edit", j.hpaName())}
+			return finding
+		}
+		finding.Remedy = "put a ScaleTarget in between, filling in the capitals"
+		return j.adoptRemedy(finding, flags...)
+	}
+	finding.Remedy = "put a ScaleTarget in between, for which there is the profile " + fitting[0].Name
+	flags = []string{"--profile", fitting[0].Name}
+	if compiled, errs := mapping.Compile(fitting[0].Spec.Mapping, nil); len(errs) == 0 && compiled.UsesComponent() {
+		flags = append(flags, "--component", "NAME")
+	}
+	return j.adoptRemedy(finding, flags...)
+}
+
+// groupTroubles passes on what a ScaleGroup says about itself.
+func (j *judge) groupTroubles() {
+	if j.Bridged == nil || j.Bridged.Group == nil {
+		return
+	}
+	for _, condition := range j.Bridged.Conditions {
+		if condition.Status == metav1.ConditionTrue && condition.Type != scalebridgev1.ConditionReady && condition.Type != scalebridgev1.ConditionGuarding {
+			j.find(Warning, Finding{
+				Code: "Group" + condition.Type, Cause: fmt.Sprintf("ScaleGroup %s reports %s: %s", j.ref.Name, condition.Type, condition.Message),
+				Remedy: "see its members", Commands: []string{j.kubectl("describe", j.targetName())},
+			})
+		}
+	}
+}
+
+func (j *judge) selector() bool {
+	j.begin("selector")
+	selector := strings.TrimSpace(j.Scale.Status.Selector)
+	if selector == "" {
+		return j.broken(j.mappingRemedy(Finding{
+			Code: "NoSelector", Cause: fmt.Sprintf("the Scale of %s %s has no selector, and an HPA needs one for every type of metric", j.ref.Kind, j.ref.Name),
+		}, "--pod-selector", "KEY=VALUE"))
+	}
+	// This is the parser of the HPA's scale client, which knows less than the API server's.
+	if _, err := metav1.ParseToLabelSelector(selector); err != nil {
+		return j.broken(j.mappingRemedy(Finding{
+			Code: "InvalidSelector", Cause: fmt.Sprintf("an HPA cannot use the Scale's selector %q: %v", selector, err),
+		}, "--pod-selector", "KEY=VALUE"))
+	}
+	j.fact("%s", selector)
+	if len(j.Rivals) > 0 {
+		j.find(Broken, Finding{
+			Code:     "SharedPods",
+			Cause:    fmt.Sprintf("%s and hpa/%s select the same pods, and the controller stops each of them (AmbiguousSelector)", j.hpaName(), strings.Join(j.Rivals, ", hpa/")),
+			Remedy:   "keep one HPA, with the metrics of both; if they are meant for different workloads, give those distinct labels",
+			Commands: []string{j.kubectl("delete", "hpa/"+max(j.Rivals[0], j.HPA.Name))},
+		})
+	}
+	return true
+}

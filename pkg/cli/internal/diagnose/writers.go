@@ -1,0 +1,137 @@
+package diagnose
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// recent is how long an entry of a history counts as evidence, so that a mended fault stops being reported.
+const recent = 24 * time.Hour
+
+var autoscalerName = regexp.MustCompile(`(?i)autoscal|scaler|keda|\bhpa\b|kube-controller-manager`)
+
+func (j *judge) writers() {
+	j.begin("writers")
+	j.lastWriter()
+	j.operator()
+	j.resets()
+	j.strangers()
+}
+
+func (j *judge) ago(when metav1.Time) string {
+	return duration.HumanDuration(max(j.Evidence.Time.Sub(when.Time), 0)) + " ago"
+}
+
+func (j *judge) recentHistory() []scalebridgev1.ScaleChange {
+	if j.Bridged == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(j.Bridged.History), func(c scalebridgev1.ScaleChange) bool { return j.Evidence.Time.Sub(c.Time.Time) > recent })
+}
+
+// countManagers returns the field managers of the workload's spec.replicas.
+func (j *judge) countManagers() []metav1.ManagedFieldsEntry {
+	if j.Workload == nil || j.Bridged != nil && j.Bridged.Component != "" {
+		return nil
+	}
+	return slices.DeleteFunc(j.Workload.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		var fields struct {
+			Spec struct {
+				Replicas *struct{} `json:"f:replicas"`
+			} `json:"f:spec"`
+		}
+		encoded, err := json.Marshal(entry.FieldsV1)
+		return err != nil || json.Unmarshal(encoded, &fields) != nil || fields.Spec.Replicas == nil
+	})
+}
+
+func (j *judge) lastWriter() {
+	managers := j.countManagers()
+	switch {
+	case j.Bridged != nil && len(j.Bridged.History) > 0:
+		change := j.Bridged.History[0]
+		j.fact("%s changed the count from %d to %d, %s (%s)", change.User, change.From, change.To, j.ago(change.Time), change.Reason)
+	case len(managers) == 0:
+		j.fact("no change of the count is on record")
+	case managers[0].Manager == "kube-controller-manager" && j.HPA.Status.LastScaleTime != nil:
+		j.fact("the HPA controller set the count, %s", j.ago(*j.HPA.Status.LastScaleTime))
+	default:
+		j.fact("%s set the count", managers[0].Manager)
+	}
+}
+
+// operator finds a controller that owns the workload, and so decides its count.
+func (j *judge) operator() {
+	if j.Workload == nil {
+		return
+	}
+	owner := metav1.GetControllerOf(j.Workload)
+	// An operator that made the HPA as well leaves the count to it.
+	if own := metav1.GetControllerOf(j.HPA); owner == nil || own != nil && own.UID == owner.UID || j.Workload.GetLabels()["serving.knative.dev/revision"] != "" && own != nil {
+		return
+	}
+	finding := Finding{
+		Code: "OwnedByOperator",
+		Cause: fmt.Sprintf("%s %s is owned by %s %s, whose controller is likely to put the count back",
+			j.Workload.GetKind(), j.Workload.GetName(), owner.Kind, owner.Name),
+		Remedy:   "scale the owner instead; explain will say if that needs a ScaleTarget",
+		Commands: []string{j.patchReference(map[string]string{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name})},
+	}
+	if schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group == "apps" {
+		finding.Remedy = "scale the owner instead"
+	}
+	j.find(Warning, finding)
+}
+
+// strangers finds an autoscaler that the server takes for a person, and so neither guards nor clamps.
+func (j *judge) strangers() {
+	settings := j.Cluster.Settings
+	if j.Bridged == nil || settings == nil {
+		return
+	}
+	for _, change := range j.recentHistory() {
+		direct := change.Reason == scalebridgev1.ScaleReasonExternal || change.Reason == scalebridgev1.ScaleReasonReverted
+		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !autoscalerName.MatchString(change.User) && !j.isHPAsOwn(change) {
+			continue
+		}
+		j.find(Warning, Finding{
+			Code: "UnlistedAutoscaler",
+			Cause: fmt.Sprintf("%s looks like an autoscaler but is not in the server's --autoscaler-users, so its writes are never guarded, and refused where they should be clamped",
+				change.User),
+			Remedy: "add it to that flag, which is the chart's value autoscalerUsers",
+			Commands: []string{command("helm", "upgrade", "scalebridge", "CHART", "-n", j.Cluster.APIs[scalebridgev1.GroupName].ServiceNamespace, "--reuse-values",
+				"--set", "autoscalerUsers={"+strings.Join(append(slices.Clone(settings.AutoscalerUsers), change.User), ",")+"}")},
+		})
+	}
+}
+
+// isHPAsOwn reports whether a change is the one that the HPA says it made last, whatever its user is called.
+func (j *judge) isHPAsOwn(change scalebridgev1.ScaleChange) bool {
+	status := j.HPA.Status
+	return status.LastScaleTime != nil && status.DesiredReplicas == change.Requested && status.CurrentReplicas == change.From &&
+		status.LastScaleTime.Sub(change.Time.Time).Abs() <= time.Second
+}
+
+// appliedCount returns the count in the manifest that was last applied on the client's side.
+func (j *judge) appliedCount() *int32 {
+	var applied struct {
+		Spec struct {
+			Replicas *int32 `json:"replicas"`
+		} `json:"spec"`
+	}
+	if j.Workload == nil || json.Unmarshal([]byte(j.Workload.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) != nil {
+		return nil
+	}
+	return applied.Spec.Replicas
+}

@@ -1,0 +1,102 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
+	"scalebridge.dev/scalebridge/pkg/hpametrics"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+type samples map[types.NamespacedName]resourcev1beta1.PodMetrics
+
+func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
+	listed := sync.OnceValues(func() (samples, error) { return s.listSamples(ctx) })
+	s.each("reading metrics", wanted, func(facts *diagnose.Facts) {
+		selector := selectorOf(facts)
+		if selector == nil {
+			return
+		}
+		if s.live(facts) {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			facts.Evidence = s.reader.Read(ctx, facts.HPA, selector)
+			return
+		}
+		for i, spec := range facts.HPA.Spec.Metrics {
+			if _, isListed := hpametrics.ReadListed(spec, nil); isListed {
+				facts.Evidence.Readings = append(facts.Evidence.Readings, readListed(facts, spec, listed))
+			} else {
+				facts.Evidence.Readings = append(facts.Evidence.Readings, readReported(facts, i))
+			}
+		}
+	})
+}
+
+func (s *survey) listSamples(ctx context.Context) (samples, error) {
+	list, err := s.samples.PodMetricses(s.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading metrics.k8s.io: %w", err)
+	}
+	all := make(samples, len(list.Items))
+	for _, item := range list.Items {
+		all[types.NamespacedName{Namespace: item.Namespace, Name: item.Name}] = item
+	}
+	return all, nil
+}
+
+func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed func() (samples, error)) guard.Reading {
+	all, err := listed()
+	if err != nil {
+		return guard.Reading{Err: err}
+	}
+	var own []resourcev1beta1.PodMetrics
+	for _, pod := range facts.Pods {
+		if sample, ok := all[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; ok {
+			own = append(own, sample)
+		}
+	}
+	reading, _ := hpametrics.ReadListed(spec, own)
+	return reading
+}
+
+// readReported takes a custom or external metric from the HPA's status, since those APIs have no list.
+func readReported(facts *diagnose.Facts, i int) guard.Reading {
+	spec, status := facts.HPA.Spec.Metrics[i], facts.HPA.Status
+	// An average belongs to the count at which it was taken.
+	if len(status.CurrentMetrics) != len(facts.HPA.Spec.Metrics) || status.CurrentReplicas != facts.Scale.Spec.Replicas {
+		return guard.Reading{Err: diagnose.ErrNotRead}
+	}
+	var current autoscalingv2.MetricValueStatus
+	switch reported := status.CurrentMetrics[i]; {
+	case reported.Type == "":
+		return guard.Reading{Err: errors.New("the HPA controller could not read it")}
+	case reported.Pods != nil && spec.Pods != nil && reported.Pods.Current.AverageValue != nil:
+		reading := guard.Reading{Pods: map[string]int64{}}
+		for _, pod := range facts.Pods {
+			reading.Pods[pod.Name] = reported.Pods.Current.AverageValue.MilliValue()
+		}
+		return reading
+	case reported.Object != nil && spec.Object != nil:
+		current = reported.Object.Current
+	case reported.External != nil && spec.External != nil:
+		current = reported.External.Current
+	}
+	switch {
+	case current.AverageValue != nil && facts.Scale.Status.Replicas > 0:
+		// The HPA rounds the average up, which must not add a replica here.
+		return guard.Reading{Value: max(current.AverageValue.MilliValue()-1, 0) * int64(facts.Scale.Status.Replicas)}
+	case current.Value != nil && current.AverageValue == nil:
+		return guard.Reading{Value: current.Value.MilliValue()}
+	default:
+		return guard.Reading{Err: diagnose.ErrNotRead}
+	}
+}

@@ -1,0 +1,166 @@
+// Package survey gathers from a cluster the facts by which HorizontalPodAutoscalers are judged. It
+// lists each kind once, however many HPAs there are, and changes nothing.
+package survey
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
+
+	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
+	"scalebridge.dev/scalebridge/pkg/hpametrics"
+	"scalebridge.dev/scalebridge/pkg/settings"
+)
+
+const (
+	concurrency = 16
+	pageSize    = 1000
+)
+
+// Scope says which HPAs to survey.
+type Scope struct {
+	// Namespace is empty for all. Then Scales and metrics are taken from lists, where that is possible.
+	Namespace string
+	// Name is empty for all in the namespace.
+	Name string
+	// Progress is told what is being done.
+	Progress func(stage string)
+}
+
+type survey struct {
+	Scope
+	kube    kubernetes.Interface
+	dynamic dynamic.Interface
+	samples metricsclient.PodMetricsesGetter
+	reader  *hpametrics.Reader
+
+	cluster  diagnose.Cluster
+	kinds    []diagnose.Kind
+	settings atomic.Pointer[settings.Settings]
+
+	mu          sync.Mutex
+	collections map[diagnose.Kind]func() *collection
+}
+
+// Gather returns the facts of each HPA in scope. It fails only if it cannot find the HPAs or read
+// discovery; any other failure is one of the facts.
+func Gather(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.Facts, error) {
+	s := &survey{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
+	if err := s.connect(config); err != nil {
+		return nil, err
+	}
+	s.Progress("listing HPAs")
+	// The others in the namespace are surveyed too, since they may select the same pods.
+	all, wanted, err := s.listHPAs(ctx)
+	if err != nil || len(wanted) == 0 {
+		return nil, err
+	}
+	s.Progress("reading discovery")
+	if err := s.discover(ctx); err != nil {
+		return nil, fmt.Errorf("reading discovery: %w", err)
+	}
+	s.each("reading targets", all, func(facts *diagnose.Facts) { s.readTarget(ctx, facts) })
+	s.Progress("listing pods")
+	s.readPods(ctx, all)
+	s.readMetrics(ctx, wanted)
+	s.cluster.Settings = s.settings.Load()
+	return wanted, ctx.Err()
+}
+
+func (s *survey) connect(config *rest.Config) (err error) {
+	config = rest.CopyConfig(config)
+	config.WarningHandler = rest.NoWarnings{} // That a kind is deprecated is no news to its HPA.
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return settingsAsker{next, &s.settings} })
+	if s.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return err
+	}
+	if s.reader, err = hpametrics.NewReader(config); err != nil {
+		return err
+	}
+	if s.kube, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	config.ContentType = runtime.ContentTypeJSON // Not every metrics server speaks protobuf.
+	s.samples, err = metricsclient.NewForConfig(config)
+	return err
+}
+
+// settingsAsker asks for the server's settings with every request, and keeps an answer.
+type settingsAsker struct {
+	next   http.RoundTripper
+	answer *atomic.Pointer[settings.Settings]
+}
+
+func (a settingsAsker) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set(settings.Header, "true")
+	response, err := a.next.RoundTrip(request)
+	if err == nil && a.answer.Load() == nil {
+		a.answer.CompareAndSwap(nil, settings.From(response.Header))
+	}
+	return response, err
+}
+
+func (s *survey) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, err error) {
+	client := s.kube.AutoscalingV2().HorizontalPodAutoscalers(s.Namespace)
+	add := func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+		facts := &diagnose.Facts{HPA: hpa, Cluster: &s.cluster}
+		facts.Evidence.HPA, facts.Evidence.Time = hpa, time.Now()
+		if all = append(all, facts); s.wants(facts) {
+			wanted = append(wanted, facts)
+		}
+	}
+	err = eachItem(ctx, client.List, add)
+	if s.Name == "" || len(wanted) > 0 {
+		return all, wanted, err
+	}
+	// This gives the usual error for a missing HPA, and serves a user who may get but not list.
+	hpa, err := client.Get(ctx, s.Name, metav1.GetOptions{})
+	if err == nil {
+		add(hpa)
+	}
+	return all, wanted, err
+}
+
+func (s *survey) wants(facts *diagnose.Facts) bool { return s.Name == "" || facts.HPA.Name == s.Name }
+
+// live reports whether an HPA is worth requests of its own.
+func (s *survey) live(facts *diagnose.Facts) bool { return s.Namespace != "" && s.wants(facts) }
+
+func (s *survey) each(stage string, all []*diagnose.Facts, visit func(*diagnose.Facts)) {
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for i, facts := range all {
+		s.Progress(fmt.Sprintf("%s: %d of %d", stage, i+1, len(all)))
+		group.Go(func() error {
+			visit(facts)
+			return nil
+		})
+	}
+	_ = group.Wait() // No visit fails.
+}
+
+// eachItem lists in pages.
+func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	pages.PageSize = pageSize
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		visit(object.(Item))
+		return nil
+	})
+}

@@ -1,0 +1,137 @@
+package survey
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
+)
+
+// patience bounds a request to an aggregated server, which may hang without being marked unavailable.
+const patience = 10 * time.Second
+
+// collection holds all objects of one kind in the scope.
+type collection struct {
+	objects     map[types.NamespacedName]*unstructured.Unstructured
+	byNamespace map[string][]*unstructured.Unstructured
+	err         error
+	// scaleOf derives an object's Scale, or returns nil if only its subresource can tell.
+	scaleOf func() scaleFunc
+}
+
+func (s *survey) collectionOf(ctx context.Context, kind diagnose.Kind) *collection {
+	s.mu.Lock()
+	load := s.collections[kind]
+	if load == nil {
+		load = sync.OnceValue(func() *collection {
+			c := &collection{
+				objects:     map[types.NamespacedName]*unstructured.Unstructured{},
+				byNamespace: map[string][]*unstructured.Unstructured{},
+				scaleOf:     sync.OnceValue(func() scaleFunc { return s.scaleFuncOf(ctx, kind) }),
+			}
+			c.err = eachItem(ctx, s.dynamic.Resource(kind.Resource).Namespace(s.Namespace).List, func(object *unstructured.Unstructured) {
+				namespace := object.GetNamespace()
+				c.objects[types.NamespacedName{Namespace: namespace, Name: object.GetName()}] = object
+				c.byNamespace[namespace] = append(c.byNamespace[namespace], object)
+			})
+			return c
+		})
+		s.collections[kind] = load
+	}
+	s.mu.Unlock()
+	return load()
+}
+
+// object finds an object in its kind's list. A user who may not list may still be allowed to get it.
+func (s *survey) object(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*unstructured.Unstructured, error) {
+	c := s.collectionOf(ctx, *kind)
+	switch object := c.objects[types.NamespacedName{Namespace: namespace, Name: name}]; {
+	case object != nil:
+		return object, nil
+	case c.err == nil:
+		return nil, apierrors.NewNotFound(kind.Resource.GroupResource(), name)
+	case apierrors.IsForbidden(c.err) || apierrors.IsMethodNotSupported(c.err):
+		return s.dynamic.Resource(kind.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	default:
+		return nil, c.err
+	}
+}
+
+// served returns a namespaced kind whose group answers, or nil.
+func (s *survey) served(group, name string) *diagnose.Kind {
+	if kind := s.kindOf(group, name); kind != nil && kind.Namespaced && s.cluster.APIs[group].Outage == "" {
+		return kind
+	}
+	return nil
+}
+
+func (s *survey) readTarget(ctx context.Context, facts *diagnose.Facts) {
+	ref, namespace := facts.HPA.Spec.ScaleTargetRef, facts.HPA.Namespace
+	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
+	if facts.Kind = s.kindOf(group, ref.Kind); facts.Kind == nil {
+		facts.Lookalikes = s.lookalikes(ref)
+	}
+	kind := s.served(group, ref.Kind)
+	if kind == nil {
+		return
+	}
+	facts.Target, facts.TargetErr = s.object(ctx, kind, namespace, ref.Name)
+	facts.Siblings = s.collectionOf(ctx, *kind).byNamespace[namespace]
+	if apierrors.IsNotFound(facts.TargetErr) || kind.ScaleVersion == "" {
+		return
+	}
+	if facts.TargetErr != nil && !apierrors.IsForbidden(facts.TargetErr) && !s.live(facts) {
+		facts.ScaleErr = facts.TargetErr // Asking once for each HPA would only repeat the failure.
+		return
+	}
+	if facts.Target != nil {
+		kind = s.ownView(ctx, facts, kind)
+		facts.Workload = facts.Target
+		s.readBridged(ctx, facts)
+		if !s.live(facts) {
+			facts.Scale = s.collectionOf(ctx, *kind).scaleOf()(facts.Target)
+		}
+	}
+	if facts.Scale == nil {
+		facts.Scale, facts.ScaleErr = s.getScale(ctx, facts.Kind, namespace, ref.Name)
+	}
+}
+
+// ownView replaces OpenShift's view of a DeploymentConfig with ours, which has its history, if we are who serves it.
+func (s *survey) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagnose.Kind) *diagnose.Kind {
+	if kind.Resource.Group != openshiftappsv1.GroupName {
+		return kind
+	}
+	own := s.served(appsv1.GroupName, kind.Kind)
+	if own == nil {
+		return kind
+	}
+	config, err := s.object(ctx, own, facts.HPA.Namespace, facts.Target.GetName())
+	if err != nil || config.GetUID() != facts.Target.GetUID() {
+		return kind
+	}
+	facts.Target = config
+	return own
+}
+
+// getScale reads a Scale of any version. client-go's scale client would fail on a selector that is
+// to be shown as the fault.
+func (s *survey) getScale(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*autoscalingv1.Scale, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	object, err := s.dynamic.Resource(kind.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}, "scale")
+	if err != nil {
+		return nil, err
+	}
+	return newScale(numberAt(object, "spec.replicas"), numberAt(object, "status.replicas"), selectorAt(object, "status.targetSelector", "status.selector")), nil
+}

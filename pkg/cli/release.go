@@ -1,0 +1,243 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+type releaseOptions struct {
+	*environment
+	*clients
+	all, allNamespaces, keepTargets bool
+	dryRun                          dryRun
+	output                          outputFormat
+
+	// serverErr is set once our server has failed to answer, so that it is waited for only once.
+	serverErr error
+}
+
+// release is an HPA that has been pointed back at its workload.
+type release struct {
+	hpa         *autoscalingv2.HorizontalPodAutoscaler
+	scaleTarget string
+}
+
+func newReleaseCommand(env *environment) *cobra.Command {
+	o := &releaseOptions{environment: env}
+	cmd := &cobra.Command{
+		Use:   "release (hpa/NAME | --all | -A)",
+		Short: "Point HPAs back at their workloads, also with the server down",
+		Long: `Point HPAs back at their workloads, and delete the ScaleTargets that adopt made for them.
+
+An adopted HPA carries its old reference, so this works while the Scalebridge server is down. One
+that was written for a ScaleTarget from the start can be released only while the server answers.`,
+		Example: `  # Undo one adoption
+  kubectl scalebridge release hpa/web
+
+  # The server is down: get every HPA moving again
+  kubectl scalebridge release -A`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: env.completeFrom(listHPANames),
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
+	}
+	cmd.Flags().BoolVar(&o.all, "all", false, "Release every HPA in the namespace.")
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Release every HPA in the cluster.")
+	cmd.Flags().BoolVar(&o.keepTargets, "keep-scaletarget", false, "Leave the ScaleTargets that adopt made.")
+	o.dryRun.addFlag(cmd)
+	o.output.addFlag(cmd)
+	return cmd
+}
+
+func (o *releaseOptions) run(ctx context.Context, args []string) error {
+	name, err := hpaName(args)
+	if err != nil {
+		return err
+	}
+	if (name != "") == (o.all || o.allNamespaces) {
+		return errors.New("give either hpa/NAME, or --all for a namespace, or -A for the cluster")
+	}
+	if o.clients, err = o.connect(); err != nil {
+		return err
+	}
+	if o.allNamespaces {
+		o.namespace = metav1.NamespaceAll
+	}
+	var releases []release
+	if name == "" {
+		releases, err = o.releaseAll(ctx)
+	} else {
+		releases, err = o.releaseNamed(ctx, name)
+	}
+	// Every HPA is moving again before anything waits for a server that may be down.
+	var manifests []any
+	for _, r := range releases {
+		o.tidy(ctx, r)
+		manifest, manifestErr := hpaManifest(r.hpa)
+		manifests, err = append(manifests, manifest), errors.Join(err, manifestErr)
+	}
+	if o.output != formatText {
+		err = errors.Join(err, o.output.printObjects(o.Out, manifests...))
+	}
+	return err
+}
+
+func (o *releaseOptions) releaseNamed(ctx context.Context, name string) ([]release, error) {
+	hpa, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(o.namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if !concernsUs(hpa) {
+		fmt.Fprintf(o.ErrOut, "hpa/%s is not adopted: it points at %s %s\n", name, hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name)
+		return nil, nil
+	}
+	to, err := o.wayBack(ctx, hpa)
+	if err != nil {
+		return nil, fmt.Errorf("hpa/%s cannot be released: %w", name, err)
+	}
+	return o.release(ctx, hpa, to)
+}
+
+// releaseAll goes on after a failure. An HPA that has nowhere to go back to is no failure.
+func (o *releaseOptions) releaseAll(ctx context.Context) ([]release, error) {
+	list, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(o.namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	var noted, others []*autoscalingv2.HorizontalPodAutoscaler
+	for i := range list.Items {
+		if _, adopted := adoptionOf(&list.Items[i]); adopted {
+			noted = append(noted, &list.Items[i])
+		} else if concernsUs(&list.Items[i]) {
+			others = append(others, &list.Items[i])
+		}
+	}
+	if len(noted)+len(others) == 0 {
+		fmt.Fprintln(o.ErrOut, "No HPA needs to be released.")
+	}
+	var releases []release
+	var errs []error
+	for _, hpa := range slices.Concat(noted, others) {
+		to, err := o.wayBack(ctx, hpa)
+		if err != nil {
+			o.warn("hpa/%s in %s stays as it is: %v", hpa.Name, hpa.Namespace, err)
+			continue
+		}
+		released, err := o.release(ctx, hpa, to)
+		releases, errs = append(releases, released...), append(errs, err)
+	}
+	return releases, errors.Join(errs...)
+}
+
+func concernsUs(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	group := kindOf(hpa.Spec.ScaleTargetRef).Group
+	return group == scalebridgev1.GroupName || group == appsv1.GroupName || metav1.HasAnnotation(hpa.ObjectMeta, adoptedFromAnnotation)
+}
+
+// wayBack returns the reference that an HPA should have without our server.
+func (o *releaseOptions) wayBack(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) (reference, error) {
+	ref := hpa.Spec.ScaleTargetRef
+	if note, adopted := adoptionOf(hpa); adopted {
+		return note.reference, nil
+	}
+	switch group := kindOf(ref).Group; {
+	case group != scalebridgev1.GroupName && group != appsv1.GroupName:
+		return ref, nil // Someone has put the reference back, and only the note is left.
+	case !isScaleTarget(ref):
+		return ref, fmt.Errorf("it scales %s %s, which only Scalebridge serves", ref.Kind, ref.Name)
+	}
+	target, err := o.getScaleTarget(ctx, hpa.Namespace, ref.Name)
+	if err == nil {
+		_, err = o.ownCount(ctx, target)
+	}
+	if err != nil {
+		return ref, fmt.Errorf("it has no note of an earlier reference, and ScaleTarget %s leads to none: %w", ref.Name, err)
+	}
+	return workloadOf(target), nil
+}
+
+func (o *releaseOptions) release(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, to reference) ([]release, error) {
+	released, err := o.repoint(ctx, hpa, to, nil, o.dryRun)
+	if err != nil {
+		return nil, err
+	}
+	o.say("horizontalpodautoscaler.autoscaling/%s in %s now points at %s %s", hpa.Name, hpa.Namespace, to.Kind, to.Name)
+	note, _ := adoptionOf(hpa)
+	return []release{{released, note.ScaleTarget}}, nil
+}
+
+// tidy deletes the ScaleTarget that adopt made, unless something else has come to use it.
+func (o *releaseOptions) tidy(ctx context.Context, r release) {
+	if o.keepTargets || r.scaleTarget == "" {
+		return
+	}
+	target, err := o.getScaleTarget(ctx, r.hpa.Namespace, r.scaleTarget)
+	if apierrors.IsNotFound(err) || err == nil && target.Annotations[adoptedForAnnotation] != r.hpa.Name {
+		return
+	}
+	if err == nil {
+		err = o.checkUnused(ctx, target, r.hpa.Name)
+	}
+	if err == nil {
+		err = o.deleteScaleTarget(ctx, target, o.dryRun)
+	}
+	if err != nil {
+		o.warn("ScaleTarget %s in %s is left, and does no harm: %v", r.scaleTarget, r.hpa.Namespace, err)
+		return
+	}
+	o.say("scaletarget.scalebridge.dev/%s in %s deleted", target.Name, target.Namespace)
+}
+
+func (o *releaseOptions) checkUnused(ctx context.Context, target *scalebridgev1.ScaleTarget, released string) error {
+	hpas, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(target.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, hpa := range hpas.Items {
+		if ref := hpa.Spec.ScaleTargetRef; hpa.Name != released && isScaleTarget(ref) && ref.Name == target.Name {
+			return fmt.Errorf("hpa/%s points at it", hpa.Name)
+		}
+	}
+	groups, err := o.bridge.ScalebridgeV1().ScaleGroups(target.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	names := func(ref *scalebridgev1.TargetReference) bool {
+		return ref != nil && ref.Kind == scaleTargetKind && ref.Name == target.Name
+	}
+	for _, group := range groups.Items {
+		if names(group.Spec.MirrorTo) || slices.ContainsFunc(group.Spec.Members, func(m scalebridgev1.GroupMember) bool { return names(&m.TargetRef) }) {
+			return fmt.Errorf("ScaleGroup %s uses it", group.Name)
+		}
+	}
+	return nil
+}
+
+func (o *releaseOptions) getScaleTarget(ctx context.Context, namespace, name string) (*scalebridgev1.ScaleTarget, error) {
+	if o.serverErr != nil {
+		return nil, o.serverErr
+	}
+	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	defer cancel()
+	target, err := o.bridge.ScalebridgeV1().ScaleTargets(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		o.serverErr = fmt.Errorf("the Scalebridge server does not answer: %w", err)
+		return nil, o.serverErr
+	}
+	return target, err
+}
+
+func (o *releaseOptions) say(format string, args ...any) {
+	if o.output == formatText {
+		fmt.Fprintln(o.Out, fmt.Sprintf(format, args...)+o.dryRun.suffix())
+	}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/kinds"
+)
+
+const (
+	pollInterval = 250 * time.Millisecond
+	// serverPatience bounds a request to our server that a command can do without.
+	serverPatience = 5 * time.Second
+)
+
+var errNoOwnCount = errors.New("no scale subresource of the workload holds that count")
+
+// awaitScale waits until a ScaleTarget's Scale answers, and agrees with the workload's own if there is one.
+func (c *clients) awaitScale(ctx context.Context, target *scalebridgev1.ScaleTarget, timeout time.Duration) (*autoscalingv1.Scale, error) {
+	var scale *autoscalingv1.Scale
+	var obstacle error
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
+		var err error
+		if scale, err = c.bridge.ScalebridgeV1().ScaleTargets(target.Namespace).GetScale(ctx, target.Name, metav1.GetOptions{}); err == nil {
+			err = c.compareWithWorkload(ctx, target, scale.Spec.Replicas)
+		}
+		if ctx.Err() == nil || obstacle == nil {
+			obstacle = err
+		}
+		if apierrors.IsForbidden(err) {
+			return false, err
+		}
+		return err == nil, nil
+	})
+	if err != nil {
+		if obstacle != nil {
+			err = obstacle
+		}
+		return nil, fmt.Errorf("the Scale of ScaleTarget %s did not come to show the present count: %w", target.Name, err)
+	}
+	return scale, nil
+}
+
+func (c *clients) compareWithWorkload(ctx context.Context, target *scalebridgev1.ScaleTarget, replicas int32) error {
+	own, err := c.ownCount(ctx, target)
+	switch {
+	case errors.Is(err, errNoOwnCount):
+		return nil // The server has just read the count from the one place that has it.
+	case err == nil && own != int64(replicas):
+		return fmt.Errorf("it says %d, and %s %s says %d", replicas, target.Spec.TargetRef.Kind, target.Spec.TargetRef.Name, own)
+	}
+	return err
+}
+
+// ownCount reads the count that a ScaleTarget stands for from its workload's own scale subresource.
+func (c *clients) ownCount(ctx context.Context, target *scalebridgev1.ScaleTarget) (int64, error) {
+	if target.Spec.Component != "" {
+		return 0, errNoOwnCount
+	}
+	workload := workloadOf(target)
+	kind, err := kinds.NewResolver(c.kube.Discovery()).Resolve(ctx, kindOf(workload))
+	if err != nil {
+		return 0, fmt.Errorf("looking up %s: %w", workload.Kind, err)
+	}
+	if !kind.HasScale {
+		return 0, errNoOwnCount
+	}
+	scale, err := c.dynamic.Resource(kind.Resource).Namespace(target.Namespace).Get(ctx, workload.Name, metav1.GetOptions{}, "scale")
+	if apierrors.IsInternalError(err) {
+		return 0, errNoOwnCount // This is how a CRD's Scale says that the field is absent.
+	}
+	if err != nil {
+		return 0, err
+	}
+	replicas, _, err := unstructured.NestedInt64(scale.Object, "spec", "replicas")
+	return replicas, err
+}
+
+func (c *clients) deleteScaleTarget(ctx context.Context, target *scalebridgev1.ScaleTarget, mode dryRun) error {
+	if mode == dryRunClient {
+		return nil
+	}
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(target.UID)), DryRun: mode.options()}
+	if err := c.bridge.ScalebridgeV1().ScaleTargets(target.Namespace).Delete(ctx, target.Name, options); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting ScaleTarget %s: %w", target.Name, err)
+	}
+	return nil
+}
