@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"scalebridge.dev/scalebridge/pkg/admission/hpawebhook"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	configcontroller "scalebridge.dev/scalebridge/pkg/controller/deploymentconfig"
@@ -9,19 +10,25 @@ import (
 
 func wireDeploymentConfigs(w *wiring) error {
 	storage, err := deploymentconfig.NewStorage(deploymentconfig.Config{
-		Typer:       w.scheme,
-		Options:     w.config.RESTOptionsGetter,
-		Reader:      w.reader,
-		Scale:       w.scale,
-		Autoscalers: w.autoscalers,
+		Typer:         w.scheme,
+		Options:       w.config.RESTOptionsGetter,
+		Reader:        w.reader,
+		Scale:         w.scale,
+		Autoscalers:   w.autoscalers,
+		Host:          w.host.client.CoreV1(),
+		Pods:          w.pods,
+		ImageRegistry: w.options.imageStreamRegistry,
 	})
 	if err != nil {
 		return err
 	}
 	w.serve(appsv1.SchemeGroupVersion, storage.Resources())
+	preferred := appsv1.SchemeGroupVersion
 	if w.options.serveOpenShiftGroup {
+		preferred = openshiftappsv1.SchemeGroupVersion
 		w.serve(openshiftappsv1.SchemeGroupVersion, storage.OpenShiftResources())
 	}
+	w.handlers[hpawebhook.Path] = hpawebhook.New(preferred)
 
 	controller, err := configcontroller.New(configcontroller.Config{
 		Client:        w.client.AppsV1(),

@@ -110,7 +110,7 @@ func hookContainer(rc *corev1.ReplicationController, base *corev1.Container, exe
 	}
 }
 
-// IsHookOf reports whether a pod belongs to this very revision, and not only has its hook's name.
-func IsHookOf(pod *corev1.Pod, rc metav1.Object) bool {
+// BelongsTo reports whether a pod is a replica or a hook of this very revision, whatever its name and labels.
+func BelongsTo(pod *corev1.Pod, rc metav1.Object) bool {
 	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == rc.GetUID() })
 }

@@ -2,6 +2,7 @@ package revisions
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"iter"
 	"path"
@@ -13,8 +14,8 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 )
 
-// Fingerprint is what the triggers need to know of a template. It is never stored, since the
-// digest can change with the version of the Kubernetes libraries.
+// Fingerprint is what the triggers need to know of a template. Revisions do not store theirs, since
+// the digest can change with the version of the Kubernetes libraries.
 type Fingerprint struct {
 	digest [sha256.Size]byte
 	images map[string]string
@@ -30,6 +31,9 @@ func FingerprintOf(template *corev1.PodTemplateSpec) *Fingerprint {
 	}
 	return f
 }
+
+// String returns the digest, which equal templates share.
+func (f *Fingerprint) String() string { return hex.EncodeToString(f.digest[:]) }
 
 // FingerprintOfRevision summarizes the template that a revision was made from. If that is
 // unreadable, the result equals no other.

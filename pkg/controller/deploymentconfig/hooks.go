@@ -27,7 +27,7 @@ func (p *pass) readHooks(ctx context.Context) (map[rollout.Stage]rollout.HookPod
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("reading the %s hook's pod: %w", stage, err)
 		}
-		if err == nil && revisions.IsHookOf(pod, newest) {
+		if err == nil && revisions.BelongsTo(pod, newest) {
 			found[stage] = rollout.HookPod{
 				Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 				Failed:    pod.Status.Phase == corev1.PodFailed,
@@ -76,7 +76,7 @@ func (p *pass) stopAbandonedHooks(ctx context.Context) error {
 			return err
 		}
 		for _, pod := range hooks {
-			if !pods.Live(pod) || !revisions.IsHookOf(pod, r) {
+			if !pods.Live(pod) || !revisions.BelongsTo(pod, r) {
 				continue
 			}
 			// On condition that it is as the cache shows it: it may be the very pod that has just failed.

@@ -28,6 +28,8 @@ type revision struct {
 	state           rollout.Revision
 	minReadySeconds int32
 	template        *revisions.Fingerprint
+	// outdated is the digest of a template that triggers nothing.
+	outdated string
 	// failure is the ReplicaFailure condition, while that is true.
 	failure *corev1.ReplicationControllerCondition
 }
@@ -59,6 +61,7 @@ func newRevision(rc *corev1.ReplicationController, template *revisions.Fingerpri
 		},
 		minReadySeconds: rc.Spec.MinReadySeconds,
 		template:        template,
+		outdated:        rc.Annotations[appsv1.OutdatedTemplateAnnotation],
 	}
 	if number, ok := revisions.Number(rc); ok {
 		r.state.Number = number

@@ -49,6 +49,10 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return err
 	}
 
+	if err := p.noteRestoredBackup(ctx); err != nil {
+		return err
+	}
+
 	// Whatever becomes of a new revision, those that exist go on following the count.
 	reviseErr := p.revise(ctx)
 	if apierrors.IsConflict(reviseErr) {
@@ -109,6 +113,9 @@ func (p *pass) resolveImages(ctx context.Context) (*appsv1.DeploymentConfig, err
 func (p *pass) triggered() *appsv1.DeploymentDetails {
 	var latest *revisions.Fingerprint
 	if newest := p.newest(); newest != nil {
+		if newest.outdated != "" && newest.outdated == revisions.FingerprintOf(p.config.Spec.Template).String() {
+			return nil
+		}
 		latest = newest.template
 	}
 	return revisions.Triggered(p.config.Spec.Triggers, p.config.Spec.Template, latest)

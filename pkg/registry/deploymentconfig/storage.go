@@ -8,9 +8,11 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
@@ -24,13 +26,20 @@ type Config struct {
 	Reader      *stored.Reader
 	Scale       *scale.Config
 	Autoscalers *autoscalers.Index
+	Host        corev1client.CoreV1Interface
+	Pods        *pods.Cache
+	// ImageRegistry resolves ImageChange triggers. It can be empty.
+	ImageRegistry string
 }
 
 // Storage is the resource and its subresources.
 type Storage struct {
-	store  *registry.Store
-	status *stored.Status
-	scale  *scale.REST
+	store       *registry.Store
+	status      *stored.Status
+	scale       *scale.REST
+	instantiate *instantiateREST
+	rollback    *rollbackREST
+	log         *logREST
 }
 
 // NewStorage opens the store.
@@ -51,18 +60,24 @@ func NewStorage(config Config) (*Storage, error) {
 		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
 	}
 	return &Storage{
-		store:  store,
-		status: stored.NewStatus(store, statusStrategy{strategy}),
-		scale:  scale.NewREST(config.Scale, scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind), countPaths),
+		store:       store,
+		status:      stored.NewStatus(store, statusStrategy{strategy}),
+		scale:       scale.NewREST(config.Scale, scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind(config.Pods)), countPaths),
+		instantiate: &instantiateREST{update: stored.NewStatus(store, instantiateStrategy{strategy}), host: config.Host, imageRegistry: config.ImageRegistry},
+		rollback:    &rollbackREST{configs: store, host: config.Host},
+		log:         &logREST{configs: store, host: config.Host, pods: config.Pods},
 	}, nil
 }
 
 // Resources returns the storage of apps.scalebridge.dev/v1, by path.
 func (s *Storage) Resources() map[string]rest.Storage {
 	return map[string]rest.Storage{
-		resource:             s.store,
-		resource + "/status": s.status,
-		resource + "/scale":  s.scale,
+		resource:                  s.store,
+		resource + "/status":      s.status,
+		resource + "/scale":       s.scale,
+		resource + "/instantiate": s.instantiate,
+		resource + "/rollback":    s.rollback,
+		resource + "/log":         s.log,
 	}
 }
 

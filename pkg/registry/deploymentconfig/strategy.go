@@ -3,6 +3,7 @@ package deploymentconfig
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
+	"k8s.io/apiserver/pkg/warning"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -20,6 +23,7 @@ import (
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
+	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 const defaultRevisionHistoryLimit int32 = 10
@@ -29,7 +33,9 @@ const defaultRevisionHistoryLimit int32 = 10
 type strategy struct {
 	runtime.ObjectTyper
 	names.NameGenerator
-	autoscalers *autoscalers.Index
+	autoscalers   *autoscalers.Index
+	host          corev1client.CoreV1Interface
+	imageRegistry string
 }
 
 var (
@@ -38,7 +44,13 @@ var (
 )
 
 func newStrategy(config Config) strategy {
-	return strategy{ObjectTyper: config.Typer, NameGenerator: names.SimpleNameGenerator, autoscalers: config.Autoscalers}
+	return strategy{
+		ObjectTyper:   config.Typer,
+		NameGenerator: names.SimpleNameGenerator,
+		autoscalers:   config.Autoscalers,
+		host:          config.Host,
+		imageRegistry: config.ImageRegistry,
+	}
 }
 
 func (strategy) NamespaceScoped() bool                         { return true }
@@ -50,7 +62,7 @@ func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	return stored.ResetField("status", appsv1.SchemeGroupVersion, openshiftappsv1.SchemeGroupVersion)
 }
 
-func (strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
+func (s strategy) PrepareForCreate(ctx context.Context, obj runtime.Object) {
 	config := obj.(*apps.DeploymentConfig)
 	config.Generation = 1
 	config.Status = apps.DeploymentConfigStatus{CountLog: config.Status.CountLog}
@@ -62,21 +74,57 @@ func (strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
 		spec.RevisionHistoryLimit = new(defaultRevisionHistoryLimit)
 	}
 	defaultTriggerNamespaces(config)
+	s.resolveImages(ctx, config)
 }
 
-func (strategy) PrepareForUpdate(_ context.Context, obj, oldObj runtime.Object) {
+func (s strategy) PrepareForUpdate(ctx context.Context, obj, oldObj runtime.Object) {
 	config, old := obj.(*apps.DeploymentConfig), oldObj.(*apps.DeploymentConfig)
 	defaultTriggerNamespaces(config)
+	s.resolveImages(ctx, config)
 
-	// OpenShift's clients ask for a revision by raising latestVersion. A lower one comes from a
-	// manifest, and means nothing.
 	sent := config.Status
 	config.Status = old.Status
 	config.Status.CountLog = sent.CountLog
-	config.Status.LatestVersion = max(sent.LatestVersion, old.Status.LatestVersion)
-	if config.Status.LatestVersion != old.Status.LatestVersion || !equality.Semantic.DeepEqual(config.Spec, old.Spec) {
+	requested := asksForRevision(&sent, &old.Status)
+	if requested {
+		config.Status.LatestVersion = sent.LatestVersion
+		config.Status.Details = internalDetails(revisions.Manual())
+	} else if sent.LatestVersion > old.Status.LatestVersion {
+		warning.AddWarning(ctx, "", fmt.Sprintf(
+			"status.latestVersion: %d is ignored; a client asks for a revision by raising it by one, from %d, and changing nothing else of the status",
+			sent.LatestVersion, old.Status.LatestVersion))
+	}
+	if requested || !equality.Semantic.DeepEqual(config.Spec, old.Spec) {
 		config.Generation++
 	}
+}
+
+// asksForRevision tells OpenShift's clients, which raise latestVersion by one, from a manifest that
+// was exported with the status of another cluster. Applying that again must not restart pods.
+func asksForRevision(sent, current *apps.DeploymentConfigStatus) bool {
+	numbers := func(s *apps.DeploymentConfigStatus) [4]int64 {
+		return [...]int64{s.ObservedGeneration, int64(s.Replicas), int64(s.UpdatedReplicas), int64(s.AvailableReplicas)}
+	}
+	return sent.LatestVersion == current.LatestVersion+1 && (numbers(sent) == numbers(current) || numbers(sent) == [4]int64{})
+}
+
+// resolveImages runs on every write, so that applying a manifest with a blank image again changes nothing.
+func (s strategy) resolveImages(ctx context.Context, config *apps.DeploymentConfig) {
+	if s.imageRegistry == "" || config.Spec.Template == nil {
+		return
+	}
+	resolved := external(config)
+	if !revisions.ResolveImages(&resolved.Spec, s.imageRegistry, false) {
+		return
+	}
+	written := slices.Collect(revisions.Containers(config.Spec.Template))
+	for i, container := range slices.Collect(revisions.Containers(resolved.Spec.Template)) {
+		if image := written[i].Image; image != container.Image && !revisions.Blank(image) {
+			warning.AddWarning(ctx, "", fmt.Sprintf(
+				"the ImageChange trigger of container %q sets its image to %q; to run %q, remove the trigger or set automatic: false", container.Name, container.Image, image))
+		}
+	}
+	config.Spec = internal(resolved).Spec
 }
 
 // defaultTriggerNamespaces is no part of defaulting, which runs before a body has its namespace.
@@ -88,23 +136,36 @@ func defaultTriggerNamespaces(config *apps.DeploymentConfig) {
 	}
 }
 
-func (strategy) Validate(ctx context.Context, obj runtime.Object) field.ErrorList {
-	return validation.ValidateDeploymentConfig(obj.(*apps.DeploymentConfig), stored.Resource(ctx).Group)
+func (s strategy) Validate(ctx context.Context, obj runtime.Object) field.ErrorList {
+	config := obj.(*apps.DeploymentConfig)
+	if errs := validation.ValidateDeploymentConfig(config, stored.Resource(ctx).Group); len(errs) > 0 {
+		return errs
+	}
+	return validateTemplateOnHost(ctx, s.host, config)
 }
 
-func (strategy) ValidateUpdate(ctx context.Context, obj, old runtime.Object) field.ErrorList {
-	return validation.ValidateDeploymentConfigUpdate(obj.(*apps.DeploymentConfig), old.(*apps.DeploymentConfig), stored.Resource(ctx).Group)
+func (s strategy) ValidateUpdate(ctx context.Context, obj, oldObj runtime.Object) field.ErrorList {
+	config, old := obj.(*apps.DeploymentConfig), oldObj.(*apps.DeploymentConfig)
+	errs := validation.ValidateDeploymentConfig(config, stored.Resource(ctx).Group)
+	if len(errs) > 0 || equality.Semantic.DeepEqual(config.Spec.Template, old.Spec.Template) {
+		return errs
+	}
+	return validateTemplateOnHost(ctx, s.host, config)
 }
 
-func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
+func (s strategy) WarningsOnCreate(_ context.Context, obj runtime.Object) []string {
+	return specWarnings(external(obj.(*apps.DeploymentConfig)), s.imageRegistry)
+}
 
+// WarningsOnUpdate speaks of what the update brings, so that a scaling or a pause is not told old news.
 func (s strategy) WarningsOnUpdate(_ context.Context, obj, oldObj runtime.Object) []string {
 	config, old := obj.(*apps.DeploymentConfig), oldObj.(*apps.DeploymentConfig)
+	known := specWarnings(external(old), s.imageRegistry)
+	warnings := slices.DeleteFunc(specWarnings(external(config), s.imageRegistry), func(w string) bool { return slices.Contains(known, w) })
 	if *config.Spec.Replicas != 0 || *old.Spec.Replicas == 0 {
-		return nil
+		return warnings
 	}
-	var warnings []string
-	for _, hpa := range s.autoscalers.For(autoscalers.Target{GroupKind: storedKind.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(config)}) {
+	for _, hpa := range s.autoscalers.For(autoscalers.Target{GroupKind: kind.GroupKind(), ObjectName: cache.MetaObjectToName(config)}) {
 		warnings = append(warnings, fmt.Sprintf(
 			"spec.replicas: 0 removes all pods and stops HorizontalPodAutoscaler %q; leave replicas out of the manifest to keep the present count", hpa.Name))
 	}

@@ -43,6 +43,9 @@ const (
 	HealthyAnnotation = "scalebridge.dev/was-healthy"
 	// ProgressAnnotation is the controller's record of how far a revision's rollout has come.
 	ProgressAnnotation = "scalebridge.dev/rollout-progress"
+	// OutdatedTemplateAnnotation identifies, on the newest revision, the template that a restored backup
+	// gave its config. That template starts no revision unless someone asks for one.
+	OutdatedTemplateAnnotation = "scalebridge.dev/outdated-template"
 	// AllowUnhealthyRollbackAnnotation, if "true" on a config, permits a rollback to a revision that was never healthy.
 	AllowUnhealthyRollbackAnnotation = "scalebridge.dev/allow-unhealthy-rollback"
 )

@@ -36,17 +36,6 @@ func ValidateDeploymentConfig(config *apps.DeploymentConfig, group string) field
 	return append(errs, validateTemplate(spec, path)...)
 }
 
-// ValidateDeploymentConfigUpdate checks a change of a config. Clients ask for a new revision by
-// raising status.latestVersion, and by one only.
-func ValidateDeploymentConfigUpdate(config, old *apps.DeploymentConfig, group string) field.ErrorList {
-	errs := ValidateDeploymentConfig(config, group)
-	if latest := config.Status.LatestVersion; latest > old.Status.LatestVersion+1 {
-		errs = append(errs, field.Invalid(field.NewPath("status", "latestVersion"), latest,
-			fmt.Sprintf("can only rise by one, from %d; leave status out of a manifest", old.Status.LatestVersion)))
-	}
-	return errs
-}
-
 // ValidateDeploymentConfigStatusUpdate checks a write of the status subresource.
 func ValidateDeploymentConfigStatusUpdate(config, old *apps.DeploymentConfig) field.ErrorList {
 	var errs field.ErrorList
