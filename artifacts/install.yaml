@@ -685,3 +685,38 @@ spec:
     name: scalebridge
     namespace: scalebridge-system
     port: 443
+---
+# Source: scalebridge/templates/webhook.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: scalebridge
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+webhooks:
+- name: hpa-ref.scalebridge.dev
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: scalebridge
+      namespace: scalebridge-system
+      port: 443
+      path: /webhooks/hpa-ref
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [autoscaling]
+    apiVersions: [v2]
+    operations: [CREATE, UPDATE]
+    resources: [horizontalpodautoscalers]
+    scope: Namespaced
+  # Only stale references are sent, so no other HPA ever waits for the server.
+  matchConditions:
+  - name: stale-reference
+    expression: >-
+      object.?spec.?scaleTargetRef.?apiVersion.orValue('').matches(
+        object.?spec.?scaleTargetRef.?kind.orValue('') == 'DeploymentConfig' ? '^((apps|extensions)?/)?[^/]*$' : '^((extensions)?/)?[^/]*$')
+      && object.?spec.?scaleTargetRef.?kind.orValue('') in ['DeploymentConfig', 'Deployment', 'ReplicaSet']
