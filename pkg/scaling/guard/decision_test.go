@@ -3,6 +3,7 @@ package guard_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"strings"
 	"testing"
@@ -139,6 +140,24 @@ func TestTheReasonGivesTheArithmetic(t *testing.T) {
 				t.Errorf("the reason does not begin with the gist %q", d.Gist)
 			}
 		})
+	}
+}
+
+// Spread over the extra pods, a real rise can lie within the HPA's tolerance. The HPA's own count
+// for CPU is then the present one, and a guard that went by it would starve the workload.
+func TestLoadThatTheExtraPodsHideFromTheHPAIsGranted(t *testing.T) {
+	w := midRollout(10, 15, 13)
+	for _, pod := range w.Pods[10:] {
+		shape(pod, starting, 100)
+	}
+	cpu := each(15, 0)
+	maps.Copy(cpu.Pods, each(10, 70).Pods)
+	e := evidence(measured{cpu50, cpu}, measured{memory85, each(15, 70)})
+	if p := guard.Propose(w.Workload, e)[0]; p.HPA != 10 || p.Needed != 14 {
+		t.Errorf("%s: the HPA's count is %d and the need %d, want 10 and 14", p, p.HPA, p.Needed)
+	}
+	if d := guard.Decide(w, e); d.Replicas != 13 {
+		t.Errorf("stored %d, want 13 (%s)", d.Replicas, d.Reason)
 	}
 }
 

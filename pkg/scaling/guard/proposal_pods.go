@@ -115,9 +115,14 @@ func (c calculator) takeCensus(m metric, usage map[string]int64, weigh func(*cor
 func (c calculator) overPods(m metric, g gauge, pods census) Proposal {
 	p := Proposal{Ratio: g.ratio(pods.measured), Shared: m.resource != corev1.ResourceMemory}
 	p.HPA = c.asTheHPA(g, pods, p.Ratio)
-	p.Needed = p.HPA
-	if !p.Shared {
+	switch counted := len(pods.measured) + len(pods.missing) + len(pods.unready); {
+	case !p.Shared:
 		p.Needed = c.withoutExtraPods(p.Ratio, len(pods.measured))
+	case p.HPA == c.Replicas && counted > int(c.Replicas):
+		// Spread over the extra pods, a real rise can lie within the HPA's tolerance.
+		p.Needed = c.toCarry(p.Ratio * float64(len(pods.measured)))
+	default:
+		p.Needed = p.HPA
 	}
 	return p
 }
@@ -158,8 +163,13 @@ func (c calculator) withoutExtraPods(ratio float64, measured int) int32 {
 	if ratio < 1 || measured >= int(c.Replicas) {
 		return roundUp(ratio * float64(c.Replicas))
 	}
-	load := ratio * float64(measured)
-	if load/float64(c.Replicas) <= 1+c.tolerance.up {
+	return c.toCarry(ratio * float64(measured))
+}
+
+// toCarry returns the count for a load that is given in pods at their target. It is the present
+// count unless that falls short by more than the tolerance.
+func (c calculator) toCarry(load float64) int32 {
+	if load <= float64(c.Replicas)*(1+c.tolerance.up) {
 		return c.Replicas
 	}
 	return roundUp(load)
