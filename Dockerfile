@@ -1,0 +1,7 @@
+# Run `make dist` first. The server is one static binary, so the image needs no base.
+FROM scratch
+ARG TARGETARCH
+COPY dist/scalebridge-apiserver_linux_${TARGETARCH} /scalebridge-apiserver
+USER 65532:65532
+EXPOSE 10250
+ENTRYPOINT ["/scalebridge-apiserver"]
