@@ -1,4 +1,4 @@
-.PHONY: manifests verify-manifests
+.PHONY: manifests verify-manifests dist test-faults-long
 
 manifests: ## Render artifacts/install.yaml from the chart
 	@manifests=$$(hack/render-install.sh "$$(go run ./hack/tool helm)") && printf '%s\n' "$$manifests" > artifacts/install.yaml
@@ -7,3 +7,10 @@ verify: verify-manifests
 verify-manifests: ## Check the chart, and that artifacts/install.yaml is up to date
 	@helm=$$(go run ./hack/tool helm) && "$$helm" lint --quiet --strict --kube-version 1.34.0 artifacts/chart && \
 		hack/render-install.sh "$$helm" | diff -u artifacts/install.yaml -
+
+dist: ## Build static servers, the plugin's archives and the chart into dist/ (VERSION, PLUGIN_PLATFORMS, DOWNLOAD_URL)
+	@hack/dist.sh "$$(go run ./hack/tool helm)"
+
+SEED ?= 1
+test-faults-long: ## Check 50,000 Scale operations for linearizability under 20 faults (SEED)
+	go test -count=1 -timeout=30m -v -run=Linearizable ./test/fault -args -seed=$(SEED) -rounds=5 -operations=50000

@@ -21,6 +21,7 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/frontproxy"
 	generatedopenapi "scalebridge.dev/scalebridge/pkg/generated/openapi"
+	"scalebridge.dev/scalebridge/pkg/settings"
 )
 
 // storedVersions are the versions in which objects are written to etcd, as JSON.
@@ -75,6 +76,7 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 			return frontproxy.WithRecognition(genericapiserver.DefaultBuildHandlerChain(api, c), proxy)
 		}
 	}
+	publishSettings(&config.Config, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
 	return config, nil
 }
 

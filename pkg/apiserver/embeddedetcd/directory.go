@@ -9,8 +9,11 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"time"
 
+	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 )
 
 const (
@@ -50,6 +53,19 @@ func lockDirectory(path string) (*directory, error) {
 }
 
 func (d *directory) unlock() { _ = d.lock.Close() }
+
+// checkDatabase finds the damage on which etcd would panic, in a goroutine of its own.
+func (d *directory) checkDatabase() error {
+	file := datadir.ToBackendFileName(d.path)
+	if info, err := os.Stat(file); err != nil || info.Size() == 0 {
+		return nil //nolint:nilerr // etcd makes a new one.
+	}
+	db, err := bbolt.Open(file, fileutil.PrivateFileMode, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return fmt.Errorf("the store in %s cannot be opened (%w); if it is damaged, restore a snapshot", d.path, err)
+	}
+	return db.Close()
+}
 
 // newSocket chooses a path that only this user can reach, and records it. The data directory is
 // the last choice, since tools that copy a directory stumble over sockets.

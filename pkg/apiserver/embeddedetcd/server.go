@@ -48,15 +48,14 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s := &Server{dir: dir, logLevel: zap.NewAtomicLevelAt(zap.FatalLevel), stopUpkeep: func() {}}
 	defer func() {
-		// etcd panics on a damaged database.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the store in %s is damaged (%v); restore a snapshot", config.Dir, cause)
-		}
 		if err != nil {
 			s.Close()
 		}
 	}()
 
+	if err := dir.checkDatabase(); err != nil {
+		return nil, err
+	}
 	socket, err := dir.newSocket()
 	if err != nil {
 		return nil, err
@@ -76,6 +75,8 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	// A new store logs an error about its version until it has been committed once.
+	s.etcd.Server.Backend().ForceCommit()
 	// Until now errors were returned, and logging them would have said everything twice.
 	s.logLevel.SetLevel(zap.ErrorLevel)
 	s.Client = v3client.New(s.etcd.Server)
