@@ -24,7 +24,7 @@ const serverName = "scalebridge." + cluster.ServerNamespace + ".svc"
 func TestTwoReplicasFromTheChart(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, cluster.Options{Scalebridge: cluster.Installation{
-		Manifest:    render(t, "--set=etcd.servers={https://etcd.invalid:2379},etcd.tlsSecret=etcd"),
+		Manifest:    render(t, externalEtcd),
 		EtcdMembers: 1,
 		Flags:       []string{"--shutdown-delay-duration=4s", "--tls-validity=1m"},
 	}})
