@@ -21,6 +21,7 @@ const (
 	defaultPort      = 10250
 	defaultNamespace = "scalebridge-system"
 	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+	maxGuardTimeout  = 10 * time.Second
 	minTLSValidity   = 10 * time.Second
 	// etcdPrefix is part of the storage format: changing it would hide every stored object.
 	etcdPrefix = "/registry/scalebridge.dev"
@@ -36,6 +37,7 @@ type options struct {
 	namespace           string
 	autoscalerUsers     []string
 	guardWindow         time.Duration
+	guardTimeout        time.Duration
 	rolloutGuard        string
 	serveOpenShiftGroup bool
 	imageStreamRegistry string
@@ -77,6 +79,8 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 	}, "Users whose writes count as an autoscaler's: they are guarded, and clamped where anyone else's would be refused.")
 	fs.DurationVar(&o.guardWindow, "guard-window", 6*time.Minute,
 		"How long the rollout guard outlasts a rollout. Keep it above the HPA's downscale stabilization window.")
+	fs.DurationVar(&o.guardTimeout, "guard-timeout", time.Second,
+		"How long the rollout guard waits for an HPA's metrics before it lets a write through unchecked. At most "+maxGuardTimeout.String()+".")
 	fs.StringVar(&o.rolloutGuard, "rollout-guard", string(scalebridge.RolloutGuardEnabled),
 		"Mode of the rollout guard for objects that name none: Enabled, Observe or Disabled.")
 	fs.BoolVar(&o.serveOpenShiftGroup, "serve-openshift-group", true,
@@ -129,6 +133,9 @@ func (o *options) validate() error {
 	}
 	if o.guardWindow < 0 {
 		errs = append(errs, fmt.Errorf("--guard-window must not be negative, but is %s", o.guardWindow))
+	}
+	if o.guardTimeout <= 0 || o.guardTimeout > maxGuardTimeout {
+		errs = append(errs, fmt.Errorf("--guard-timeout must be above 0 and at most %s, but is %s", maxGuardTimeout, o.guardTimeout))
 	}
 	if len(validation.IsDNS1123Label(o.namespace)) > 0 {
 		errs = append(errs, fmt.Errorf("--namespace must be the name of a namespace, not %q", o.namespace))
