@@ -37,6 +37,8 @@ type Options struct {
 	HPAPeriod time.Duration
 	// APIServerFlags and ControllerManagerFlags come last, and so override.
 	APIServerFlags, ControllerManagerFlags []string
+	// Controllers, if set, are all that run, beside those of roles and accounts.
+	Controllers []string
 	// NoControllerManager leaves ControllerManager unstarted.
 	NoControllerManager bool
 	// NoMetrics leaves the metrics APIs unregistered.

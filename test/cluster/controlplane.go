@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,10 +25,12 @@ const (
 	frontProxyUser = "front-proxy-client"
 )
 
-// controllers are those that act on workloads and on Scalebridge's objects.
+// basicControllers always run: roles and ServiceAccounts depend on them.
+var basicControllers = []string{"clusterrole-aggregation-controller", "serviceaccount-controller"}
+
+// workloadControllers are those that act on workloads and on Scalebridge's objects.
 // The others would only cost CPU.
-var controllers = []string{
-	"clusterrole-aggregation-controller",
+var workloadControllers = []string{
 	"deployment-controller",
 	"disruption-controller",
 	"garbage-collector-controller",
@@ -36,7 +39,6 @@ var controllers = []string{
 	"replicaset-controller",
 	"replicationcontroller-controller",
 	"resourcequota-controller",
-	"serviceaccount-controller",
 	"statefulset-controller",
 }
 
@@ -115,9 +117,13 @@ func (c *Cluster) configureControllerManager() error {
 	if err != nil {
 		return err
 	}
+	controllers := c.options.Controllers
+	if controllers == nil {
+		controllers = workloadControllers
+	}
 	args := append([]string{
 		"--kubeconfig=" + client.Kubeconfig,
-		"--controllers=" + strings.Join(controllers, ","),
+		"--controllers=" + strings.Join(slices.Concat(basicControllers, controllers), ","),
 		// Each controller then has its real identity and rights.
 		"--use-service-account-credentials",
 		"--leader-elect=false",

@@ -47,7 +47,7 @@ type Installation struct {
 // Install applies a manifest as an administrator would, and in place of its
 // Deployment runs the server with that pod's arguments and ServiceAccount. All
 // that it changes is the Service, which becomes an ExternalName for localhost,
-// the ports, and the length of the guard's window.
+// the ports, and the guard's window and timeout.
 func (c *Cluster) Install(ctx context.Context, in Installation) error {
 	if err := in.complete(ctx); err != nil {
 		return err
@@ -140,7 +140,13 @@ func (c *Cluster) configureServers(in Installation, deployment *appsv1.Deploymen
 		if s.Port, err = FreePort(); err != nil {
 			return 0, err
 		}
-		own := []string{"--bind-address=" + loopback, "--secure-port=" + strconv.Itoa(s.Port), "--guard-window=" + GuardWindow.String()}
+		own := []string{
+			"--bind-address=" + loopback,
+			"--secure-port=" + strconv.Itoa(s.Port),
+			"--guard-window=" + GuardWindow.String(),
+			// On a busy machine the metrics can take longer than the default allows.
+			"--guard-timeout=10s",
+		}
 		s.Process = c.newProcess(fmt.Sprintf("scalebridge-%d", i), in.Binary, slices.Concat(args, own, in.Flags), s.serving)
 		c.Servers = append(c.Servers, s)
 	}

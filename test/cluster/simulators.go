@@ -10,20 +10,21 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/informers"
 
 	"scalebridge.dev/scalebridge/test/cluster/kubelet"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
 
-const metricsService = `
+const serviceTemplate = `
 apiVersion: v1
 kind: Service
-metadata: {name: metrics, namespace: kube-system}
+metadata: {name: %s, namespace: kube-system}
 spec: {type: ExternalName, externalName: localhost}
 `
 
-const metricsAPIService = `---
+const apiServiceTemplate = `---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata: {name: %[2]s.%[1]s}
@@ -32,8 +33,8 @@ spec:
   version: %[2]s
   groupPriorityMinimum: 100
   versionPriority: 100
-  service: {name: metrics, namespace: kube-system, port: %[3]d}
-  caBundle: %[4]s
+  service: {name: %[3]s, namespace: kube-system, port: %[4]d}
+  caBundle: %[5]s
 `
 
 func (c *Cluster) startSimulators(ctx context.Context) (err error) {
@@ -52,18 +53,24 @@ func (c *Cluster) startSimulators(ctx context.Context) (err error) {
 		return nil
 	}
 
-	port, err := c.ServeTLS("metrics.kube-system.svc", c.Metrics)
+	return c.Aggregate(ctx, "metrics", c.Metrics, metrics.APIs()...)
+}
+
+// Aggregate puts a handler behind the aggregator, as the Service of that name in
+// kube-system, and waits until its APIs answer.
+func (c *Cluster) Aggregate(ctx context.Context, name string, handler http.Handler, apis ...schema.GroupVersion) error {
+	port, err := c.ServeTLS(name+".kube-system.svc", handler)
 	if err != nil {
 		return err
 	}
-	manifest := metricsService
-	for _, api := range metrics.APIs() {
-		manifest += fmt.Sprintf(metricsAPIService, api.Group, api.Version, port, base64.StdEncoding.EncodeToString(c.CA.PEM))
+	manifest := fmt.Sprintf(serviceTemplate, name)
+	for _, api := range apis {
+		manifest += fmt.Sprintf(apiServiceTemplate, api.Group, api.Version, name, port, base64.StdEncoding.EncodeToString(c.CA.PEM))
 	}
 	if err := c.Apply(ctx, "", manifest); err != nil {
 		return err
 	}
-	return Poll(ctx, func(ctx context.Context) error { return c.served(ctx, metrics.APIs()) })
+	return Poll(ctx, func(ctx context.Context) error { return c.served(ctx, apis) })
 }
 
 // ServeTLS serves a handler, such as a webhook, on a loopback port until Stop.
