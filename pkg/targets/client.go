@@ -70,6 +70,7 @@ type Client struct {
 
 // NewClient returns a Client that watches nothing yet.
 func NewClient(config Config) (*Client, error) {
+	registerMetrics()
 	hostConfig := rest.CopyConfig(config.Host)
 	hostConfig.WarningHandlerWithContext = relayWarnings{}
 	host, err := dynamic.NewForConfig(hostConfig)

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
@@ -23,6 +25,13 @@ type object struct {
 	mu sync.Mutex
 	// evaluations are by the name of the ScaleTarget, and go when the next version comes.
 	evaluations map[string]*evaluation
+}
+
+func (o *object) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject shares what never changes.
+func (o *object) DeepCopyObject() runtime.Object {
+	return &object{ObjectMeta: o.ObjectMeta, encoded: o.encoded}
 }
 
 // evaluation is what one mapping made of one version of a target.

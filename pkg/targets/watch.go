@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,11 +13,22 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
 )
 
 // firstListWait is how long after the start of a watch a read would rather wait for it than go
 // to the host. It spares the host one request for each ScaleTarget whenever the server starts.
 const firstListWait = 3 * time.Second
+
+const pageSize = 250
+
+var openWatches = metrics.NewGaugeVec(&metrics.GaugeOpts{
+	Namespace: "scalebridge", Name: "target_watches", StabilityLevel: metrics.ALPHA,
+	Help: "Open watches of the kinds that ScaleTargets name. At 0, each read of such a target goes to the host.",
+}, []string{"kind"})
+
+var registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(openWatches) })
 
 // kindWatch keeps a store of one resource current. It uses a bare Reflector, since an informer
 // does not tell whether its watch is open.
@@ -43,7 +55,7 @@ func startWatch(ctx context.Context, client dynamic.ResourceInterface, kind sche
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			w.listed.Store(false)
-			list, err := client.List(ctx, options)
+			list, err := listPage(ctx, client, options)
 			if err != nil {
 				disturbed()
 			}
@@ -63,13 +75,35 @@ func startWatch(ctx context.Context, client dynamic.ResourceInterface, kind sche
 				return nil, err
 			}
 			w.open.Store(true)
-			return closingWatch{events, sync.OnceFunc(func() { w.open.Store(false) })}, nil
+			openWatches.WithLabelValues(kind.String()).Inc()
+			return closingWatch{events, sync.OnceFunc(func() {
+				w.open.Store(false)
+				openWatches.WithLabelValues(kind.String()).Dec()
+			})}, nil
 		},
 	}
 	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, client), &unstructured.Unstructured{}, w.store,
 		cache.ReflectorOptions{Name: "targets", TypeDescription: kind.String()})
 	go reflector.RunWithContext(ctx)
 	return w
+}
+
+// listPage compacts each page of a list before the next is fetched. The host ignores the limit at
+// the versions that a Reflector asks for, and a large kind decoded whole would take gigabytes.
+func listPage(ctx context.Context, client dynamic.ResourceInterface, options metav1.ListOptions) (runtime.Object, error) {
+	page, err := client.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: options.Continue})
+	if err != nil {
+		return nil, err
+	}
+	list := &metainternalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
+	for i := range page.Items {
+		o, err := asObject(&page.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		list.Items = append(list.Items, o)
+	}
+	return list, nil
 }
 
 // get returns an object if it can be answered from memory.
