@@ -3,4 +3,5 @@ package main
 // scenes are played in this order.
 var scenes = []scene{
 	deploymentConfigScene,
+	scaleTargetScene,
 }
