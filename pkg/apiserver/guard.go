@@ -31,6 +31,7 @@ func wireGuard(w *wiring) error {
 	w.scale.Guard = &rolloutguard.Guard{
 		DefaultMode: mode,
 		Window:      window,
+		Timeout:     w.options.guardTimeout,
 		Host:        w.host.client,
 		Pods:        w.pods,
 		Autoscalers: w.autoscalers,

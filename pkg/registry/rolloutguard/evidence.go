@@ -42,7 +42,7 @@ func (g *Guard) selectPods(ctx context.Context, state *scale.State) []*corev1.Po
 // because the HPA controller may be acting on an edit that has not reached our cache.
 func (g *Guard) findAutoscalers(ctx context.Context, state *scale.State) []guard.Evidence {
 	// Where the cache can stand in for a slow host, most of the time is left for the metrics.
-	briefly, cancel := context.WithTimeout(ctx, patience/4)
+	briefly, cancel := context.WithTimeout(ctx, g.Timeout/4)
 	defer cancel()
 	client, target := g.Host.AutoscalingV2().HorizontalPodAutoscalers(state.Object.Namespace), targetOf(state)
 

@@ -21,16 +21,15 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-// patience is how long a write waits for evidence before it goes through without. An HPA has few
-// workers for all its targets, and load that is real must not wait for a broken metrics API.
-const patience = time.Second
-
 // Guard is the [scale.Guard] of a running server.
 type Guard struct {
 	// DefaultMode is the mode of objects that name none.
 	DefaultMode scalebridgev1.RolloutGuardMode
 	// Window is how long the guard outlasts a rollout.
 	Window time.Duration
+	// Timeout is how long a write waits for evidence before it goes through without. An HPA has few
+	// workers for all its targets, and load that is real must not wait for a broken metrics API.
+	Timeout time.Duration
 
 	Host        kubernetes.Interface
 	Pods        *pods.Cache
@@ -63,7 +62,7 @@ func (g *Guard) Review(ctx context.Context, state *scale.State, requested int32)
 	if mode == scalebridgev1.RolloutGuardDisabled {
 		return scale.Verdict{Replicas: requested}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
 
 	selected := g.selectPods(ctx, state)
