@@ -39,9 +39,11 @@ func main() {
 	only := flag.String("scene", "", "play only this scene: "+strings.Join(sceneNames(), ", "))
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
+	// A reader that leaves, such as head, must not end this before its clean-up.
+	signal.Ignore(syscall.SIGPIPE)
 
 	// The signals stay caught, so that a second Ctrl-C cannot cut the clean-up short.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, *dev, *only)
 	interrupted := ctx.Err() != nil
 	stop()
