@@ -154,7 +154,9 @@ func (o *tryOptions) candidates(beside []scalebridgev1.ScaleProfile) ([]scalebri
 		return nil, err
 	}
 	all := append(beside, slices.DeleteFunc(builtIn, func(p scalebridgev1.ScaleProfile) bool { //nolint:gocritic // beside is ours to extend.
-		return slices.ContainsFunc(beside, func(own scalebridgev1.ScaleProfile) bool { return own.Spec.Group == p.Spec.Group && own.Spec.Kind == p.Spec.Kind })
+		return slices.ContainsFunc(beside, func(own scalebridgev1.ScaleProfile) bool {
+			return own.Spec.Group == p.Spec.Group && own.Spec.Kind == p.Spec.Kind
+		})
 	})...)
 	if o.profile == "" {
 		return all, nil

@@ -111,7 +111,7 @@ func Parse(name string, data []byte) (*File, error) {
 	file := &File{Name: name, encoding: detectEncoding(data)}
 	text, fault := decode(data, file.encoding)
 	if fault == nil {
-		file.Documents, fault = parseDocuments(text)
+		file.Documents, fault = parseDocuments(text, strings.EqualFold(filepath.Ext(name), ".json"))
 	}
 	if fault != nil {
 		fault.File = name

@@ -22,7 +22,7 @@ const maxNodes = 2_000_000
 
 // parseDocuments cuts the text at its "---" lines, which YAML allows nowhere inside a document,
 // and parses each part on its own, so that each can be written back on its own.
-func parseDocuments(text string) ([]*Document, *Error) {
+func parseDocuments(text string, namedJSON bool) ([]*Document, *Error) {
 	var documents []*Document
 	lines := splitLines(text)
 	for start := 0; start < len(lines); {
@@ -30,7 +30,7 @@ func parseDocuments(text string) ([]*Document, *Error) {
 		for end < len(lines) && !documentMarker.MatchString(lines[end]) {
 			end++
 		}
-		parsed, fault := parsePart(lines[start:end], start+1)
+		parsed, fault := parsePart(lines[start:end], start+1, namedJSON)
 		if fault != nil {
 			return nil, fault
 		}
@@ -39,7 +39,7 @@ func parseDocuments(text string) ([]*Document, *Error) {
 	return documents, nil
 }
 
-func parsePart(lines []string, line int) ([]*Document, *Error) {
+func parsePart(lines []string, line int, namedJSON bool) ([]*Document, *Error) {
 	document := &Document{line: line}
 	if bareMarker.MatchString(lines[0]) {
 		document.marker, lines = lines[0], lines[1:]
@@ -61,10 +61,11 @@ func parsePart(lines []string, line int) ([]*Document, *Error) {
 	// What is no JSON may yet be YAML in flow style.
 	root, err := parseYAML(document.text)
 	switch {
-	case err != nil && jsonFault != nil:
+	case jsonFault != nil && (err != nil || namedJSON):
 		return nil, jsonFault
 	case err != nil:
-		return nil, &Error{Line: document.line + faultyLine(lines, err), Cause: explainYAMLError(err, document.text)}
+		faulty := faultyLine(lines, err)
+		return nil, &Error{Line: document.line + faulty, Cause: explainYAMLError(err, strings.Join(lines[:faulty+1], ""))}
 	}
 	budget := maxNodes
 	if document.root = resolve(root, false, 0, &budget); budget < 0 {
@@ -107,13 +108,24 @@ func faultyLine(lines []string, whole error) int {
 	})
 }
 
-func explainYAMLError(err error, text string) string {
+// yamlHints name the usual reasons for the parser's messages, by what the text up to the fault holds.
+var yamlHints = []struct {
+	sign *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence"},
+	{regexp.MustCompile(`(?m)^ *\t.*\s*\z`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "replace the no-break spaces with spaces"},
+	{regexp.MustCompile(`(?m)^\s*//`), "neither YAML nor JSON has // comments"},
+	{regexp.MustCompile(`(?m)^[^$\n]*\{\{`), "if this is a Helm template, render it first with helm template"},
+}
+
+func explainYAMLError(err error, upToFault string) string {
 	cause := "invalid YAML: " + yamlErrorStart.ReplaceAllString(err.Error(), "")
-	switch {
-	case strings.Contains(text, "\n\t") && (strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character")):
-		return cause + "; indent with spaces, not tabs"
-	case strings.Contains(text, "{{ ") || strings.Contains(text, "{{-"):
-		return cause + "; if this is a Helm template, render it first with helm template"
+	for _, h := range yamlHints {
+		if h.sign.MatchString(upToFault) {
+			return cause + "; " + h.hint
+		}
 	}
 	return cause
 }

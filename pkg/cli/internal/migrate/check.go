@@ -45,11 +45,10 @@ func (m *migration) checkConfig(config manifest.Object) {
 		return
 	}
 	completeMetadata(&internal.ObjectMeta)
-	errs := validation.ValidateDeploymentConfig(&internal, group)
+	m.refuseAll(config, validation.ValidateDeploymentConfig(&internal, group))
 	if internal.Spec.Template != nil {
-		errs = append(errs, validatePod(&internal.Spec.Template.Spec)...)
+		m.doomAll(config, validatePod(&internal.Spec.Template.Spec))
 	}
-	m.refuseAll(config, errs)
 }
 
 // checkDeployment drops the fields that OpenShift ignored, and says why a cluster will refuse what is left.
@@ -65,6 +64,7 @@ func (m *migration) checkDeployment(object manifest.Object) {
 	completeMetadata(&deployment.ObjectMeta)
 	errs := apivalidation.ValidateObjectMeta(&deployment.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	m.refuseAll(object, append(errs, validateDeployment(&deployment.Spec)...))
+	m.doomAll(object, validateImages(&deployment.Spec.Template.Spec, func(image string) bool { return strings.TrimSpace(image) != image }))
 }
 
 // completeMetadata fills in what kubectl and the server would before they validate.
@@ -116,6 +116,13 @@ func (m *migration) decode(object manifest.Object, into runtime.Object, unknown 
 func (m *migration) refuseAll(object manifest.Object, errs field.ErrorList) {
 	for _, err := range errs {
 		m.refuse(object, nodeAt(object, err.Field), "%v", err)
+	}
+}
+
+// doomAll notes faults that a cluster may find only when it comes to create the pods.
+func (m *migration) doomAll(object manifest.Object, errs field.ErrorList) {
+	for _, err := range errs {
+		m.note(object, nodeAt(object, err.Field), "its pods will not run: %v", err)
 	}
 }
 

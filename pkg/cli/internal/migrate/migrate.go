@@ -38,16 +38,10 @@ type Note struct {
 	// Object reads like "DeploymentConfig web".
 	Object  string
 	Message string
-	// Refused is true if a cluster will not accept the object as it is.
-	Refused bool
 }
 
 func (n Note) String() string {
-	verdict := ""
-	if n.Refused {
-		verdict = "will be refused: "
-	}
-	return fmt.Sprintf("%s:%d: %s: %s%s", n.File, n.Line, n.Object, verdict, n.Message)
+	return fmt.Sprintf("%s:%d: %s: %s", n.File, n.Line, n.Object, n.Message)
 }
 
 // Result says what a migration did.
@@ -190,7 +184,7 @@ func (m *migration) note(object manifest.Object, at manifest.Node, format string
 	})
 }
 
+// refuse notes why a cluster will not accept the object as it is.
 func (m *migration) refuse(object manifest.Object, at manifest.Node, format string, args ...any) {
-	m.note(object, at, format, args...)
-	m.Notes[len(m.Notes)-1].Refused = true
+	m.note(object, at, "will be refused: "+format, args...)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	kubeappsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,13 +41,19 @@ func validateDeployment(spec *kubeappsv1.DeploymentSpec) field.ErrorList {
 	if template.Spec.ActiveDeadlineSeconds != nil {
 		errs = append(errs, field.Forbidden(podPath.Child("activeDeadlineSeconds"), "a Deployment's pods cannot have one; remove it"))
 	}
-	eachContainer(&template.Spec, func(container *corev1.Container, path *field.Path) {
-		if container.Image == "" || strings.TrimSpace(container.Image) != container.Image {
+	errs = append(errs, validateImages(&template.Spec, func(image string) bool { return image == "" })...)
+	return append(errs, validatePod(&template.Spec)...)
+}
+
+func validateImages(pod *corev1.PodSpec, unusable func(image string) bool) field.ErrorList {
+	var errs field.ErrorList
+	eachContainer(pod, func(container *corev1.Container, path *field.Path) {
+		if unusable(container.Image) {
 			errs = append(errs, field.Required(path.Child("image"),
 				fmt.Sprintf("container %s needs an image; write one, or pass --image-stream-registry to take it from an ImageChange trigger", container.Name)))
 		}
 	})
-	return append(errs, validatePod(&template.Spec)...)
+	return errs
 }
 
 func validatePod(pod *corev1.PodSpec) field.ErrorList {

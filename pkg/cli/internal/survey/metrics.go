@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
@@ -16,10 +16,22 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-type samples map[types.NamespacedName]resourcev1beta1.PodMetrics
+// samples holds the metrics of pods, by namespace and name.
+type samples map[string]map[string]resourcev1beta1.PodMetrics
 
 func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
-	listed := sync.OnceValues(func() (samples, error) { return s.listSamples(ctx) })
+	whole := sync.OnceValues(func() (samples, error) { return s.listSamples(ctx, s.Namespace) })
+	listed := map[string]func() (samples, error){}
+	for _, facts := range wanted {
+		namespace := facts.HPA.Namespace
+		listed[namespace] = sync.OnceValues(func() (samples, error) {
+			if all, err := whole(); err == nil && len(all[namespace]) > 0 {
+				return all, nil
+			}
+			// The HPA asks by namespace, and that is all that some metrics servers can answer.
+			return s.listSamples(ctx, namespace)
+		})
+	}
 	s.each("reading metrics", wanted, func(facts *diagnose.Facts) {
 		selector := selectorOf(facts)
 		if selector == nil {
@@ -33,7 +45,7 @@ func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 		}
 		for i, spec := range facts.HPA.Spec.Metrics {
 			if _, isListed := hpametrics.ReadListed(spec, nil); isListed {
-				facts.Evidence.Readings = append(facts.Evidence.Readings, readListed(facts, spec, listed))
+				facts.Evidence.Readings = append(facts.Evidence.Readings, readListed(facts, spec, listed[facts.HPA.Namespace]))
 			} else {
 				facts.Evidence.Readings = append(facts.Evidence.Readings, readReported(facts, i))
 			}
@@ -41,14 +53,22 @@ func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 	})
 }
 
-func (s *survey) listSamples(ctx context.Context) (samples, error) {
-	list, err := s.samples.PodMetricses(s.Namespace).List(ctx, metav1.ListOptions{})
+func (s *survey) listSamples(ctx context.Context, namespace string) (samples, error) {
+	if api, registered := s.cluster.APIs[resourcev1beta1.GroupName]; !registered || api.Outage != "" {
+		return nil, diagnose.ErrNotRead
+	}
+	list, err := s.samples.PodMetricses(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading metrics.k8s.io: %w", err)
 	}
-	all := make(samples, len(list.Items))
+	all := samples{}
 	for _, item := range list.Items {
-		all[types.NamespacedName{Namespace: item.Namespace, Name: item.Name}] = item
+		// The answer to a request for one namespace need not repeat it.
+		home := cmp.Or(namespace, item.Namespace)
+		if all[home] == nil {
+			all[home] = map[string]resourcev1beta1.PodMetrics{}
+		}
+		all[home][item.Name] = item
 	}
 	return all, nil
 }
@@ -60,7 +80,7 @@ func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed fun
 	}
 	var own []resourcev1beta1.PodMetrics
 	for _, pod := range facts.Pods {
-		if sample, ok := all[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; ok {
+		if sample, ok := all[pod.Namespace][pod.Name]; ok {
 			own = append(own, sample)
 		}
 	}
