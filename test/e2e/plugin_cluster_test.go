@@ -102,8 +102,8 @@ func TestReleaseWorksWithTheServerDownAndUninstallingKeepsEveryPod(t *testing.T)
 		t.Error("a second run changed the export")
 	}
 
-	// The garbage collector looks at every owner anew when it starts. That a namespace can be
-	// deleted shows that it has, and that nothing is stuck.
+	// The garbage collector looks at every owner anew when it starts. That it finishes a
+	// deletion shows that it has, and that a namespace can be deleted shows that nothing is stuck.
 	c.Server.Kill()
 	clustertest.Must(t, c.ControllerManager.Restart(t.Context()))
 	u.Kubectl("create", "deployment", "canary", "--image=web:1")
@@ -116,7 +116,7 @@ func TestReleaseWorksWithTheServerDownAndUninstallingKeepsEveryPod(t *testing.T)
 	}
 
 	// The way back: install again, and apply the export.
-	clustertest.Must(t, c.Install(t.Context(), cluster.Installation{Volumes: map[string]string{"data": c.Server.Flag("--data-dir")}}))
+	clustertest.Must(t, c.Install(t.Context(), cluster.Installation{Volumes: map[string]string{"data": filepath.Dir(c.Server.Flag("--data-dir"))}}))
 	u.Apply(exported)
 	u.Kubectl("wait", "rc/legacy-1", "--for=jsonpath={.metadata.ownerReferences[0].name}=legacy", "--timeout="+clustertest.Patience.String())
 	if diff := cmp.Diff(pods, podUIDs()); diff != "" {

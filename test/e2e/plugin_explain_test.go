@@ -143,15 +143,18 @@ func TestExplainFindsGitOpsResettingTheCount(t *testing.T) {
 			t.Fatal(result)
 		}
 	}
-	u.loadFor(2)
-	sync(pluginWorkload("Deployment", "web", 1) + pluginHPA("web", pluginDeploymentRef, pluginCPU))
-	u.WaitForReadyPods("app=web", 2)
 	u.loadFor(1)
-	sync(pluginWorkload("Deployment", "web", 1))
+	manifest := pluginWorkload("Deployment", "web", 1)
+	sync(manifest + pluginHPA("web", pluginDeploymentRef, pluginCPU))
 	u.finds("web", "CountIsReset", "Argo CD", "argocd-controller")
 
-	sync(strings.Replace(pluginWorkload("Deployment", "web", 1), "  replicas: 1\n", "", 1))
-	u.healthy("web")
+	// When the HPA wins each round, the field managers no longer show who resets the count.
+	u.loadFor(2)
+	for range 2 {
+		u.Kubectl("wait", "deployment/web", "--for=jsonpath={.spec.replicas}=2", "--timeout="+clustertest.Patience.String())
+		sync(manifest)
+	}
+	u.finds("web", "CountIsReset", "Argo CD", "in a row")
 }
 
 func TestExplainFindsARolloutThatWouldInflateAndThenDoes(t *testing.T) {

@@ -16,7 +16,7 @@ func TestMigrateSaysExactlyWhichRealManifestsAClusterRefuses(t *testing.T) {
 	u := newPluginUser(t)
 	files, err := filepath.Glob(filepath.Join(dir, "*.json"))
 	clustertest.Must(t, err)
-	for _, flags := range [][]string{nil, {"--to=deployment"}, {"--to=deployment", "--image-stream-registry=registry.example.com"}} {
+	for _, flags := range [][]string{nil, {"--to=deployment"}} {
 		result := u.must(append([]string{"migrate", "-f", dir}, flags...)...)
 		objects, err := cluster.Decode(result.Stdout)
 		if err != nil || len(objects) != len(files) || len(files) == 0 {

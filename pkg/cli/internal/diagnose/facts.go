@@ -46,6 +46,9 @@ type Facts struct {
 	// Rivals are the other HPAs that have the same target or some of the same pods.
 	Rivals []string
 
+	// Rescales are the HPA's SuccessfulRescale events, of which a cluster keeps about an hour.
+	Rescales []*corev1.Event
+
 	// Evidence holds the readings of the HPA's metrics.
 	Evidence guard.Evidence
 }

@@ -3,12 +3,17 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
+
+// FieldManager is the name under which the plugin writes.
+const FieldManager = "kubectl-scalebridge"
 
 const (
 	argoCD = "Argo CD"
@@ -61,6 +66,9 @@ func (j *judge) resets() {
 	tool, cause := j.resetInHistory()
 	if cause == "" {
 		tool, cause = j.resetInManifest()
+	}
+	if cause == "" {
+		tool, cause = j.resetInEvents()
 	}
 	if cause == "" {
 		return
@@ -125,6 +133,42 @@ func (j *judge) resetInManifest() (tool, cause string) {
 		return tool, fmt.Sprintf("%s applies a manifest with replicas: %d, so each GitOps sync resets the count", tool, *applied)
 	}
 	return "", ""
+}
+
+// resetInEvents finds an HPA that sets one count again and again, with no other in between. Its
+// write wipes out who had reset the count, so this is all the trace that a plain workload has.
+// Behind Scalebridge a clamped write looks the same, and the history knows better.
+func (j *judge) resetInEvents() (tool, cause string) {
+	if j.Bridged != nil || j.Workload == nil || len(j.Rescales) == 0 {
+		return "", ""
+	}
+	sizeOf := func(event *corev1.Event) string {
+		size, _, _ := strings.Cut(strings.TrimPrefix(event.Message, "New size: "), ";")
+		return size
+	}
+	last := slices.MaxFunc(j.Rescales, func(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	var times int32
+	for _, event := range j.Rescales {
+		interrupted := slices.ContainsFunc(j.Rescales, func(other *corev1.Event) bool {
+			return sizeOf(other) != sizeOf(last) && !other.LastTimestamp.Before(&event.FirstTimestamp)
+		})
+		// Before a release, the guard may have been what held the count.
+		beforeRelease := slices.ContainsFunc(j.HPA.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == FieldManager && !entry.Time.Before(&event.FirstTimestamp)
+		})
+		if sizeOf(event) == sizeOf(last) && !interrupted && !beforeRelease {
+			times += event.Count
+		}
+	}
+	// One reset may have been a person's, unless a tool is known to deploy the workload.
+	if tool = DeployedBy(j.Workload); times < 2 || times == 2 && tool == "" {
+		return "", ""
+	}
+	cause = fmt.Sprintf("the HPA has set %s replicas %d times in a row, last %s, so something resets the count, as GitOps does", sizeOf(last), times, j.ago(last.LastTimestamp))
+	if tool != "" {
+		cause += "; " + tool + " deploys the workload"
+	}
+	return tool, cause
 }
 
 func withTool(writer, tool string) string {

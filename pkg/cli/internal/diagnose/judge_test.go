@@ -77,6 +77,7 @@ func history(changes ...scalebridgev1.ScaleChange) func(*Facts) {
 func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 	operator := []metav1.OwnerReference{{Kind: "ScaledObject", Name: "web", UID: "1", Controller: new(true)}}
 	byHand := scalebridgev1.ScaleChange{Time: now, User: "kubectl-edit", To: 1, Reason: scalebridgev1.ScaleReasonExternal}
+	rescale := &corev1.Event{Message: "New size: 4; reason: x", Count: 3, LastTimestamp: now}
 	applied := map[string]string{corev1.LastAppliedConfigAnnotation: `{"spec":{"replicas":2}}`}
 	for name, tc := range map[string]struct {
 		change func(*Facts)
@@ -107,6 +108,10 @@ func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 			f.Workload.SetAnnotations(applied)
 			f.Workload.SetLabels(map[string]string{"argocd.argoproj.io/instance": "shop"})
 		}, Warning, "CountIsReset"},
+		"the HPA sets one count thrice": {func(f *Facts) { f.Rescales = []*corev1.Event{rescale} }, Warning, "CountIsReset"},
+		"the HPA goes up and down": {func(f *Facts) {
+			f.Rescales = []*corev1.Event{rescale, {Message: "New size: 3; reason: y", Count: 3, LastTimestamp: now}}
+		}, OK, ""},
 		"one external change": {history(byHand), OK, ""},
 		"the same one twice":  {history(byHand, byHand), Warning, "CountIsReset"},
 		"Flux, long ago":      {history(scalebridgev1.ScaleChange{User: "kustomize-controller"}), OK, ""},

@@ -12,8 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -76,6 +78,7 @@ func Gather(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.
 	s.Progress("listing pods")
 	s.readPods(ctx, all)
 	s.readMetrics(ctx, wanted)
+	s.readRescales(ctx, wanted)
 	s.cluster.Settings = s.settings.Load()
 	return wanted, ctx.Err()
 }
@@ -133,6 +136,21 @@ func (s *survey) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, e
 		add(hpa)
 	}
 	return all, wanted, err
+}
+
+// readRescales adds to the evidence where it can: many users may not list events.
+func (s *survey) readRescales(ctx context.Context, wanted []*diagnose.Facts) {
+	list := func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
+		options.FieldSelector = "involvedObject.kind=HorizontalPodAutoscaler,reason=SuccessfulRescale"
+		return s.kube.CoreV1().Events(s.Namespace).List(ctx, options)
+	}
+	events := map[types.UID][]*corev1.Event{}
+	_ = eachItem(ctx, list, func(event *corev1.Event) {
+		events[event.InvolvedObject.UID] = append(events[event.InvolvedObject.UID], event)
+	})
+	for _, facts := range wanted {
+		facts.Rescales = events[facts.HPA.UID]
+	}
 }
 
 func (s *survey) wants(facts *diagnose.Facts) bool { return s.Name == "" || facts.HPA.Name == s.Name }
