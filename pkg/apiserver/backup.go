@@ -42,7 +42,7 @@ func snapshotToFile(ctx context.Context, dir, file string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name()) //nolint:errcheck // It is gone once it has been renamed.
+	defer os.Remove(partial.Name())
 	if err := errors.Join(embeddedetcd.Snapshot(ctx, dir, partial), partial.Sync(), partial.Close()); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func newRestoreCommand() *cobra.Command {
 				return err
 			}
 		}
-		defer snapshot.Close() //nolint:errcheck // It is only read.
+		defer snapshot.Close()
 		previous, err := embeddedetcd.Restore(dir, snapshot)
 		if err != nil {
 			return fmt.Errorf("restoring %s: %w", file, err)

@@ -15,6 +15,7 @@ import (
 const externalEtcd = "--set=etcd.servers={https://etcd.invalid:2379},etcd.tlsSecret=etcd"
 
 func TestTheChartRefusesHarmfulValues(t *testing.T) {
+	clustertest.SkipIfShort(t)
 	helm := clustertest.Tool(t, "helm")
 	for values, want := range map[string]string{
 		"replicas=2":                         "the embedded etcd serves one replica",

@@ -58,7 +58,8 @@ func (d *directory) unlock() { _ = d.lock.Close() }
 func (d *directory) checkDatabase() error {
 	file := datadir.ToBackendFileName(d.path)
 	if info, err := os.Stat(file); err != nil || info.Size() == 0 {
-		return nil //nolint:nilerr // etcd makes a new one.
+		// etcd makes a new one.
+		return nil
 	}
 	db, err := bbolt.Open(file, fileutil.PrivateFileMode, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
 	if err != nil {

@@ -42,7 +42,7 @@ func Snapshot(ctx context.Context, dir string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // It has only read.
+	defer client.Close()
 	stream, err := client.SnapshotWithVersion(ctx)
 	if err != nil {
 		return fmt.Errorf("asking for a snapshot: %w", err)
@@ -62,7 +62,7 @@ func Restore(dir string, in io.Reader) (previous string, err error) {
 	if err := os.RemoveAll(staging); err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(staging) //nolint:errcheck // The next restore tries again.
+	defer os.RemoveAll(staging)
 	restored, err := unpack(staging, in)
 	if err != nil {
 		return "", err
