@@ -113,7 +113,8 @@ func TestSuppliedCertificatesAreReplacedWithoutARestart(t *testing.T) {
 
 func TestTheDocumentedUninstallCostsNoPodAndLeavesNothingStuck(t *testing.T) {
 	t.Parallel()
-	c := clustertest.Start(t, cluster.Options{})
+	// That controller takes its finalizer off the server's volume claim.
+	c := clustertest.Start(t, cluster.Options{ControllerManagerFlags: []string{"--controllers=persistentvolumeclaim-protection-controller"}})
 	plugin, err := tools.Build(t.Context(), "./cmd/kubectl-scalebridge")
 	clustertest.Must(t, err)
 	ns := clustertest.NewNamespace(t, c)
