@@ -16,18 +16,18 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/rollout"
 )
 
-// readHooks asks the host, not the cache: a pod that a cache lacks would be run a second time.
+// readHooks finds the pods of the hooks that are not known to be done.
 func (p *pass) readHooks(ctx context.Context) (map[rollout.Stage]rollout.HookPod, error) {
 	newest, found := p.newest(), map[rollout.Stage]rollout.HookPod{}
 	for stage := range p.rules.Hooks {
-		if newest.state.Finished() || slices.Contains(newest.state.Progress.HooksDone, stage) {
+		if newest.state.Phase == appsv1.RevisionComplete || slices.Contains(newest.state.Progress.HooksDone, stage) {
 			continue
 		}
-		pod, err := p.host.Pods(newest.Namespace).Get(ctx, revisions.HookPodName(newest.Name, stage), metav1.GetOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
+		pod, err := p.hookPod(ctx, newest, stage)
+		if err != nil {
 			return nil, fmt.Errorf("reading the %s hook's pod: %w", stage, err)
 		}
-		if err == nil && revisions.BelongsTo(pod, newest) {
+		if pod != nil && revisions.BelongsTo(pod, newest) {
 			found[stage] = rollout.HookPod{
 				Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 				Failed:    pod.Status.Phase == corev1.PodFailed,
@@ -36,6 +36,28 @@ func (p *pass) readHooks(ctx context.Context) (map[rollout.Stage]rollout.HookPod
 		}
 	}
 	return found, nil
+}
+
+// hookPod returns nil if there is none. During a rollout it asks the host, since a hook whose pod
+// the cache lacks would be taken for lost.
+func (p *pass) hookPod(ctx context.Context, r *revision, stage rollout.Stage) (*corev1.Pod, error) {
+	name := revisions.HookPodName(r.Name, stage)
+	if r.state.Finished() {
+		hooks, err := p.cachedHookPods(r)
+		if i := slices.IndexFunc(hooks, func(pod *corev1.Pod) bool { return pod.Name == name }); i >= 0 {
+			return hooks[i], nil
+		}
+		return nil, err
+	}
+	pod, err := p.host.Pods(r.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return pod, err
+}
+
+func (p *pass) cachedHookPods(r *revision) ([]*corev1.Pod, error) {
+	return p.pods.Select(r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.HookForLabel: r.Name}))
 }
 
 func (p *pass) startHook(ctx context.Context, stage rollout.Stage) error {
@@ -71,7 +93,7 @@ func (p *pass) stopAbandonedHooks(ctx context.Context) error {
 		if r.state.Phase != appsv1.RevisionFailed {
 			continue
 		}
-		hooks, err := p.pods.Select(r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.HookForLabel: r.Name}))
+		hooks, err := p.cachedHookPods(r)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,8 @@ const (
 
 var hookStages = [...]Stage{Pre, Mid, Post}
 
-// recordHooks comes before all else, so that not even a cancelled rollout forgets a success.
+// recordHooks comes before all else, and also after a failure: a hook can finish while it is being
+// stopped, and a retry must know.
 func (p *planner) recordHooks() {
 	for _, stage := range hookStages {
 		if p.HookPods[stage].Succeeded {

@@ -36,6 +36,9 @@ func Next(state State) Step {
 			fail(old, reasonSuperseded)
 		}
 	}
+	if p.newest.Phase != appsv1.RevisionComplete {
+		p.recordHooks()
+	}
 	if !p.newest.Finished() {
 		p.advance()
 	}
@@ -56,7 +59,6 @@ func Next(state State) Step {
 // advance takes the newest revision through as many stages as are done, and acts on the next.
 func (p *planner) advance() {
 	progress := &p.newest.Progress
-	p.recordHooks()
 	if p.newest.Cancelled {
 		fail(p.newest, reasonCancelled)
 		return

@@ -123,7 +123,7 @@ type State struct {
 	Config
 	// Revisions are in ascending order.
 	Revisions []Revision
-	// HookPods are those of the newest revision. A missing one must be known not to exist.
+	// HookPods are those of the newest revision. Until it has finished, a missing one must be known not to exist.
 	HookPods map[Stage]HookPod
 	Now      time.Time
 }
