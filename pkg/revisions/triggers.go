@@ -5,7 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"iter"
-	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -94,7 +94,11 @@ func ResolveImages(spec *appsv1.DeploymentConfigSpec, registry string, all bool)
 		if params == nil {
 			continue
 		}
-		image := strings.TrimSuffix(registry, "/") + "/" + path.Join(params.From.Namespace, params.From.Name)
+		source, ok := StreamPath(params.From)
+		if !ok {
+			continue
+		}
+		image := strings.TrimSuffix(registry, "/") + "/" + source
 		for container := range Containers(spec.Template) {
 			if !slices.Contains(params.ContainerNames, container.Name) || slices.Contains(taken, container.Name) {
 				continue
@@ -107,6 +111,18 @@ func ResolveImages(spec *appsv1.DeploymentConfigSpec, registry string, all bool)
 		}
 	}
 	return changed
+}
+
+var streamPath = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*/[a-z0-9][a-z0-9._-]*:\w[\w.-]*$`)
+
+// StreamPath returns <namespace>/<name>:<tag> for the source of a trigger, and false if that names no
+// image stream. Old manifests name the stream alone, which stands for its tag "latest".
+func StreamPath(from corev1.ObjectReference) (string, bool) {
+	path := from.Namespace + "/" + from.Name
+	if !strings.Contains(from.Name, ":") {
+		path += ":latest"
+	}
+	return path, slices.Contains([]string{"ImageStreamTag", "ImageStream", "ImageRepository"}, from.Kind) && streamPath.MatchString(path)
 }
 
 // HasImageTrigger reports whether an ImageChange trigger names a container.

@@ -54,7 +54,7 @@ func NewStorage(config Config) (*Storage, error) {
 		UpdateStrategy:            strategy,
 		DeleteStrategy:            strategy,
 		ResetFieldsStrategy:       strategy,
-		TableConvertor:            table,
+		TableConvertor:            table{},
 	}
 	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
 		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)

@@ -1,17 +1,38 @@
 package deploymentconfig
 
 import (
+	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
-// table has OpenShift's columns, in its order.
-var table = stored.Table[*apps.DeploymentConfig]{
+// table has OpenShift's columns and no other, since scripts read the last as the triggers.
+type table struct{}
+
+func (table) ConvertToTable(ctx context.Context, object, options runtime.Object) (*metav1.Table, error) {
+	converted, err := columns.ConvertToTable(ctx, object, options)
+	if err != nil {
+		return nil, err
+	}
+	age := 1 + slices.IndexFunc(columns, func(c stored.Column[*apps.DeploymentConfig]) bool { return c.Wide })
+	if len(converted.ColumnDefinitions) > 0 {
+		converted.ColumnDefinitions = slices.Delete(converted.ColumnDefinitions, age, age+1)
+	}
+	for i := range converted.Rows {
+		converted.Rows[i].Cells = slices.Delete(converted.Rows[i].Cells, age, age+1)
+	}
+	return converted, nil
+}
+
+var columns = stored.Table[*apps.DeploymentConfig]{
 	{Name: "Revision", Type: "integer", Description: "The newest revision.",
 		Cell: func(c *apps.DeploymentConfig) any { return c.Status.LatestVersion }},
 	{Name: "Desired", Type: "integer", Description: "The desired number of pods.",

@@ -20,7 +20,10 @@ func triggerWarnings(triggers []appsv1.DeploymentTriggerPolicy, imageRegistry st
 		switch trigger.Type {
 		case appsv1.DeploymentTriggerOnConfigChange, appsv1.DeploymentTriggerManual:
 		case appsv1.DeploymentTriggerOnImageChange:
-			if imageRegistry == "" {
+			if _, ok := revisions.StreamPath(trigger.ImageChangeParams.From); !ok {
+				warnings = append(warnings, fmt.Sprintf("spec.triggers[%d].imageChangeParams.from: the image is used as written, "+
+					"because this names no image stream; give the kind ImageStreamTag and a name of the form <name>:<tag>", i))
+			} else if imageRegistry == "" {
 				warnings = append(warnings, fmt.Sprintf("spec.triggers[%d]: there are no image streams here, so this ImageChange trigger does not follow %q "+
 					"and the image is used as written; the server's --image-stream-registry flag resolves it", i, trigger.ImageChangeParams.From.Name))
 			}

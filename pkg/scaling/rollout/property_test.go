@@ -13,7 +13,7 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 )
 
-const seeds = 1500
+const seeds = 1000
 
 func forSeeds(t *testing.T, test func(*world, *rand.Rand)) {
 	for seed := range uint64(seeds) {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -129,21 +128,9 @@ func validateTrigger(trigger apps.DeploymentTriggerPolicy, path *field.Path) fie
 	if params == nil {
 		return field.ErrorList{field.Required(path, "name the image stream tag and the containers")}
 	}
-	var errs field.ErrorList
 	if len(params.ContainerNames) == 0 {
-		errs = append(errs, field.Required(path.Child("containerNames"), "name the containers whose image the trigger sets"))
+		return field.ErrorList{field.Required(path.Child("containerNames"), "name the containers whose image the trigger sets")}
 	}
-	from, path := params.From, path.Child("from")
-	if from.Kind != "ImageStreamTag" {
-		errs = append(errs, field.NotSupported(path.Child("kind"), from.Kind, []string{"ImageStreamTag"}))
-	}
-	if stream, tag, _ := strings.Cut(from.Name, ":"); stream == "" || tag == "" || strings.ContainsAny(stream+tag, ":@/ ") {
-		errs = append(errs, field.Invalid(path.Child("name"), from.Name, "must have the form <name>:<tag>"))
-	}
-	if from.Namespace != "" {
-		for _, problem := range apivalidation.NameIsDNSSubdomain(from.Namespace, false) {
-			errs = append(errs, field.Invalid(path.Child("namespace"), from.Namespace, problem))
-		}
-	}
-	return errs
+	// A source that cannot be resolved gets a warning only: the config can run with its images as written.
+	return nil
 }
