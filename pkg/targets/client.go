@@ -23,7 +23,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/pods"
 )
 
-// FieldManager is the name under which the server writes to targets.
+// FieldManager is the name under which the server writes to targets, with a suffix inside a list.
 const FieldManager = "scalebridge"
 
 const (

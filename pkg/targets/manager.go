@@ -3,18 +3,38 @@ package targets
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"slices"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 )
 
 // UnknownManager is the manager of a count whose target cannot be read or records no managers.
 const UnknownManager = "unknown"
 
-// Manager asks the host which field manager set the count last.
+// siblingWindow is how much older than a write to a sibling entry another manager's write may be,
+// and still be taken for the one that the sibling's has covered.
+const siblingWindow = 10 * time.Second
+
+// manager returns the name under which the view's count is written. Most lists are one field to
+// Kubernetes, so there each entry has a name of its own: otherwise a write to a sibling would pass
+// off an external change as the server's.
+func (v *View) manager() string {
+	location := v.evaluation.reading.Location
+	if location == nil || !location.InList() {
+		return FieldManager
+	}
+	return fmt.Sprintf("%s-%08x", FieldManager, crc32.ChecksumIEEE([]byte(location.String())))
+}
+
+// Manager asks the host which field manager set the count last. For the server it is FieldManager.
 func (v *View) Manager(ctx context.Context) string {
 	obj := v.binding.client.peek(ctx, v.binding.kind.Resource, v.binding.name())
 	if obj == nil {
@@ -27,45 +47,64 @@ func (v *View) Manager(ctx context.Context) string {
 	} else if v.ReadOnly {
 		fields = nil
 	}
-	return managerOf(obj.GetManagedFields(), fields, v.binding.mapping.UsesOwnCount())
+	return managerOf(obj.GetManagedFields(), fields, v.manager(), v.binding.mapping.UsesOwnCount())
 }
 
-// managerOf returns the latest of the managers who own a field. If nobody does, the count was
-// removed or defaulted, and the latest other writer of the spec is the best guess.
-func managerOf(entries []metav1.ManagedFieldsEntry, fields []string, behindScale bool) string {
-	owners := slices.DeleteFunc(slices.Clone(entries), func(entry metav1.ManagedFieldsEntry) bool {
-		return !owns(entry, fields) && (!behindScale || entry.Subresource != "scale")
-	})
-	if len(owners) == 0 {
-		owners = slices.DeleteFunc(slices.Clone(entries), func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Manager == FieldManager || !owns(entry, []string{"spec"})
-		})
-	}
-	if len(owners) == 0 {
-		return UnknownManager
-	}
-	return slices.MaxFunc(owners, func(a, b metav1.ManagedFieldsEntry) int {
-		if a.Time == nil || b.Time == nil {
-			return 0
+// managerOf goes from the surest evidence to a guess. own is the server's name for this count.
+func managerOf(entries []metav1.ManagedFieldsEntry, fields []string, own string, behindScale bool) string {
+	var scalers, owners, parents, others []metav1.ManagedFieldsEntry
+	var covered time.Time
+	for _, entry := range entries {
+		depth, whole := reach(entry, fields)
+		switch {
+		case behindScale && entry.Subresource == "scale":
+			scalers = append(scalers, entry)
+		case entry.Manager != own && strings.HasPrefix(entry.Manager, FieldManager+"-"):
+			if depth == len(fields) {
+				covered = timeOf(entry).Add(-siblingWindow)
+			}
+		case depth == len(fields):
+			owners = append(owners, entry)
+		case whole && depth > 1:
+			parents = append(parents, entry)
+		case depth > 0 && entry.Manager != own:
+			// With no owner, the count was removed or defaulted, or a sibling's write took the list.
+			others = append(others, entry)
 		}
-		return a.Time.Compare(b.Time.Time)
-	}).Manager
+	}
+	others = slices.DeleteFunc(others, func(entry metav1.ManagedFieldsEntry) bool { return timeOf(entry).Before(covered) })
+
+	for _, candidates := range [...][]metav1.ManagedFieldsEntry{scalers, owners, parents, others} {
+		// Whoever changes a field takes it from its managers, so if the server still has it, nobody did.
+		if slices.ContainsFunc(candidates, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == own }) {
+			return FieldManager
+		}
+		if len(candidates) > 0 {
+			return slices.MaxFunc(candidates, func(a, b metav1.ManagedFieldsEntry) int { return timeOf(a).Compare(timeOf(b)) }).Manager
+		}
+	}
+	return UnknownManager
 }
 
-// owns reports whether an entry has the field, something inside it, or a parent of it as a whole.
-func owns(entry metav1.ManagedFieldsEntry, fields []string) bool {
+func timeOf(entry metav1.ManagedFieldsEntry) time.Time {
+	return ptr.Deref(entry.Time, metav1.Time{}).Time
+}
+
+// reach returns how many of the names an entry has on the way to a field, and whether it has the
+// last of those as a whole.
+func reach(entry metav1.ManagedFieldsEntry, fields []string) (depth int, whole bool) {
 	var set map[string]any
 	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) != nil {
-		return false
+		return 0, false
 	}
 	for _, name := range fields {
 		inner, found := set["f:"+name].(map[string]any)
-		if !found || len(inner) == 0 {
-			return found
+		if !found {
+			break
 		}
-		set = inner
+		depth, set = depth+1, inner
 	}
-	return true
+	return depth, len(set) == 0
 }
 
 // Owner returns the controller of an object, or nil if it has none or cannot be read.

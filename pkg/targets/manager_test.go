@@ -17,15 +17,18 @@ func TestTheManagerOfACountIsWhoeverSetItLast(t *testing.T) {
 		entries entries
 		want    string
 	}{
-		"its owner, not the latest writer": {entries{entry("a", 1, "", count), entry("b", 2, "", image)}, "a"},
-		"the later of two owners":          {entries{entry("a", 2, "", count), entry("b", 1, "", count)}, "a"},
-		"the owner of an atomic parent":    {entries{entry("a", 1, "", `{"f:spec":{"f:web":{}}}`), entry("b", 2, "", `{"f:spec":{"f:db":{}}}`)}, "a"},
-		"a writer of the own Scale":        {entries{entry("a", 1, "scale", `{"f:spec":{"f:instances":{}}}`), entry("b", 2, "", image)}, "a"},
-		"with no owner, the latest writer": {entries{entry("a", 1, "", image), entry("b", 2, "", image), entry("c", 3, "status", `{"f:status":{}}`)}, "b"},
-		"with no owner, never the server":  {entries{entry("a", 1, "", image), entry(FieldManager, 2, "", image)}, "a"},
-		"no record":                        {nil, UnknownManager},
+		"its owner, not the latest writer":   {entries{entry("a", 1, "", count), entry("b", 2, "", image)}, "a"},
+		"the later of two owners":            {entries{entry("a", 2, "", count), entry("b", 1, "", count)}, "a"},
+		"the owner of an atomic parent":      {entries{entry("a", 1, "", `{"f:spec":{"f:web":{}}}`), entry("b", 2, "", `{"f:spec":{"f:db":{}}}`)}, "a"},
+		"a writer of the own Scale":          {entries{entry("a", 1, "scale", `{"f:spec":{"f:instances":{}}}`), entry("b", 2, "", image)}, "a"},
+		"with no owner, the latest writer":   {entries{entry("a", 1, "", image), entry("b", 2, "", image), entry("c", 3, "status", `{"f:status":{}}`)}, "b"},
+		"with no owner, never the server":    {entries{entry("a", 1, "", image), entry(FieldManager, 2, "", image)}, "a"},
+		"not one who has only the spec left": {entries{entry("a", 1, "", `{"f:spec":{}}`), entry(FieldManager, 1, "", count)}, FieldManager},
+		"the writer just before a sibling":   {entries{entry("a", 99, "", image), entry(FieldManager+"-0badcafe", 100, "", count)}, "a"},
+		"not one long before a sibling":      {entries{entry("a", 1, "", image), entry(FieldManager+"-0badcafe", 100, "", count)}, UnknownManager},
+		"no record":                          {nil, UnknownManager},
 	} {
-		if got := managerOf(test.entries, []string{"spec", "web", "size"}, true); got != test.want {
+		if got := managerOf(test.entries, []string{"spec", "web", "size"}, FieldManager, true); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

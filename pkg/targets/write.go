@@ -130,7 +130,7 @@ func (b *binding) patch(ctx context.Context, view *View, replicas int32, dryRun 
 	}
 	// Without strict validation, the host would drop a field that the schema lacks and report success.
 	obj, err := b.resource().Patch(ctx, b.name().Name, types.JSONPatchType, patch,
-		metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+		metav1.PatchOptions{FieldManager: view.manager(), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
 	if apierrors.IsInvalid(err) && err.Error() == failedPatchMessage {
 		return nil, errOvertaken
 	}

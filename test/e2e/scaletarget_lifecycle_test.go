@@ -216,3 +216,40 @@ func TestScaleTargetRecordsEachExternalChangeOnceAndNoOwnWriteAsOne(t *testing.T
 	}
 	f.waitForHistory("w", history...)
 }
+
+func TestScaleTargetDoesNotFightAnotherOverOneCount(t *testing.T) {
+	t.Parallel()
+	f := newTargetFixture(t)
+	f.applyWidget("w", "{size: 1}")
+	for _, name := range []string{"a", "b"} {
+		f.Apply(targetManifest(name, f.group+"/v1", "Widget", "w", "externalChanges: Revert, "+widgetMapping))
+		f.waitForCount(name, 1)
+	}
+	f.scale("a", 2, 2)
+	f.scale("b", 3, 3)
+	if target := f.waitForCount("a", 3); *target.Status.LastWrittenReplicas != 3 {
+		t.Errorf("the status is %+v, so the count is about to be put back", target.Status)
+	}
+	f.waitForHistory("a", "External scalebridge 2>3", "Requested admin 1>2")
+	f.wantWidgetSize("w", 3)
+}
+
+// To Kubernetes the list is one field, so a write to one entry takes it from whoever reset the other.
+func TestScaleTargetPutsBackACountAlthoughASiblingWasWrittenSince(t *testing.T) {
+	t.Parallel()
+	f := newTargetFixture(t)
+	const pipeline = "apiVersion: example.com/v1\nkind: Pipeline\nmetadata: {name: p}\nspec: {stages: [{name: a, workers: 0}, {name: b, workers: 0}]}"
+	f.Apply(pipeline)
+	for _, stage := range []string{"a", "b"} {
+		f.Apply(targetManifest(stage, "example.com/v1", "Pipeline", "p", "externalChanges: Revert, component: "+stage))
+	}
+	f.scale("a", 4, 4)
+	f.Apply(pipeline)
+	f.scale("b", 2, 2)
+	clustertest.Eventually(t, func() error {
+		if got := f.Kubectl("get", "pipelines.example.com/p", "-o=jsonpath={.spec.stages[*].workers}"); got != "4 2" {
+			return fmt.Errorf("the stages have %s workers, want 4 2", got)
+		}
+		return nil
+	})
+}

@@ -28,6 +28,7 @@ type Location struct {
 	uid, resourceVersion string
 	display              string
 	fields               []string
+	inList               bool
 }
 
 type operation struct {
@@ -42,6 +43,9 @@ func (l *Location) String() string { return l.display }
 // Fields returns the names that lead to the count, as far as the first list. Whoever manages that
 // field has set the count.
 func (l *Location) Fields() []string { return l.fields }
+
+// InList reports whether the count is inside an entry of a list.
+func (l *Location) InList() bool { return l.inList }
 
 // Patch returns a JSON patch that sets the count and changes nothing else. It fails unless the
 // object, the chosen entries of its lists and the count are still those that were read.
@@ -86,7 +90,7 @@ func (p path) locate(object *unstructured.Unstructured, component string) (*Loca
 		}
 	}
 	for _, s := range p {
-		if s.inList() {
+		if l.inList = s.inList(); l.inList {
 			break
 		}
 		l.fields = append(l.fields, s.name.with(component))
