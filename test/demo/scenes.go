@@ -4,4 +4,5 @@ package main
 var scenes = []scene{
 	deploymentConfigScene,
 	scaleTargetScene,
+	guardScene,
 }
