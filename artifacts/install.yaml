@@ -457,7 +457,7 @@ rules:
 # The kubeconfigs of member clusters.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get, list, watch]
+  verbs: [get, watch]
 ---
 # Source: scalebridge/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -59,14 +59,9 @@ func newClusters(config Config, t timing) (*Clusters, error) {
 	return &Clusters{config: config, timing: t, host: newCluster(host), loopback: newCluster(loopback), remotes: map[string]*lease{}}, nil
 }
 
-// LocalKind looks up a kind in the host cluster.
+// LocalKind asks the host cluster how it serves a kind now.
 func (c *Clusters) LocalKind(ctx context.Context, kind schema.GroupVersionKind) (kinds.Kind, error) {
-	resolver := c.local(kind.Group).present.Load().conn.kinds
-	if found, err := resolver.Resolve(ctx, kind); err == nil {
-		return found, nil
-	}
-	// It may have been installed a moment ago.
-	return resolver.Refresh(ctx, kind)
+	return c.local(kind.Group).present.Load().conn.kinds.Refresh(ctx, kind)
 }
 
 // Read reads a workload once. It fails at once if the workload's cluster is known to be down.

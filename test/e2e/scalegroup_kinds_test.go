@@ -3,11 +3,13 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
@@ -142,4 +144,58 @@ status: {aggregatedStatus: [{clusterName: edge-1, status: {replicas: 3}}, {clust
 	report("applied: false")
 	s.await("api-edge", "5: edge-1=3 edge-2=2(stale) Degraded/MemberStale")
 	s.awaitCounts("api-total=5")
+}
+
+func TestScaleGroupFollowsACustomKindToANewVersionButNotToAnUncheckedResource(t *testing.T) {
+	t.Parallel()
+	s := newGroupSite(t)
+	apiGroup := s.Name + ".example.com"
+	install := func(plural string, versions ...string) {
+		for i, version := range versions {
+			versions[i] = fmt.Sprintf(`{name: %s, served: %t, storage: %[2]t, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}},
+    subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}}`, version, i == 0)
+		}
+		// Apply would wait for the kind under the resource that its client first knew.
+		result := s.TryKubectl(fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]s.%[2]s}
+spec:
+  group: %[2]s
+  scope: Namespaced
+  names: {kind: Pool, plural: %[1]s}
+  versions: [%[3]s]`, plural, apiGroup, strings.Join(versions, ", ")), "apply", "-f", "-")
+		if result.ExitCode != 0 {
+			t.Fatal(result)
+		}
+	}
+	create := func(plural string) {
+		clustertest.Eventually(t, func() error {
+			return s.Client.Kube.Discovery().RESTClient().Post().AbsPath("apis", apiGroup, "v1", "namespaces", s.Name, plural).SetHeader("Content-Type", "application/json").
+				Body(fmt.Appendf(nil, `{"apiVersion": "%s/v1", "kind": "Pool", "metadata": {"name": "p"}, "spec": {"size": 1}}`, apiGroup)).Do(t.Context()).Error()
+		})
+	}
+	install("pools", "v1")
+	create("pools")
+	s.Apply(groupManifest("g", "replicas: 2, selector: {matchLabels: {app: p}}", groupMemberOf(apiGroup+"/v1", "Pool", "p")))
+	s.awaitMessage("g", "Ready", `cannot get resource "pools/scale"`)
+	s.Apply(fmt.Sprintf(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: server}
+rules: [{apiGroups: [%s], resources: [pools/scale, others/scale], verbs: [get, update]}]`, apiGroup))
+	s.Kubectl("create", "rolebinding", "server", "--role=server", "--user="+cluster.ServerUser)
+	s.await("g", "2: p=2")
+
+	install("pools", "v2", "v1")
+	s.setTotal("g", 3)
+	s.await("g", "3: p=3")
+
+	s.Kubectl("delete", "crd", "pools."+apiGroup)
+	install("others", "v1")
+	create("others")
+	s.await("g", "503: p=?(stale) Degraded/MemberStale")
+	s.awaitMessage("g", "Ready", "which its author was not checked for")
+	s.Kubectl("annotate", "scalegroup", "g", "reviewed=yes")
+	s.await("g", "3: p=3")
 }

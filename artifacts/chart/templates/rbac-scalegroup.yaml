@@ -9,7 +9,7 @@ rules:
 # The kubeconfigs of member clusters.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get, list, watch]
+  verbs: [get, watch]
 ---
 {{ include "scalebridge.roleBinding" (list . "scalebridge:member-clusters") }}
 ---

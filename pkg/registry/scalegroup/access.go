@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/kinds"
 	"scalebridge.dev/scalebridge/pkg/members"
 )
@@ -19,13 +22,17 @@ import (
 // needs lists the rights that the author of a group must hold.
 func (h *hooks) needs(ctx context.Context, group *scalebridge.ScaleGroup) ([]scalebridge.AccessGrant, error) {
 	var needs []scalebridge.AccessGrant
+	found := map[schema.GroupVersionKind]func() (kinds.Kind, error){}
 	add := func(ref members.Ref, path *field.Path) error {
 		if ref.Cluster != "" {
 			// What may be done there is for that cluster to say, through the kubeconfig's rights.
 			needs = append(needs, scalebridge.AccessGrant{Group: scalebridge.GroupName, Resource: "clusters", Name: ref.Cluster, Verbs: []string{"use"}})
 			return nil
 		}
-		kind, err := h.Clusters.LocalKind(ctx, ref.Kind)
+		if found[ref.Kind] == nil {
+			found[ref.Kind] = sync.OnceValues(func() (kinds.Kind, error) { return h.Clusters.LocalKind(ctx, ref.Kind) })
+		}
+		kind, err := found[ref.Kind]()
 		switch {
 		case errors.Is(err, kinds.ErrNotInstalled):
 			needs = append(needs, access.ToScale(schema.GroupResource{Group: ref.Kind.Group, Resource: access.AnyResource}, ref.Name))
@@ -58,7 +65,7 @@ func (h *hooks) needs(ctx context.Context, group *scalebridge.ScaleGroup) ([]sca
 // renewAccess records the rights of whoever updates a group that has come to need more, if they
 // hold them. If not, their update still goes through, since it leaves the spec alone.
 func (h *hooks) renewAccess(ctx context.Context, group *scalebridge.ScaleGroup) {
-	if !access.MayRenew(ctx) {
+	if !access.MayRenew(ctx) || !meta.IsStatusConditionTrue(group.Status.Conditions, scalebridgev1.ConditionDegraded) {
 		return
 	}
 	needs, err := h.needs(ctx, group)
