@@ -14,7 +14,7 @@ import (
 func parseKubeconfig(data []byte) (*rest.Config, error) {
 	kubeconfig, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, errors.New("it is not a kubeconfig in YAML or JSON")
+		return nil, errors.New("it is not a kubeconfig in YAML or JSON; kubectl config view says what is wrong with it")
 	}
 	if err := checkSelfContained(kubeconfig); err != nil {
 		return nil, err
