@@ -91,6 +91,15 @@ func TestOneBrokenFileStopsAllRewriting(t *testing.T) {
 	}
 }
 
+func TestWrappingLosesNothing(t *testing.T) {
+	text := strings.Repeat("größer als ", 20) + strings.Repeat("x", 90)
+	for width, want := range map[int]int{-17: 1, 44: 6} {
+		if lines := wrap(text, width); len(lines) < want || want == 1 && len(lines) > 1 || strings.Join(lines, " ") != text {
+			t.Errorf("width %d: got %q", width, lines)
+		}
+	}
+}
+
 func TestTextFromTheClusterCannotSteerTheTerminal(t *testing.T) {
 	if got := printable("a\x1b[2J\nb\u009b"); got != "a [2J b " {
 		t.Errorf("got %q", got)

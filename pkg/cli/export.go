@@ -39,6 +39,8 @@ func (o *uninstallOptions) export(ctx context.Context) ([]metav1.Object, error) 
 			object := &list.Items[i]
 			if resource.Group == appsv1.GroupName {
 				configs = append(configs, object)
+				// An earlier run may have left it.
+				object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return name == metav1.FinalizerOrphanDependents }))
 			}
 			if isBuiltInProfile(object) {
 				continue

@@ -17,8 +17,11 @@ var (
 	statusColours = map[diagnose.Status]colour{diagnose.OK: green, diagnose.Warning: yellow, diagnose.Broken: red, diagnose.Unknown: yellow}
 )
 
+// indent is the width of a tree's branch, mark and name.
+const indent = 17
+
 func printTrees(out io.Writer, reports []diagnose.Report) error {
-	paint := painterFor(out)
+	paint, width := painterFor(out), widthOf(out)-indent
 	var text strings.Builder
 	for i, report := range reports {
 		if i > 0 {
@@ -32,7 +35,7 @@ func printTrees(out io.Writer, reports []diagnose.Report) error {
 				branch, stem = "└─", "  "
 			}
 			prefix := fmt.Sprintf("%s %s %-10s", branch, paint(statusColours[link.Status], statusMarks[link.Status]), link.Name)
-			for _, line := range linesOf(link, n == firstBroken, paint) {
+			for _, line := range linesOf(link, n == firstBroken, paint, width) {
 				fmt.Fprintf(&text, "%s  %s\n", prefix, line)
 				prefix = fmt.Sprintf("%s %12s", stem, "")
 			}
@@ -55,17 +58,19 @@ func headline(report *diagnose.Report) string {
 	}
 }
 
-func linesOf(link diagnose.Link, firstBroken bool, paint painter) []string {
+func linesOf(link diagnose.Link, firstBroken bool, paint painter, width int) []string {
 	var lines []string
 	for _, fact := range link.Facts {
-		lines = append(lines, printable(fact))
+		lines = append(lines, wrap(printable(fact), width)...)
 	}
 	for i, finding := range link.Findings {
 		title := finding.Code
 		if firstBroken && i == 0 {
 			title += " ← first broken link"
 		}
-		lines = append(lines, paint(statusColours[link.Status], title), printable(finding.Cause), "fix: "+printable(finding.Remedy))
+		lines = slices.Concat(lines, []string{paint(statusColours[link.Status], title)},
+			wrap(printable(finding.Cause), width), wrap("fix: "+printable(finding.Remedy), width))
+		// A command stays on one line, so that it can be pasted.
 		for _, command := range finding.Commands {
 			lines = append(lines, "  "+paint(bold, printable(command)))
 		}

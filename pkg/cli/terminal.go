@@ -3,10 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 	"unicode"
 
+	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/printers"
 )
 
@@ -27,6 +29,30 @@ func painterFor(out io.Writer) painter {
 		return func(_ colour, text string) string { return text }
 	}
 	return func(c colour, text string) string { return fmt.Sprintf("\x1b[%dm%s\x1b[0m", c, text) }
+}
+
+// widthOf returns the columns of a terminal, and 0 for a pipe, where a line stays whole for grep.
+func widthOf(out io.Writer) int {
+	if file, ok := out.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+			return width
+		}
+	}
+	return 0
+}
+
+// wrap breaks text between words. It leaves it whole if the width is of no use.
+func wrap(text string, width int) []string {
+	const narrowest = 40
+	var lines []string
+	for width >= narrowest && len(text) > width {
+		cut := strings.LastIndex(text[:width+1], " ")
+		if cut <= 0 {
+			break
+		}
+		lines, text = append(lines, text[:cut]), text[cut+1:]
+	}
+	return append(lines, text)
 }
 
 // printable keeps text from the cluster on its line, and from steering the terminal.

@@ -153,11 +153,11 @@ func (o *tryOptions) candidates(beside []scalebridgev1.ScaleProfile) ([]scalebri
 	if err != nil {
 		return nil, err
 	}
-	all := append(beside, slices.DeleteFunc(builtIn, func(p scalebridgev1.ScaleProfile) bool { //nolint:gocritic // beside is ours to extend.
+	all := slices.Concat(beside, slices.DeleteFunc(builtIn, func(p scalebridgev1.ScaleProfile) bool {
 		return slices.ContainsFunc(beside, func(own scalebridgev1.ScaleProfile) bool {
 			return own.Spec.Group == p.Spec.Group && own.Spec.Kind == p.Spec.Kind
 		})
-	})...)
+	}))
 	if o.profile == "" {
 		return all, nil
 	}

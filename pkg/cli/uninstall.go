@@ -55,7 +55,7 @@ It stops at the first step that fails, and can be run again.`,
 	}
 	cmd.Flags().StringVar(&o.exportPath, "export", "", "The file to export to, which must not exist. Defaults to scalebridge-export-TIME.yaml.")
 	cmd.Flags().BoolVar(&o.skipExport, "skip-export", false, "Go on without an export, for a server that is gone for good.")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "How long to wait for the ReplicationControllers to be orphaned.")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait for the ReplicationControllers to be orphaned.")
 	cmd.MarkFlagsMutuallyExclusive("export", "skip-export")
 	o.dryRun.addFlag(cmd)
 	return cmd
@@ -143,8 +143,14 @@ func (o *uninstallOptions) orphan(ctx context.Context, configs []metav1.Object) 
 		}
 		o.say("deploymentconfig.apps.scalebridge.dev/%s in %s deleted, without its pods", config.GetName(), config.GetNamespace())
 	}
+	if o.dryRun == dryRunNone && len(configs) > 0 {
+		// A deletion that is left half done would be completed after a new installation, and take the applied export with it.
+		if err := wait.PollUntilContextTimeout(ctx, time.Second, o.timeout, true, o.configsAreOrphaned); err != nil {
+			return fmt.Errorf("the garbage collector has not finished with the DeploymentConfigs, so the APIServices stay; check kube-controller-manager, and run this again with a new --export: %w", err)
+		}
+	}
 	if o.dryRun == dryRunNone {
-		// The garbage collector does the same, but only while our server answers.
+		// This is for configs that the garbage collector cannot reach, since their server is gone.
 		err := wait.PollUntilContextTimeout(ctx, time.Second, o.timeout, true, o.removeOwners)
 		if wait.Interrupted(err) {
 			err = errors.New("a server that is still running adopts them again; run the command without --skip-export, or stop the server")
@@ -157,6 +163,16 @@ func (o *uninstallOptions) orphan(ctx context.Context, configs []metav1.Object) 
 		o.say("replicationcontroller/%s in %s orphaned", rc.Name, rc.Namespace)
 	}
 	return nil
+}
+
+func (o *uninstallOptions) configsAreOrphaned(ctx context.Context) (bool, error) {
+	list, err := o.bridge.AppsV1().DeploymentConfigs(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(list.Items, func(config appsv1.DeploymentConfig) bool {
+		return slices.Contains(config.Finalizers, metav1.FinalizerOrphanDependents)
+	}), nil
 }
 
 // removeOwners reports whether there were none left to remove.

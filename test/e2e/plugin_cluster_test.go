@@ -27,6 +27,12 @@ func TestExplainWorksOnAClusterWithoutScalebridge(t *testing.T) {
 	// No webhook mends a reference here.
 	u.Apply(pluginHPA("web", "{apiVersion: extensions/v1beta1, kind: Deployment, name: web}", pluginCPU))
 	u.mends("web", u.finds("web", "StaleReference", "extensions/v1beta1"))
+	// A reference without a group can be created only before Kubernetes 1.34, and lives on after an upgrade.
+	if err := u.TryApply(pluginHPA("web", "{apiVersion: v1, kind: Deployment, name: web}", pluginCPU)); err == nil {
+		u.mends("web", u.finds("web", "StaleReference", "no API group"))
+	} else {
+		t.Logf("this release refuses a reference without a group: %v", err)
+	}
 	u.Apply(pluginHPA("old", "{apiVersion: apps.openshift.io/v1, kind: DeploymentConfig, name: web}", pluginCPU))
 	u.finds("old", "KindNotServed", "DeploymentConfig")
 
@@ -104,7 +110,7 @@ func TestReleaseWorksWithTheServerDownAndUninstallingKeepsEveryPod(t *testing.T)
 
 	// The garbage collector looks at every owner anew when it starts. That it finishes a
 	// deletion shows that it has, and that a namespace can be deleted shows that nothing is stuck.
-	c.Server.Kill()
+	clustertest.Must(t, c.Server.Terminate(t.Context()))
 	clustertest.Must(t, c.ControllerManager.Restart(t.Context()))
 	u.Kubectl("create", "deployment", "canary", "--image=web:1")
 	u.WaitForReadyPods("app=canary", 1)

@@ -131,7 +131,7 @@ func surgeOf(workload *unstructured.Unstructured, replicas int32) int32 {
 	}
 	// An absent or malformed surge gives 0.
 	extra, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(surge))), int(replicas), true)
-	return int32(max(min(extra, int(replicas)), 0)) //nolint:gosec // It is at most replicas.
+	return int32(max(min(extra, int(replicas)), 0))
 }
 
 // withExtraPods returns the workload and its readings as they would be with more pods under the same

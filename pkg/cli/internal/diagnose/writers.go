@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -62,7 +61,7 @@ func (j *judge) lastWriter() {
 	case j.Bridged != nil && len(j.Bridged.History) > 0:
 		change := j.Bridged.History[0]
 		j.fact("%s changed the count from %d to %d, %s (%s)", change.User, change.From, change.To, j.ago(change.Time), change.Reason)
-	case len(managers) == 0:
+	case j.Bridged != nil || len(managers) == 0:
 		j.fact("no change of the count is on record")
 	case managers[0].Manager == "kube-controller-manager" && j.HPA.Status.LastScaleTime != nil:
 		j.fact("the HPA controller set the count, %s", j.ago(*j.HPA.Status.LastScaleTime))
@@ -77,21 +76,20 @@ func (j *judge) operator() {
 		return
 	}
 	owner := metav1.GetControllerOf(j.Workload)
-	// An operator that made the HPA as well leaves the count to it.
-	if own := metav1.GetControllerOf(j.HPA); owner == nil || own != nil && own.UID == owner.UID || j.Workload.GetLabels()["serving.knative.dev/revision"] != "" && own != nil {
+	if owner == nil {
 		return
 	}
-	finding := Finding{
+	// An operator that made the HPA as well leaves the count to it. Knative does so through a PodAutoscaler.
+	if own := metav1.GetControllerOf(j.HPA); own != nil && (own.UID == owner.UID || own.Kind == "PodAutoscaler") {
+		return
+	}
+	j.find(Warning, Finding{
 		Code: "OwnedByOperator",
 		Cause: fmt.Sprintf("%s %s is owned by %s %s, whose controller is likely to put the count back",
 			j.Workload.GetKind(), j.Workload.GetName(), owner.Kind, owner.Name),
 		Remedy:   "scale the owner instead; explain will say if that needs a ScaleTarget",
 		Commands: []string{j.patchReference(map[string]string{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name})},
-	}
-	if schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group == "apps" {
-		finding.Remedy = "scale the owner instead"
-	}
-	j.find(Warning, finding)
+	})
 }
 
 // strangers finds an autoscaler that the server takes for a person, and so neither guards nor clamps.

@@ -67,7 +67,7 @@ func expand(path string, recursive bool) ([]string, error) {
 		return []string{path}, nil
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // Reading the file reports the error.
+		return []string{path}, nil // Reading the file reports the error.
 	}
 	var names []string
 	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
