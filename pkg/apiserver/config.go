@@ -76,6 +76,7 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 			return frontproxy.WithRecognition(genericapiserver.DefaultBuildHandlerChain(api, c), proxy)
 		}
 	}
+	refuseWrappingNumbers(&config.Config, scheme)
 	publishSettings(&config.Config, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
 	return config, nil
 }
