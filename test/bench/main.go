@@ -1,0 +1,127 @@
+// Command bench measures Scalebridge against its peers, through the real
+// aggregator of a control plane on loopback. Each part gets a new cluster.
+//
+// Everything shares this machine's cores, so only ratios within one run carry
+// over to another. It reads memory and CPU time from /proc, and so needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+)
+
+// A part is one experiment. It prints its figures, and adds to the scorecard.
+type part struct {
+	name, title string
+	run         func(*bench, context.Context) error
+}
+
+var parts = []part{
+	{"idle", "Memory when idle", (*bench).idle},
+	{"rates", "Requests to /scale", (*bench).rates},
+	{"conflicts", "Writes that meet status churn", (*bench).conflicts},
+	{"polls", "Requests to the host for each poll of an HPA", (*bench).polls},
+	{"growth", "Ten times the objects", (*bench).growth},
+	{"hpas", "The HPA controller over many workloads", (*bench).manyHPAs},
+}
+
+// bench holds the flags and the results of one run.
+type bench struct {
+	objects, clients, rounds int
+	slice                    time.Duration
+	rollOut                  bool
+	hpas, periods            int
+	large                    int
+	profileDir               string
+	limit                    time.Duration
+
+	scorecard []score
+}
+
+func main() {
+	b := &bench{}
+	chosen := flag.String("parts", "idle,rates,conflicts,polls", "what to measure: all, or some of "+strings.Join(partNames(), ","))
+	flag.IntVar(&b.objects, "objects", 256, "rates: objects of each kind")
+	flag.IntVar(&b.clients, "clients", 16, "rates, growth: concurrent clients")
+	flag.IntVar(&b.rounds, "rounds", 5, "rates, conflicts, growth: rounds, each of which visits every kind")
+	flag.DurationVar(&b.slice, "slice", 1500*time.Millisecond, "rates, conflicts, growth: time given to one kind in one round")
+	flag.BoolVar(&b.rollOut, "roll-out", false, "rates: give the DeploymentConfigs ReplicationControllers to keep in step, although no peer runs a controller")
+	flag.IntVar(&b.hpas, "hpas", 1000, "polls, hpas: HorizontalPodAutoscalers")
+	flag.IntVar(&b.periods, "periods", 2, "polls: HPA periods of 15s to watch")
+	flag.IntVar(&b.large, "large", 10000, "growth: objects at the end, half configs and half targets, with two pods each")
+	flag.StringVar(&b.profileDir, "profile", "", "rates, growth: `directory` for CPU and heap profiles of the server")
+	flag.DurationVar(&b.limit, "limit", 20*time.Minute, "time after which a part fails")
+	flag.Parse()
+	klog.SetLogger(logr.Discard())
+	// A reader that leaves, such as head, must not end this before its clean-up.
+	signal.Ignore(syscall.SIGPIPE)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := b.run(ctx, *chosen)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(ctx context.Context, chosen string) error {
+	names := strings.Split(chosen, ",")
+	if chosen == "all" {
+		names = partNames()
+	}
+	if err := b.validate(names); err != nil {
+		return err
+	}
+	fmt.Printf("%d cores (%s), %s\n", runtime.NumCPU(), processorName(), runtime.Version())
+	defer b.printScorecard()
+	for _, p := range parts {
+		if !slices.Contains(names, p.name) {
+			continue
+		}
+		fmt.Printf("\n## %s (%s)\n\n", p.title, p.name)
+		ctx, cancel := context.WithTimeout(ctx, b.limit)
+		err := p.run(b, ctx)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
+	return nil
+}
+
+func (b *bench) validate(names []string) error {
+	for _, name := range names {
+		if !slices.Contains(partNames(), name) {
+			return fmt.Errorf("-parts: there is no part %q: use all, or some of %s", name, strings.Join(partNames(), ","))
+		}
+	}
+	switch {
+	case min(b.clients, b.rounds, b.periods) < 1 || b.slice <= 0:
+		return errors.New("-clients, -rounds, -periods and -slice must be positive")
+	case b.objects < b.clients:
+		return errors.New("-objects must be at least -clients, so that no two clients write one object")
+	case b.hpas < 2 || b.large < 20:
+		return errors.New("-hpas must be at least 2, and -large at least 20")
+	}
+	return nil
+}
+
+func partNames() (names []string) {
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	return names
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"scalebridge.dev/scalebridge/test/cluster"
+)
+
+// rates compares the throughput and latency of /scale. Both stores sync to disk,
+// and the controller manager acts on nothing. Scalebridge's own controllers do
+// run, since they cannot be switched off.
+func (b *bench) rates(ctx context.Context) error {
+	e, err := startTestbed(ctx, cluster.Options{Fsync: true, Controllers: noControllers})
+	if err != nil {
+		return err
+	}
+	defer e.Stop()
+	subjects := []subject{customResource, deployment, constantServer, deploymentConfig, scaleTarget}
+	for _, s := range subjects {
+		if err := e.populate(ctx, s, population{last: b.objects, replicas: 1, running: b.rollOut || s != deploymentConfig}); err != nil {
+			return err
+		}
+	}
+	goals := map[string]map[subject]goal{
+		read.name:  {deploymentConfig: atLeast(1, 1.25), scaleTarget: atLeast(1, 1.25)},
+		write.name: {deploymentConfig: atLeast(1, 1.5), scaleTarget: atLeast(0.5, 0.75)},
+	}
+	t := table{{"OPERATION", "/SCALE OF", "PER SECOND", "P50 MS", "P99 MS", "RATIO TO CRD (RANGE)", "SERVER CPU MS", "HOST CPU MS"}}
+	for _, op := range []operation{read, write} {
+		results, err := b.interleave(ctx, e, op, b.objects, subjects...)
+		if err != nil {
+			return err
+		}
+		for _, s := range subjects {
+			r := results[s]
+			ratios := r.ratios(results[customResource])
+			serverCPU, hostCPU := r.cpu()
+			t.add("%s\t%s\t%.0f\t%.1f\t%.1f\t%.2f (%.2f to %.2f)\t%.2f\t%.2f", op.name, s.title,
+				median(r.rates()), r.latency(0.5), r.latency(0.99), median(ratios), slices.Min(ratios), slices.Max(ratios), serverCPU, hostCPU)
+			if g, ours := goals[op.name][s]; ours {
+				b.score(fmt.Sprintf("%s, %s, as a ratio to the CRD", op.name, s.title), median(ratios), g)
+				if err := b.profileCPU(ctx, e, "rates", load{s, op, b.objects, b.clients}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	version, err := e.Kube.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Kubernetes %s.%s; %d objects of each kind, %d clients; medians of %d rounds of %s.\n\n",
+		version.Major, version.Minor, b.objects, b.clients, b.rounds, b.slice)
+	t.print()
+	return b.profileHeap(ctx, e, "rates")
+}
+
+// profileCPU applies a load once more, unmeasured, since profiling slows it.
+func (b *bench) profileCPU(ctx context.Context, e *testbed, part string, l load) error {
+	if b.profileDir == "" {
+		return nil
+	}
+	const seconds = 5
+	file := strings.ToLower(fmt.Sprintf("%s-%s-%s.cpu.pprof", part, l.subject.id, strings.ReplaceAll(l.operation.name, "+", "-")))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return e.saveProfile(ctx, fmt.Sprintf("profile?seconds=%d", seconds), filepath.Join(b.profileDir, file))
+	})
+	group.Go(func() error {
+		_, err := e.measure(ctx, l, seconds*time.Second)
+		return err
+	})
+	return group.Wait()
+}
+
+func (b *bench) profileHeap(ctx context.Context, e *testbed, part string) error {
+	if b.profileDir == "" {
+		return nil
+	}
+	return e.saveProfile(ctx, "heap?gc=1", filepath.Join(b.profileDir, part+".heap.pprof"))
+}

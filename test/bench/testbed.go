@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"scalebridge.dev/scalebridge/test/cluster"
+)
+
+// namespace holds every object. One namespace is the worst case for any lookup
+// that scans.
+const namespace = metav1.NamespaceDefault
+
+//go:embed setup.yaml
+var setup string
+
+// A testbed is a cluster with the peers installed, and a user who may only scale.
+type testbed struct {
+	*cluster.Cluster
+	scaler *http.Client
+}
+
+// noControllers keeps the controller manager from acting on the peers' objects.
+var noControllers = []string{}
+
+func startTestbed(ctx context.Context, options cluster.Options) (*testbed, error) {
+	progress("starting a cluster")
+	options.NoControllerManager = true
+	c, err := cluster.Start(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	e := &testbed{Cluster: c}
+	if err := e.install(ctx); err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *testbed) install(ctx context.Context) error {
+	if err := e.Apply(ctx, "", setup); err != nil {
+		return err
+	}
+	if err := e.EnsureNamespace(ctx, cluster.UnauditedNamespace); err != nil {
+		return err
+	}
+	user, err := e.ServiceAccount(ctx, cluster.UnauditedNamespace, "scaler")
+	if err != nil {
+		return err
+	}
+	if e.scaler, err = rest.HTTPClientFor(user.Config); err != nil {
+		return err
+	}
+	if err := e.Aggregate(ctx, "constant", http.HandlerFunc(serveConstant), constants.GroupVersion()); err != nil {
+		return err
+	}
+	return e.ControllerManager.Start(ctx)
+}
+
+// serveConstant is the ceiling: an aggregated server that neither checks nor stores.
+func serveConstant(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	w.Header().Set("Content-Type", "application/json")
+	switch api := constants.GroupVersion().String(); {
+	case strings.HasSuffix(r.URL.Path, "/scale"):
+		fmt.Fprint(w, `{"kind":"Scale","apiVersion":"autoscaling/v1","metadata":{"name":"constant","resourceVersion":"1"},"spec":{"replicas":1},"status":{"replicas":1,"selector":"app=constant"}}`)
+	case r.URL.Path == "/apis/"+api:
+		fmt.Fprintf(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":%q,"resources":[{"name":"constants","kind":"Constant","namespaced":true,"verbs":["get"]}]}`, api)
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// inParallel calls do for each index from first up to last, a few at a time.
+func inParallel(ctx context.Context, first, last int, do func(ctx context.Context, i int) error) error {
+	const workers, reportEvery = 16, 1000
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	var done atomic.Int64
+	for i := first; i < last && groupCtx.Err() == nil; i++ {
+		group.Go(func() error {
+			err := do(groupCtx, i)
+			if n := done.Add(1); n%reportEvery == 0 {
+				progress("  %d of %d", n, last-first)
+			}
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
