@@ -5,8 +5,7 @@ SHELL := bash
 
 # Binaries without debug information link in half the time.
 STRIP := -ldflags='-s -w'
-# The end-to-end tests run a server that go test knows nothing of, so their
-# results must not be cached.
+# The end-to-end tests run programs that go test's cache knows nothing of.
 E2E := go test $(STRIP) -count=1 -timeout=30m
 
 KUBE_VERSIONS ?= 1.30 1.34 1.37

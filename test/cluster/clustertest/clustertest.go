@@ -5,8 +5,10 @@ package clustertest
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,10 +28,22 @@ func SkipIfShort(t testing.TB) {
 	}
 }
 
+// dependOnSources reads the directories that the server is built and installed
+// from. go test notes what a test reads, and would otherwise answer from its
+// cache after they have changed.
+var dependOnSources = sync.OnceValue(func() error {
+	root, err := tools.Root()
+	for _, dir := range []string{"artifacts", "cmd", "pkg"} {
+		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
+	return err
+})
+
 // Start starts a cluster for one test, and keeps its logs if the test fails.
 func Start(t testing.TB, options cluster.Options) *cluster.Cluster {
 	t.Helper()
 	SkipIfShort(t)
+	Must(t, dependOnSources())
 	c, err := cluster.Start(t.Context(), options)
 	Must(t, err)
 	t.Cleanup(func() {

@@ -35,6 +35,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 func NewNamespace(t testing.TB, c *cluster.Cluster) *Namespace {
 	t.Helper()
 	SkipIfShort(t)
+	Must(t, dependOnSources())
 	prefix := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "")
 	namespaces := c.Kube.CoreV1().Namespaces()
 	created, err := namespaces.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: fmt.Sprintf("%.30s-", prefix)}}, metav1.CreateOptions{})
