@@ -76,7 +76,7 @@ func (c *chart) axes() {
 		c.text(plotLeft-8, c.y(replicas)+4, mutedColor, `text-anchor="end"`, fmt.Sprint(replicas))
 	}
 	length := c.trace[len(c.trace)-1].at
-	tick := 5 * time.Second * (1 + length/time.Minute)
+	tick := max(5*time.Second, (length / 8).Truncate(5*time.Second))
 	for at := time.Duration(0); at <= length; at += tick {
 		c.text(c.x(at), plotBottom+18, mutedColor, centered, fmt.Sprint(at.Seconds()))
 	}

@@ -76,3 +76,13 @@ func TestOnlyAnEnabledGuardHidesSurgePods(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyLivePodsAreExtra(t *testing.T) {
+	pods := readyPods(3)
+	if !guard.HasExtraPods(pods, 2) || guard.HasExtraPods(pods, 3) {
+		t.Error("3 pods are extra for 2 replicas, and for no more")
+	}
+	if shape(pods[0], terminating, 100); guard.HasExtraPods(pods, 2) {
+		t.Error("a terminating pod counts as extra")
+	}
+}
