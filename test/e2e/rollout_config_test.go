@@ -57,8 +57,10 @@ func TestRolloutAdoptsOrphansWithoutARestart(t *testing.T) {
 	before := web.podNames("")
 	web.Kubectl("delete", "dc/web", "--cascade=orphan")
 
-	web.Apply(rolloutManifest("web:3", "replicas: 2"))
+	// With no count, as the manifest of an autoscaled config has none.
+	web.Apply(rolloutManifest("web:3"))
 	web.waitFor(3, rolloutComplete)
+	clustertest.Must(t, web.hasSizes(0, 2))
 	if after := web.podNames(""); !slices.Equal(before, after) {
 		t.Errorf("the pods were %v and are %v", before, after)
 	}

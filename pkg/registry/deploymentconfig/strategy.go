@@ -24,6 +24,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 	"scalebridge.dev/scalebridge/pkg/revisions"
+	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
 const defaultRevisionHistoryLimit int32 = 10
@@ -68,13 +69,27 @@ func (s strategy) PrepareForCreate(ctx context.Context, obj runtime.Object) {
 	config.Status = apps.DeploymentConfigStatus{CountLog: config.Status.CountLog}
 	spec := &config.Spec
 	if spec.Replicas == nil {
-		spec.Replicas = new(ptr.Deref(spec.MinReplicas, min(1, ptr.Deref(spec.MaxReplicas, 1))))
+		spec.Replicas = new(s.firstCount(ctx, config))
 	}
 	if spec.RevisionHistoryLimit == nil {
 		spec.RevisionHistoryLimit = new(defaultRevisionHistoryLimit)
 	}
 	defaultTriggerNamespaces(config)
 	s.resolveImages(ctx, config)
+}
+
+// firstCount is the count of a new config that names none. One that is applied again over its
+// orphaned revisions keeps theirs, or adopting them would delete all pods but one.
+func (s strategy) firstCount(ctx context.Context, config *apps.DeploymentConfig) int32 {
+	spec := &config.Spec
+	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
+	// A host that does not answer is reported by the trial of the template.
+	if running, err := revisions.OrphanedCount(ctx, s.host, config); err == nil && running > 0 {
+		count, _ := bounds.FromSpec(spec.MinReplicas, spec.MaxReplicas).Clamp(running)
+		return count
+	}
+	return ptr.Deref(spec.MinReplicas, min(1, ptr.Deref(spec.MaxReplicas, 1)))
 }
 
 func (s strategy) PrepareForUpdate(ctx context.Context, obj, oldObj runtime.Object) {

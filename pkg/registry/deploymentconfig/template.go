@@ -22,8 +22,8 @@ import (
 	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
-// dryRunTimeout leaves a write time to succeed without the host's verdict.
-const dryRunTimeout = 10 * time.Second
+// hostTimeout leaves a write time to succeed without the host's answer.
+const hostTimeout = 10 * time.Second
 
 // validateTemplateOnHost has the host judge the ReplicationController that the template would
 // become. Only a verdict on the template refuses it: a quota, a policy or an outage can pass, so
@@ -63,7 +63,7 @@ func dryRun(ctx context.Context, host corev1client.CoreV1Interface, config *apps
 	result := host.RESTClient().Post().Namespace(rc.Namespace).Resource("replicationcontrollers").
 		VersionedParams(&metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationWarn}, scheme.ParameterCodec).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).
-		WarningHandlerWithContext(rest.NoWarnings{}).Timeout(dryRunTimeout).Do(ctx)
+		WarningHandlerWithContext(rest.NoWarnings{}).Timeout(hostTimeout).Do(ctx)
 	for _, w := range result.Warnings() {
 		// A warning about the metadata is about our ReplicationController, not about the config.
 		if !strings.HasPrefix(w.Text, "metadata.") {
