@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	corev1 "k8s.io/api/core/v1"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/revisions"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
@@ -110,10 +110,10 @@ func corpusCreate(t *testing.T, ns *clustertest.Namespace, manifest *unstructure
 			t.Errorf("strict validation of unknown fields gave %v, want 400", err)
 		}
 	}
-	if account, _, _ := unstructured.NestedString(created.Object, "spec", "template", "spec", "serviceAccountName"); account != "" {
-		ns.Apply(fmt.Sprintf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %q}}", account))
-	} else if account, _, _ := unstructured.NestedString(created.Object, "spec", "template", "spec", "serviceAccount"); account != "" {
-		ns.Apply(fmt.Sprintf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %q}}", account))
+	for _, field := range []string{"serviceAccountName", "serviceAccount"} {
+		if account, _, _ := unstructured.NestedString(created.Object, "spec", "template", "spec", field); account != "" {
+			ns.Apply(fmt.Sprintf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %q}}", account))
+		}
 	}
 	return true
 }

@@ -144,9 +144,9 @@ func (p *pass) store(ctx context.Context, i int, next *rollout.Revision) error {
 	}
 	before, changed := annotationsOf(&r.state), map[string]*string{}
 	for key, value := range annotationsOf(next) {
-		switch {
-		case value == before[key]:
-		case value == "":
+		switch value {
+		case before[key]:
+		case "":
 			changed[key] = nil
 		default:
 			changed[key] = &value

@@ -19252,7 +19252,7 @@ func schema_pkg_apis_apps_v1_DeploymentStrategy(ref common.ReferenceCallback) co
 					},
 					"resources": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resources are the requests and limits of hook pods.",
+							Description: "resources are the requests and limits of hook pods. Defaults to those of the hook's container.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(corev1.ResourceRequirements{}.OpenAPIModelName()),
 						},
@@ -19564,21 +19564,21 @@ func schema_pkg_apis_apps_v1_RollingDeploymentStrategyParams(ref common.Referenc
 				Properties: map[string]spec.Schema{
 					"updatePeriodSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "updatePeriodSeconds is OpenShift's pause between two steps. Defaults to 1.",
+							Description: "updatePeriodSeconds is OpenShift's pause between two steps. It has no effect here: use minReadySeconds to slow a rollout. Defaults to 1.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
 					},
 					"intervalSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "intervalSeconds is OpenShift's polling period. Defaults to 1.",
+							Description: "intervalSeconds is OpenShift's polling period. It has no effect here. Defaults to 1.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
 					},
 					"timeoutSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "timeoutSeconds is how long to wait for new pods before giving up. Defaults to 600.",
+							Description: "timeoutSeconds is how long to wait for one more new pod to become available before giving up. Defaults to 600.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},

@@ -19,7 +19,7 @@ type DeploymentStrategy struct {
 	// rollingParams tune the Rolling strategy.
 	// +optional
 	RollingParams *RollingDeploymentStrategyParams `json:"rollingParams,omitempty"`
-	// resources are the requests and limits of hook pods.
+	// resources are the requests and limits of hook pods. Defaults to those of the hook's container.
 	// +optional
 	Resources corev1.ResourceRequirements `json:"resources,omitempty"`
 	// labels are added to hook pods.
@@ -78,13 +78,14 @@ type RecreateDeploymentStrategyParams struct {
 
 // RollingDeploymentStrategyParams tune the Rolling strategy.
 type RollingDeploymentStrategyParams struct {
-	// updatePeriodSeconds is OpenShift's pause between two steps. Defaults to 1.
+	// updatePeriodSeconds is OpenShift's pause between two steps. It has no effect here: use
+	// minReadySeconds to slow a rollout. Defaults to 1.
 	// +optional
 	UpdatePeriodSeconds *int64 `json:"updatePeriodSeconds,omitempty"`
-	// intervalSeconds is OpenShift's polling period. Defaults to 1.
+	// intervalSeconds is OpenShift's polling period. It has no effect here. Defaults to 1.
 	// +optional
 	IntervalSeconds *int64 `json:"intervalSeconds,omitempty"`
-	// timeoutSeconds is how long to wait for new pods before giving up. Defaults to 600.
+	// timeoutSeconds is how long to wait for one more new pod to become available before giving up. Defaults to 600.
 	// +optional
 	TimeoutSeconds *int64 `json:"timeoutSeconds,omitempty"`
 	// maxUnavailable is how far the available pods may fall below replicas: a number, or a

@@ -20,7 +20,7 @@ type DeploymentStrategyApplyConfiguration struct {
 	RecreateParams *RecreateDeploymentStrategyParamsApplyConfiguration `json:"recreateParams,omitempty"`
 	// rollingParams tune the Rolling strategy.
 	RollingParams *RollingDeploymentStrategyParamsApplyConfiguration `json:"rollingParams,omitempty"`
-	// resources are the requests and limits of hook pods.
+	// resources are the requests and limits of hook pods. Defaults to those of the hook's container.
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 	// labels are added to hook pods.
 	Labels map[string]string `json:"labels,omitempty"`

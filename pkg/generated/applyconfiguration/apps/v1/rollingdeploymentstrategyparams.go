@@ -11,11 +11,12 @@ import (
 //
 // RollingDeploymentStrategyParams tune the Rolling strategy.
 type RollingDeploymentStrategyParamsApplyConfiguration struct {
-	// updatePeriodSeconds is OpenShift's pause between two steps. Defaults to 1.
+	// updatePeriodSeconds is OpenShift's pause between two steps. It has no effect here: use
+	// minReadySeconds to slow a rollout. Defaults to 1.
 	UpdatePeriodSeconds *int64 `json:"updatePeriodSeconds,omitempty"`
-	// intervalSeconds is OpenShift's polling period. Defaults to 1.
+	// intervalSeconds is OpenShift's polling period. It has no effect here. Defaults to 1.
 	IntervalSeconds *int64 `json:"intervalSeconds,omitempty"`
-	// timeoutSeconds is how long to wait for new pods before giving up. Defaults to 600.
+	// timeoutSeconds is how long to wait for one more new pod to become available before giving up. Defaults to 600.
 	TimeoutSeconds *int64 `json:"timeoutSeconds,omitempty"`
 	// maxUnavailable is how far the available pods may fall below replicas: a number, or a
 	// percentage that is rounded down. Defaults to 25%, or to 0 if maxSurge is given and not zero.
