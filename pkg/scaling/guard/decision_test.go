@@ -161,6 +161,22 @@ func TestLoadThatTheExtraPodsHideFromTheHPAIsGranted(t *testing.T) {
 	}
 }
 
+// With its readiness delays turned off, the HPA counts pods that were never ready, and so applies
+// no tolerance to the others. The guard must not grant less than that HPA computes.
+func TestPodsThatAreNotReadyCountAsIdleWhateverTheyUse(t *testing.T) {
+	w := midRollout(13, 20, 17)
+	for _, pod := range w.Pods[13:] {
+		shape(pod, starting, 100)
+	}
+	for _, startUp := range []float64{0, 300} {
+		cpu := each(20, startUp)
+		maps.Copy(cpu.Pods, each(13, 53.8).Pods)
+		if d := guard.Decide(w, evidence(measured{cpu50, cpu}, measured{memory85, each(20, 70)})); d.Replicas != 14 {
+			t.Errorf("with %v%% CPU in the new pods: stored %d, want 14 (%s)", startUp, d.Replicas, d.Reason)
+		}
+	}
+}
+
 func TestWithoutAnHPATheWriteGoesThrough(t *testing.T) {
 	for _, hpas := range [][]guard.Evidence{nil, {evidence()}} {
 		if d := guard.Decide(midRollout(5, 10, 7), hpas...); d.Outcome != guard.Unchecked || d.Replicas != 7 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -19,8 +20,9 @@ type sample struct {
 // census sorts the pods that an HPA counts by what it knows of them.
 type census struct {
 	measured []sample
-	// unready pods have not started to serve, and missing ones have no sample. Neither has a usage.
-	unready, missing []sample
+	// pending pods do not run yet, the CPU of warming ones is start-up work, and missing ones have
+	// no sample. None of them has a usage.
+	pending, warming, missing []sample
 }
 
 // gauge turns samples into the number that is compared with the target.
@@ -91,11 +93,12 @@ func (c calculator) takeCensus(m metric, usage map[string]int64, weigh func(*cor
 		value, sampled := usage[pod.Name]
 		switch {
 		case isIgnored(pod):
-		case pod.Status.Phase == corev1.PodPending,
-			sampled && m.resource == corev1.ResourceCPU && isWarmingUp(pod, c.now):
-			pods.unready = append(pods.unready, sample{weight: weight})
+		case pod.Status.Phase == corev1.PodPending:
+			pods.pending = append(pods.pending, sample{weight: weight})
 		case !sampled:
 			pods.missing = append(pods.missing, sample{weight: weight})
+		case m.resource == corev1.ResourceCPU && isWarmingUp(pod, c.now):
+			pods.warming = append(pods.warming, sample{weight: weight})
 		default:
 			pods.measured = append(pods.measured, sample{usage: value, weight: weight})
 			weighty = weighty || weight > 0
@@ -114,26 +117,32 @@ func (c calculator) takeCensus(m metric, usage map[string]int64, weigh func(*cor
 
 func (c calculator) overPods(m metric, g gauge, pods census) Proposal {
 	p := Proposal{Ratio: g.ratio(pods.measured), Shared: m.resource != corev1.ResourceMemory}
-	p.HPA = c.asTheHPA(g, pods, p.Ratio)
-	switch counted := len(pods.measured) + len(pods.missing) + len(pods.unready); {
-	case !p.Shared:
+	p.HPA = c.asTheHPA(g, pods)
+	if !p.Shared {
 		p.Needed = c.withoutExtraPods(p.Ratio, len(pods.measured))
-	case p.HPA == c.Replicas && counted > int(c.Replicas):
+		return p
+	}
+	p.Needed = p.HPA
+	if p.HPA == c.Replicas && len(pods.measured)+len(pods.pending)+len(pods.warming)+len(pods.missing) > int(c.Replicas) {
 		// Spread over the extra pods, a real rise can lie within the HPA's tolerance.
 		p.Needed = c.toCarry(p.Ratio * float64(len(pods.measured)))
-	default:
-		p.Needed = p.HPA
+	}
+	if len(pods.warming) > 0 {
+		// An HPA whose readiness delays are shorter than the defaults counts these pods. Taking
+		// them as idle follows it, without taking their start-up work for load.
+		pods.measured, pods.warming = slices.Concat(pods.measured, pods.warming), nil
+		p.Needed = max(p.Needed, c.asTheHPA(g, pods))
 	}
 	return p
 }
 
 // asTheHPA returns the HPA's own count. Where pods have no usage, the HPA supposes the usage that
 // argues against a change, and acts only if the change survives that.
-func (c calculator) asTheHPA(g gauge, pods census, ratio float64) int32 {
-	all := append([]sample(nil), pods.measured...)
+func (c calculator) asTheHPA(g gauge, pods census) int32 {
+	ratio, all := g.ratio(pods.measured), slices.Clone(pods.measured)
 	switch {
 	case ratio > 1:
-		all = append(append(all, pods.missing...), pods.unready...)
+		all = slices.Concat(all, pods.missing, pods.pending, pods.warming)
 	case ratio < 1:
 		for _, s := range pods.missing {
 			all = append(all, sample{usage: g.assumed(s.weight), weight: s.weight})
