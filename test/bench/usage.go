@@ -64,10 +64,10 @@ func cpuTime(p *cluster.Process) (time.Duration, error) {
 	}
 	// The fields are counted from the end of the program's name, which may hold spaces.
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
 	const tick = 10 * time.Millisecond
-	return (user + system) * tick, err
+	return time.Duration(user+system) * tick, err
 }
 
 // settle waits until the server has no work left over, so that what one
