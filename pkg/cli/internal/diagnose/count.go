@@ -26,10 +26,9 @@ func needed(proposals []guard.Proposal) int32 {
 func (j *judge) arithmetic() int32 {
 	j.begin("arithmetic")
 	winner, replicas := loudest(j.proposals), j.workload.Replicas
-	switch {
-	case winner.HPA == replicas:
+	if winner.HPA == replicas {
 		j.fact("%s is at %.2f of its target, which keeps %s", winner.Metric, winner.Ratio, count(replicas, "replica"))
-	default:
+	} else {
 		j.fact("%s is at %.2f of its target, which asks for %s in place of %d", winner.Metric, winner.Ratio, count(winner.HPA, "replica"), replicas)
 	}
 	if behavior := j.HPA.Spec.Behavior; behavior != nil {

@@ -36,6 +36,8 @@ func Judge(facts *Facts) Report {
 			j.bounds(j.arithmetic())
 			j.guard()
 		}
+	} else {
+		j.sources()
 	}
 	if j.Target != nil && j.report.Replicas != nil {
 		j.writers()
@@ -66,7 +68,7 @@ func (j *judge) find(status Status, finding Finding) {
 	}
 }
 
-// broken records a finding that ends the walk.
+// broken records a finding that stops the HPA, and returns false.
 func (j *judge) broken(finding Finding) bool {
 	j.find(Broken, finding)
 	return false

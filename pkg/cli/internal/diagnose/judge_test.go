@@ -96,9 +96,13 @@ func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 		"Scale answers 503":     {func(f *Facts) { f.ScaleErr = apierrors.NewServiceUnavailable("why") }, Broken, "ScaleUnavailable"},
 		"Scale is out of reach": {func(f *Facts) { f.ScaleErr = errors.New("timeout") }, Unknown, ""},
 		"no pods":               {func(f *Facts) { f.Pods = nil }, Broken, "NoPods"},
-		"read-only":             {func(f *Facts) { f.Bridged = &Bridged{ReadOnly: "why"} }, Broken, "ReadOnlyTarget"},
-		"target's bound":        {func(f *Facts) { f.Bridged = &Bridged{Limits: bounds.FromSpec(nil, new(int32(2)))} }, Warning, "ClampedByTarget"},
-		"KEDA at zero":          {func(f *Facts) { f.Scale.Spec.Replicas, f.HPA.OwnerReferences = 0, operator }, OK, ""},
+		"two faults at once": {func(f *Facts) {
+			f.Pods = nil
+			delete(f.Cluster.APIs, "metrics.k8s.io")
+		}, Broken, "NoPodsNoMetricsAPI"},
+		"read-only":      {func(f *Facts) { f.Bridged = &Bridged{ReadOnly: "why"} }, Broken, "ReadOnlyTarget"},
+		"target's bound": {func(f *Facts) { f.Bridged = &Bridged{Limits: bounds.FromSpec(nil, new(int32(2)))} }, Warning, "ClampedByTarget"},
+		"KEDA at zero":   {func(f *Facts) { f.Scale.Spec.Replicas, f.HPA.OwnerReferences = 0, operator }, OK, ""},
 		"operator owns the HPA too": {func(f *Facts) {
 			f.HPA.OwnerReferences = operator
 			f.Workload.SetOwnerReferences(operator)

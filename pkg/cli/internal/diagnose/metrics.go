@@ -85,35 +85,51 @@ func (j *judge) metrics(hasRequests bool) bool {
 	j.begin("metrics")
 	j.proposals = guard.Propose(j.workload, j.Evidence)
 	for i, spec := range j.HPA.Spec.Metrics {
-		group, proposal := MetricsGroup(spec), j.proposals[i]
-		api, registered := j.Cluster.APIs[group]
+		proposal := j.proposals[i]
 		_, _, isUtilization := utilizationOf(spec)
-		remote := j.remoteMembers()
-		if len(remote) > 0 && countsPods(spec) {
-			j.find(Broken, Finding{
-				Code: "RemoteMembersUnmeasured",
-				Cause: fmt.Sprintf("the %s metric %s counts only this cluster's pods, but ScaleGroup %s has remote members (%s)",
-					spec.Type, proposal.Metric, j.ref.Name, someOf(remote)),
-				Remedy: "use an External or Object metric with an AverageValue target that covers all clusters", Commands: []string{j.kubectl("edit", j.hpaName())},
-			})
-			continue
-		}
 		switch {
-		case !registered:
-			j.find(Broken, noMetricsAPI(group))
-		case api.Outage != "":
-			j.find(Broken, j.outage(api))
+		case !j.source(spec, proposal.Metric):
 		case proposal.Err == nil, errors.Is(proposal.Err, ErrNotRead):
 			j.fact("%s", proposal)
 		case apierrors.IsForbidden(proposal.Err) || apierrors.IsUnauthorized(proposal.Err):
 			j.unknown(proposal.Err)
 		case isUtilization && !hasRequests:
-			j.fact("%s is served", group)
+			j.fact("%s is served", MetricsGroup(spec))
 		default:
 			j.find(Broken, j.unreadable(spec, proposal))
 		}
 	}
 	return j.link().Status == OK && len(j.proposals) > 0 && !slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return p.Err != nil })
+}
+
+// sources looks beyond a broken link at what needs no pods, so that the user learns of both faults at once.
+func (j *judge) sources() {
+	j.begin("metrics")
+	for i, proposal := range guard.Propose(guard.Workload{}, guard.Evidence{HPA: j.HPA}) {
+		j.source(j.HPA.Spec.Metrics[i], proposal.Metric)
+	}
+	if j.link().Status == OK {
+		j.report.Links = j.report.Links[:len(j.report.Links)-1]
+	}
+}
+
+// source reports whether a metric can work at all.
+func (j *judge) source(spec autoscalingv2.MetricSpec, name string) bool {
+	group, remote := MetricsGroup(spec), j.remoteMembers()
+	switch api, registered := j.Cluster.APIs[group]; {
+	case len(remote) > 0 && countsPods(spec):
+		return j.broken(Finding{
+			Code: "RemoteMembersUnmeasured",
+			Cause: fmt.Sprintf("the %s metric %s counts only this cluster's pods, but ScaleGroup %s has remote members (%s)",
+				spec.Type, name, j.ref.Name, someOf(remote)),
+			Remedy: "use an External or Object metric with an AverageValue target that covers all clusters", Commands: []string{j.kubectl("edit", j.hpaName())},
+		})
+	case !registered:
+		return j.broken(noMetricsAPI(group))
+	case api.Outage != "":
+		return j.broken(j.outage(api))
+	}
+	return true
 }
 
 func noMetricsAPI(group string) Finding {
