@@ -94,7 +94,7 @@ func (w *wiring) orphanForgotten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(rest.Patcher)
+	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(rest.Getter)
 	return orphans.Sweep{Host: client, Configs: configs, Recorder: w.recorder}.Run(ctx)
 }
 

@@ -49,10 +49,6 @@ func TestAnOldBackupCostsNoPod(t *testing.T) {
 
 	ns.Apply(config("newer", 2, "app:1"))
 	ns.Apply(config("redeployed", 2, "app:2"))
-	if paused := ns.Kubectl("get", "dc", "-o=jsonpath={.items[?(@.spec.paused)].metadata.name}"); paused != "redeployed" {
-		t.Errorf("the paused configs are %q, want just the one that is older than its pods", paused)
-	}
-	ns.Kubectl("patch", "dc/redeployed", "--patch", `{"spec": {"paused": false}}`)
 	expectOwned(t, ns, "newer-1")
 	expectSamePods(t, ns, pods)
 }

@@ -31,13 +31,12 @@ var replicationControllers = corev1.SchemeGroupVersion.WithResource("replication
 // Sweep compares the host's ReplicationControllers with the stored DeploymentConfigs.
 type Sweep struct {
 	Host     metadata.Interface
-	Configs  rest.Patcher
+	Configs  rest.Getter
 	Recorder record.EventRecorder
 }
 
-// Run takes the owner reference off each ReplicationController whose config is not stored, and
-// pauses each config that is older than its revisions. It must have succeeded before the server
-// answers any request.
+// Run takes the owner reference off each ReplicationController whose config is not stored. It
+// must have succeeded before the server answers any request.
 func (s Sweep) Run(ctx context.Context) error {
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.SetLimit(concurrency)
@@ -64,11 +63,10 @@ func (s Sweep) Run(ctx context.Context) error {
 }
 
 func (s Sweep) check(ctx context.Context, rc metav1.Object, owner metav1.OwnerReference) error {
-	ctx = request.WithNamespace(ctx, rc.GetNamespace())
-	config, err := s.Configs.Get(ctx, owner.Name, &metav1.GetOptions{})
+	config, err := s.Configs.Get(request.WithNamespace(ctx, rc.GetNamespace()), owner.Name, &metav1.GetOptions{})
 	switch {
 	case err == nil && config.(metav1.Object).GetUID() == owner.UID:
-		return s.pauseIfBehind(ctx, config.(*apps.DeploymentConfig), rc)
+		return nil
 	// A bad request is a name that no config can have. Anyone may write one into a reference.
 	case err != nil && !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err):
 		return fmt.Errorf("looking for the DeploymentConfig of ReplicationController %s: %w", klog.KObj(rc), err)
