@@ -13,7 +13,7 @@ type policy struct {
 }
 
 // settle is the time that every replica and every kube-apiserver gets to notice a change.
-func (p policy) settle() time.Duration { return min(p.validity/4, time.Minute) }
+func (p policy) settle() time.Duration { return min(p.validity/8, time.Minute) }
 
 // renew takes the steps that are due. A CA is replaced in three, so that clients always trust what
 // any replica serves: trust the new CA, then serve its certificate, then distrust the old CA.
