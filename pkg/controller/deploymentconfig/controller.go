@@ -32,12 +32,7 @@ const (
 	workers  = 4
 	byConfig = "config"
 
-	// Writes of status that bring only new numbers share this budget. Beyond it they wait and merge,
-	// so that a storm of scalings does not double its own load on the store.
-	countWritesPerSecond = 50
-	countWriteBurst      = 200
-
-	// lookAgain is the pause of a sync that waits for a cache or for the budget.
+	// lookAgain is the pause of a sync that waits for a cache or for a budget.
 	lookAgain = time.Second
 )
 
@@ -65,6 +60,7 @@ type Controller struct {
 	imageRegistry string
 	loop          *loop.Loop
 	countWrites   *rate.Limiter
+	flapSyncs     *rate.Limiter
 
 	mu sync.Mutex
 	// written holds the resourceVersion of the last write to a config's revisions, until the cache has it.
@@ -81,6 +77,7 @@ func New(config Config) (*Controller, error) {
 		recorder:      config.Recorder,
 		imageRegistry: config.ImageRegistry,
 		countWrites:   rate.NewLimiter(countWritesPerSecond, countWriteBurst),
+		flapSyncs:     rate.NewLimiter(flapSyncsPerSecond, flapSyncBurst),
 		written:       map[cache.ObjectName]string{},
 	}
 	c.loop = loop.New("deploymentconfig", workers, c.sync)

@@ -44,7 +44,12 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
-	p := &pass{Controller: c, config: config, rules: rulesOf(config), now: time.Now().UTC()}
+	now := time.Now().UTC()
+	if flapping(config, now) && !c.flapSyncs.Allow() {
+		c.loop.AddAfter(name, lookAgain)
+		return nil
+	}
+	p := &pass{Controller: c, config: config, rules: rulesOf(config), now: now}
 	if adopted, err := p.claim(ctx); adopted || err != nil {
 		return err
 	}
