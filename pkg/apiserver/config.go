@@ -21,6 +21,7 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/frontproxy"
 	generatedopenapi "scalebridge.dev/scalebridge/pkg/generated/openapi"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
 	"scalebridge.dev/scalebridge/pkg/settings"
 )
 
@@ -49,7 +50,7 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 	})
 
 	library := o.recommended
-	library.Etcd.StorageConfig.Codec = codecs.LegacyCodec(storedVersions...)
+	library.Etcd.StorageConfig.Codec = stored.NewCodec(scheme, storedVersions)
 	library.Etcd.StorageConfig.EncodeVersioner = storedVersions
 	if !host.servesMutatingPolicies {
 		// The plugin would wait for ever for its informers, and refuse every write meanwhile.

@@ -67,7 +67,7 @@ func run(ctx context.Context, o *options) error {
 		return err
 	}
 	w.tasks = append(w.tasks, upkeep...)
-	for _, wire := range []func(*wiring) error{wireGuard, wireDeploymentConfigs, wireScaleTargets, wireScaleGroups, wireMonitoring} {
+	for _, wire := range []func(*wiring) error{wireInformers, wireGuard, wireDeploymentConfigs, wireScaleTargets, wireScaleGroups, wireMonitoring} {
 		if err := wire(w); err != nil {
 			return err
 		}

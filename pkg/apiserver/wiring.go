@@ -36,7 +36,7 @@ type wiring struct {
 	config  *genericapiserver.RecommendedConfig
 	host    *host
 
-	// client and informers reach our own kinds over loopback. The informers drop managedFields.
+	// client reaches our own kinds over loopback. informers follow their stores, and drop managedFields.
 	client    versioned.Interface
 	informers externalversions.SharedInformerFactory
 
@@ -62,7 +62,7 @@ func newWiring(ctx context.Context, o *options, host *host, etcd *clientv3.Clien
 		options:   o,
 		scheme:    install.NewScheme(),
 		host:      host,
-		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix),
+		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, o.embedsEtcd()),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
 		synced:    make(chan struct{}),
 		handlers:  map[string]http.Handler{},

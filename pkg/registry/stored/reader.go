@@ -23,13 +23,20 @@ const readTimeout = 5 * time.Second
 // Reader reads single objects as etcd has them now, without the cost of decoding them: it asks
 // etcd for the key's revision alone, and takes the object from the watch cache if that has it.
 type Reader struct {
-	etcd   clientv3.KV
-	prefix string
+	etcd    clientv3.KV
+	prefix  string
+	options []clientv3.OpOption
 }
 
-// NewReader returns a Reader for the stores under prefix.
-func NewReader(etcd clientv3.KV, prefix string) *Reader {
-	return &Reader{etcd: etcd, prefix: path.Join("/", prefix)}
+// NewReader returns a Reader for the stores under prefix. soleMember says that etcd has one member
+// and can never have another.
+func NewReader(etcd clientv3.KV, prefix string, soleMember bool) *Reader {
+	r := &Reader{etcd: etcd, prefix: path.Join("/", prefix), options: []clientv3.OpOption{clientv3.WithKeysOnly()}}
+	if soleMember {
+		// That member applies each write before it acknowledges it, so it need not ask raft whether it is behind.
+		r.options = append(r.options, clientv3.WithSerializable())
+	}
+	return r
 }
 
 // Get is a linearizable read. The result shares its maps and slices with the watch cache, so the
@@ -42,7 +49,7 @@ func (r *Reader) Get(ctx context.Context, store *registry.Store, name string) (r
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	current, err := r.etcd.Get(ctx, path.Join(r.prefix, key), clientv3.WithKeysOnly())
+	current, err := r.etcd.Get(ctx, path.Join(r.prefix, key), r.options...)
 	if err != nil {
 		return nil, Unavailable(err)
 	}
