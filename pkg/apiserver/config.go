@@ -19,7 +19,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/frontproxy"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/frontproxy"
 	generatedopenapi "scalebridge.dev/scalebridge/pkg/generated/openapi"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 	"scalebridge.dev/scalebridge/pkg/settings"

@@ -9,8 +9,8 @@ import (
 	"k8s.io/klog/v2"
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
-	"scalebridge.dev/scalebridge/pkg/apiserver/certificates"
-	"scalebridge.dev/scalebridge/pkg/apiserver/registration"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/certificates"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/registration"
 )
 
 const registrationPeriod = 10 * time.Second

@@ -19,9 +19,9 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
-	"scalebridge.dev/scalebridge/pkg/apiserver/monitoring"
-	"scalebridge.dev/scalebridge/pkg/apiserver/orphans"
-	"scalebridge.dev/scalebridge/pkg/apiserver/storeidentity"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/monitoring"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/orphans"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/storeidentity"
 )
 
 // startTimeout is how long etcd may stay silent at start-up before the server gives up.
@@ -66,7 +66,7 @@ func run(ctx context.Context, o *options) error {
 	if err != nil {
 		return err
 	}
-	w.tasks = append(w.tasks, upkeep...)
+	w.tasks = append(append(w.tasks, upkeep...), paceCollector)
 	for _, wire := range []func(*wiring) error{wireInformers, wireGuard, wireDeploymentConfigs, wireScaleTargets, wireScaleGroups, wireMonitoring} {
 		if err := wire(w); err != nil {
 			return err

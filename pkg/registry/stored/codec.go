@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -25,13 +26,14 @@ const (
 func NewCodec(scheme *runtime.Scheme, versions schema.GroupVersions) runtime.Codec {
 	plain := json.NewSerializerWithOptions(leadingKind{}, scheme, scheme, json.SerializerOptions{})
 	codec := serializer.NewCodecFactory(scheme).CodecForVersions(plain, plain, versions, runtime.InternalGroupVersioner)
-	return &onceCodec{Codec: codec, recent: lru.New(recentObjects)}
+	return &onceCodec{Codec: codec, recent: lru.New(recentObjects), fieldSets: lru.New(recentObjects)}
 }
 
 type onceCodec struct {
 	runtime.Codec
-	mu     sync.Mutex
-	recent *lru.Cache
+	mu        sync.Mutex
+	recent    *lru.Cache
+	fieldSets *lru.Cache
 }
 
 // decoding is shared, so that two callers who come at the same moment do the work once.
@@ -47,16 +49,44 @@ func (c *onceCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into 
 		return c.Codec.Decode(data, defaults, into)
 	}
 	d := c.decodingOf(string(data))
-	d.once.Do(func() { d.obj, d.kind, d.err = c.Codec.Decode(data, nil, nil) })
+	d.once.Do(func() {
+		if d.obj, d.kind, d.err = c.Codec.Decode(data, nil, nil); d.err == nil {
+			c.shareFieldSets(d.obj)
+		}
+	})
 	if d.err != nil || into != nil && reflect.TypeOf(into) != reflect.TypeOf(d.obj) {
 		return c.Codec.Decode(data, nil, into)
 	}
-	obj := d.obj.DeepCopyObject()
-	if into != nil {
-		reflect.ValueOf(into).Elem().Set(reflect.ValueOf(obj).Elem())
-		obj = into
+	source := d.obj
+	if into == nil {
+		// Only a watch decodes so. It sets the resourceVersion, and nobody changes its objects after that.
+		into = reflect.New(reflect.TypeOf(source).Elem()).Interface().(runtime.Object)
+	} else {
+		source = source.DeepCopyObject()
 	}
-	return obj, new(*d.kind), nil
+	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(source).Elem())
+	return into, new(*d.kind), nil
+}
+
+// shareFieldSets has equal managed fields take memory once. They are a third of an object, and
+// the same in nearly all the versions that the watch cache keeps of it.
+func (c *onceCodec) shareFieldSets(obj runtime.Object) {
+	object, ok := obj.(metav1.Object)
+	if !ok {
+		return
+	}
+	entries := object.GetManagedFields()
+	for i, entry := range entries {
+		if entry.FieldsV1 == nil {
+			continue
+		}
+		key := entry.FieldsV1.GetRawString()
+		if known, ok := c.fieldSets.Get(key); ok {
+			entries[i].FieldsV1 = known.(*metav1.FieldsV1)
+		} else {
+			c.fieldSets.Add(key, entry.FieldsV1)
+		}
+	}
 }
 
 func (c *onceCodec) decodingOf(data string) *decoding {

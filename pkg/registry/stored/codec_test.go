@@ -17,7 +17,7 @@ func TestTheCodecReadsAndWritesAsTheLibrarysDoes(t *testing.T) {
 	scheme := install.NewScheme()
 	library := serializer.NewCodecFactory(scheme).LegacyCodec(appsv1.SchemeGroupVersion)
 	codec := NewCodec(scheme, schema.GroupVersions{appsv1.SchemeGroupVersion})
-	const kind, version, metadata = `"kind":"DeploymentConfig"`, `"apiVersion":"apps.scalebridge.dev/v1"`, `"metadata":{"labels":{"a":"b"}}`
+	const kind, version, metadata = `"kind":"DeploymentConfig"`, `"apiVersion":"apps.scalebridge.dev/v1"`, `"metadata":{"labels":{"a":"b"},"managedFields":[{"fieldsV1":{"f:spec":{}}},{"fieldsV1":{"f:status":{}}}]}`
 
 	for _, data := range []string{
 		`{` + kind + `,` + version + `,` + metadata + `}`,
@@ -40,8 +40,11 @@ func TestTheCodecReadsAndWritesAsTheLibrarysDoes(t *testing.T) {
 			if diff := cmp.Diff(runtime.EncodeOrDie(library, want), runtime.EncodeOrDie(codec, got)); diff != "" {
 				t.Fatalf("%s is encoded differently:\n%s", data, diff)
 			}
-			// The next caller must not see this.
-			got.(*apps.DeploymentConfig).Labels["a"] = "changed"
+			// The next caller must not see these.
+			got.(*apps.DeploymentConfig).ResourceVersion = "7"
+			if into != nil {
+				got.(*apps.DeploymentConfig).Labels["a"] = "changed"
+			}
 		}
 	}
 
