@@ -18,8 +18,8 @@ func TestWorkSurvivesAFailureAndTheEndOfATerm(t *testing.T) {
 	want := cache.NewObjectName("shop", "web")
 	l.Add(want)
 	for term := range 3 {
-		var ctx context.Context
-		ctx, endTerm = context.WithCancel(t.Context())
+		ctx, cancel := context.WithCancel(t.Context())
+		endTerm = cancel
 		stopped := make(chan struct{})
 		go func() {
 			l.Run(ctx)
