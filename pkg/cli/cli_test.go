@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"scalebridge.dev/scalebridge/pkg/version"
 )
 
 const legacyApp = "../../artifacts/examples/legacy-app.yaml"
@@ -58,6 +60,7 @@ func TestOfflineCommandsAnswerOrNameTheFault(t *testing.T) {
 		{args: "release hpa/web --all", code: 2, want: "either"},
 		{args: "explian", code: 2, want: "explain"},
 		{args: "adopt --help", want: "kubectl scalebridge adopt hpa/NAME"},
+		{args: "--version", want: version.Get() + "\n"},
 		{args: "options", want: "--kubeconfig"},
 		{args: "__complete try --profile ray", want: "ray-worker-group"},
 	} {

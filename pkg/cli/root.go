@@ -66,11 +66,13 @@ explain works on any cluster. try and migrate need no cluster. adopt needs the S
   # Put the rollout guard in front of one, and take it away again
   kubectl scalebridge adopt hpa/web
   kubectl scalebridge release hpa/web`,
+		Version:       version.Get(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl scalebridge"},
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.SetUsageTemplate(usageTemplate(root))
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetIn(env.In)
 	root.SetOut(env.Out)
 	root.SetErr(env.ErrOut)
