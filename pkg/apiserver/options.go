@@ -56,6 +56,8 @@ func newOptions() *options {
 	o.recommended.SecureServing.BindPort = defaultPort
 	// With no --cert-dir the self-signed certificate stays in memory, not in the working directory.
 	o.recommended.SecureServing.ServerCert.CertDirectory = ""
+	// See drainConnections.
+	o.recommended.SecureServing.DisableHTTP2Serving = true
 	// The server builds the host's client itself: the library's would be limited to 5 requests a second.
 	o.recommended.CoreAPI = nil
 	// A server that is stopping sends clients to another replica, and ends their watches itself.

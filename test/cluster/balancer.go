@@ -16,7 +16,6 @@ const probePeriod = 250 * time.Millisecond
 // the next replica that passes its readiness probe, and an open one stays put.
 type balancer struct {
 	replicas []*Server
-	ready    []atomic.Bool
 	next     atomic.Int64
 }
 
@@ -26,10 +25,10 @@ func (c *Cluster) startBalancer() (port int, err error) {
 		return 0, err
 	}
 	context.AfterFunc(c.lifetime, func() { _ = listener.Close() })
-	b := &balancer{replicas: c.Servers, ready: make([]atomic.Bool, len(c.Servers))}
-	for i, replica := range b.replicas {
+	b := &balancer{replicas: c.Servers}
+	for _, replica := range b.replicas {
 		go wait.UntilWithContext(c.lifetime, func(ctx context.Context) {
-			b.ready[i].Store(replica.Ready(ctx) == nil)
+			replica.outOfService.Store(replica.Ready(ctx) != nil)
 		}, probePeriod)
 	}
 	go func() {
@@ -49,7 +48,7 @@ func (b *balancer) forward(ctx context.Context, client net.Conn) {
 	first := int(b.next.Add(1))
 	for n := range b.replicas {
 		i := (first + n) % len(b.replicas)
-		if !b.ready[i].Load() {
+		if b.replicas[i].outOfService.Load() {
 			continue
 		}
 		replica, err := new(net.Dialer).DialContext(ctx, "tcp", address(b.replicas[i].Port))

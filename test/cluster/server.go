@@ -3,8 +3,10 @@ package cluster
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,6 +21,8 @@ type Server struct {
 
 	cluster *Cluster
 	service types.NamespacedName
+	// outOfService is set while the balancer sends the replica no new connection.
+	outOfService atomic.Bool
 }
 
 // Ready is the replica's readiness probe.
@@ -29,6 +33,9 @@ func (s *Server) Ready(ctx context.Context) error {
 func (s *Server) serving(ctx context.Context) error {
 	if err := s.Ready(ctx); err != nil {
 		return err
+	}
+	if s.outOfService.Load() {
+		return errors.New("the balancer has not yet seen that it is ready")
 	}
 	if slices.Contains(s.Args, "--register-openshift-group") {
 		if _, err := s.cluster.Dynamic.Resource(APIServices).Get(ctx, "v1.apps.openshift.io", metav1.GetOptions{}); err != nil {

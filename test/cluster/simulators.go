@@ -74,7 +74,8 @@ func (c *Cluster) Aggregate(ctx context.Context, name string, handler http.Handl
 }
 
 // ServeTLS serves a handler, such as a webhook, on a loopback port until Stop.
-// Its certificate is from CA, for the name and for 127.0.0.1.
+// Its certificate is from CA, for the name and for 127.0.0.1. Like Scalebridge, it
+// speaks only HTTP/1.1, so that a benchmark compares like with like.
 func (c *Cluster) ServeTLS(name string, handler http.Handler) (port int, err error) {
 	pair, err := c.CA.Issue(name)
 	if err != nil {
@@ -93,7 +94,9 @@ func (c *Cluster) ServeTLS(name string, handler http.Handler) (port int, err err
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{cert}},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
+		Protocols:         new(http.Protocols),
 	}
+	server.Protocols.SetHTTP1(true)
 	go func() { _ = server.ServeTLS(listener, "", "") }() // It returns at Close.
 	c.onStop(func() { _ = server.Close() })
 	return portOf(listener), nil

@@ -31,7 +31,7 @@ func TestTwoReplicasFromTheChart(t *testing.T) {
 	if len(c.Servers) != 2 {
 		t.Fatalf("with an external etcd the chart runs %d replicas, want 2", len(c.Servers))
 	}
-	t.Run("a rolling restart and a new CA fail no request that reaches a replica", func(t *testing.T) {
+	t.Run("a rolling restart and a new CA fail no request", func(t *testing.T) {
 		ns := clustertest.NewNamespace(t, c)
 		ns.Apply(config("web", 1, "app:1"))
 		read := func(int32) error {
@@ -39,19 +39,13 @@ func TestTwoReplicasFromTheChart(t *testing.T) {
 			return err
 		}
 		write := func(n int32) error {
-			body, err := scaleWrite(c.Client, ns.Name, "web", "", 1+n/50%2).DoRaw(t.Context())
-			if err == nil {
-				return nil
+			if body, err := scaleWrite(c.Client, ns.Name, "web", "", 1+n/50%2).DoRaw(t.Context()); err != nil {
+				return fmt.Errorf("%w: %s", err, body)
 			}
-			// The aggregator cannot replay a body, so it fails a write that crosses a replica's GOAWAY on the
-			// wire. The replica never sees that write, and has no other way to end an HTTP/2 connection.
-			if bytes.Contains(body, []byte("graceful shutdown GOAWAY")) {
-				t.Logf("a write crossed a GOAWAY: %s", body)
-				return nil
-			}
-			return fmt.Errorf("%w: %s", err, body)
+			return nil
 		}
-		stop := repeatedly(t, read, read, write)
+		// With this many writers, some write is on the wire whenever a connection ends.
+		stop := repeatedly(t, append(slices.Repeat([]func(int32) error{write}, 8), read, read)...)
 		for _, server := range c.Servers {
 			clustertest.Must(t, server.Terminate(t.Context()))
 			clustertest.Must(t, server.Start(t.Context()))
