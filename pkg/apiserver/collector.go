@@ -12,7 +12,7 @@ import (
 
 // The heap may grow by headroom between two collections, within these percentages of what is live.
 const (
-	headroom                = 96 << 20
+	headroom                = 128 << 20
 	leastGrowth, mostGrowth = 40, 200
 )
 

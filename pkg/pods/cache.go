@@ -34,7 +34,7 @@ type Cache struct {
 func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
 	c := &Cache{byLabel: map[label]map[string]*corev1.Pod{}}
 	informer := pods.Informer()
-	if err := informer.SetTransform(trim); err != nil {
+	if err := informer.SetTransform(newTrimmer().trim); err != nil {
 		return nil, fmt.Errorf("trimming pods: %w", err)
 	}
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{

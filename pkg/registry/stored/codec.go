@@ -52,6 +52,7 @@ func (c *onceCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into 
 	d.once.Do(func() {
 		if d.obj, d.kind, d.err = c.Codec.Decode(data, nil, nil); d.err == nil {
 			c.shareFieldSets(d.obj)
+			shareTemplate(d.obj)
 		}
 	})
 	if d.err != nil || into != nil && reflect.TypeOf(into) != reflect.TypeOf(d.obj) {

@@ -48,7 +48,9 @@ func convertEvent(event watch.Event, scheme *runtime.Scheme, version schema.Grou
 	}
 	obj := event.Object
 	if shared, ok := obj.(runtime.CacheableObject); ok {
+		// That is a deep copy.
 		obj = shared.GetObject()
+		shareTemplate(obj)
 	}
 	converted, err := scheme.UnsafeConvertToVersion(obj, version)
 	if err != nil {
