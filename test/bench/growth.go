@@ -96,12 +96,19 @@ func (b *bench) growth(ctx context.Context) error {
 }
 
 func (b *bench) growTo(ctx context.Context, e *testbed, from, to int) (f footprint, err error) {
-	for _, s := range []subject{deploymentConfig, scaleTarget} {
-		if err := e.populate(ctx, s, population{first: from, last: to, replicas: 2, running: true}); err != nil {
-			return f, err
-		}
+	more := population{first: from, last: to, replicas: 2, running: true}
+	if err := e.ControllerManager.Start(ctx); err != nil {
+		return f, err
+	}
+	if err := e.populate(ctx, deploymentConfig, more); err != nil {
+		return f, err
 	}
 	if err := e.waitForRollouts(ctx, to); err != nil {
+		return f, err
+	}
+	// It would hold each pod of a target against every ReplicationController, which takes minutes.
+	e.ControllerManager.Kill()
+	if err := e.populate(ctx, scaleTarget, more); err != nil {
 		return f, err
 	}
 	if err := e.settle(ctx); err != nil {

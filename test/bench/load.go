@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -74,11 +75,13 @@ func (e *testbed) getAndPut(ctx context.Context, s subject, i int) error {
 type operation struct {
 	name string
 	do   func(*testbed, context.Context, subject, int) error
+	// aftermath is how long Scalebridge may put off work that the operation causes.
+	aftermath time.Duration
 }
 
 var (
-	read  = operation{"GET", (*testbed).get}
-	write = operation{"GET+PUT", (*testbed).getAndPut}
+	read  = operation{"GET", (*testbed).get, 0}
+	write = operation{"GET+PUT", (*testbed).getAndPut, 4 * time.Second}
 )
 
 // A load is some clients that repeat an operation, each on objects of its own.
@@ -130,7 +133,11 @@ func (e *testbed) measure(ctx context.Context, l load, duration time.Duration) (
 	if err := errors.Join(serverErr, hostErr, err); err != nil {
 		return sample{}, err
 	}
-	err = e.settle(ctx)
+	if l.subject == deploymentConfig || l.subject == scaleTarget {
+		// That work would otherwise slow the peer that comes next.
+		err = sleep(ctx, l.operation.aftermath)
+	}
+	err = cmp.Or(err, e.settle(ctx))
 	serverAfter, serverErr := cpuTime(e.Server.Process)
 	hostAfter, hostErr := cpuTime(e.APIServer)
 	return sample{latencies, elapsed, serverAfter - serverBefore, hostAfter - hostBefore}, errors.Join(serverErr, hostErr, err)

@@ -55,7 +55,7 @@ func main() {
 	chosen := flag.String("parts", "idle,rates,conflicts,polls", "what to measure: all, or some of "+strings.Join(partNames(), ","))
 	flag.IntVar(&b.objects, "objects", 256, "rates: objects of each kind")
 	flag.IntVar(&b.clients, "clients", 16, "rates, growth: concurrent clients")
-	flag.IntVar(&b.rounds, "rounds", 5, "rates, conflicts, growth: rounds, each of which visits every kind")
+	flag.IntVar(&b.rounds, "rounds", 9, "rates, conflicts, growth: rounds, each of which visits every kind")
 	flag.DurationVar(&b.slice, "slice", 1500*time.Millisecond, "rates, conflicts, growth: time given to one kind in one round")
 	flag.BoolVar(&b.rollOut, "roll-out", false, "rates: give the DeploymentConfigs ReplicationControllers to keep in step, although no peer runs a controller")
 	flag.IntVar(&b.hpas, "hpas", 1000, "polls, hpas: HorizontalPodAutoscalers")
