@@ -30,7 +30,7 @@ func (b *bench) conflicts(ctx context.Context) error {
 	duration := time.Duration(b.rounds) * b.slice
 	t := table{{"/SCALE OF", "STATUS WRITES PER SECOND", "WRITES", "409", "SHARE"}}
 	for _, s := range []subject{customResource, deployment, deploymentConfig, scaleTarget} {
-		if err := e.populate(ctx, s, population{last: 1, replicas: 1}); err != nil {
+		if err := e.populate(ctx, s, population{objects: 1, replicas: 1}); err != nil {
 			return err
 		}
 		n, err := e.rescaleUnderChurn(ctx, s, duration)

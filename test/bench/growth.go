@@ -39,92 +39,106 @@ func (b *bench) idle(ctx context.Context) error {
 	return nil
 }
 
+// restarts is how often the start of each server is timed.
+const restarts = 3
+
 // A footprint is what the server costs at one size.
 type footprint struct {
-	startUp time.Duration
+	testbed *testbed
+	// each is the number of configs, and of targets.
+	each     int
+	startUps []time.Duration
 	// grown is the memory of the server that saw the objects created, and
 	// serving that of a new one, after the reads.
 	grown, serving memory
-	reads          map[subject]series
 }
 
-// growth measures one cluster, on an external etcd, at a tenth of its size and
-// then in full. The two cannot be interleaved, so the constant server shows how
-// much the host itself changed in between.
-func (b *bench) growth(ctx context.Context) error {
-	e, err := startTestbed(ctx, cluster.Options{Controllers: []string{rcController}, Scalebridge: cluster.Installation{EtcdMembers: 1}})
+func (f *footprint) objectsOf(s subject) contender { return contender{f.testbed, s, f.each} }
+
+// growth compares two clusters on external etcds, one ten times the size of the
+// other. Both stay up, so that their measurements can be interleaved.
+func (b *bench) growth(ctx context.Context) (err error) {
+	small, large := &footprint{each: b.large / 20}, &footprint{each: b.large / 2}
+	sizes, subjects := []*footprint{small, large}, []subject{constantServer, deploymentConfig, scaleTarget}
+	for _, f := range sizes {
+		f.testbed, err = startTestbed(ctx, cluster.Options{Controllers: []string{rcController}, Scalebridge: cluster.Installation{EtcdMembers: 1}})
+		if err != nil {
+			return err
+		}
+		defer f.testbed.Stop()
+		if f.grown, err = f.testbed.grow(ctx, f.each); err != nil {
+			return err
+		}
+	}
+	for range restarts {
+		for _, f := range sizes {
+			elapsed, err := f.testbed.restartServer(ctx)
+			if err != nil {
+				return err
+			}
+			f.startUps = append(f.startUps, elapsed)
+		}
+	}
+	var contenders []contender
+	for _, s := range subjects {
+		contenders = append(contenders, small.objectsOf(s), large.objectsOf(s))
+	}
+	reads, err := b.interleave(ctx, read, contenders)
 	if err != nil {
 		return err
 	}
-	defer e.Stop()
-	each := b.large / 2
-	small, err := b.growTo(ctx, e, 0, each/10)
-	if err != nil {
-		return err
-	}
-	large, err := b.growTo(ctx, e, each/10, each)
-	if err != nil {
-		return err
+	for _, f := range sizes {
+		if f.serving, err = memoryOf(f.testbed.Server.Process); err != nil {
+			return err
+		}
 	}
 
-	t := table{{"OBJECTS (WITH TWO PODS EACH)", fmt.Sprint(each / 10 * 2), fmt.Sprint(each * 2), "RATIO"}}
-	compare := func(what string, figure func(footprint) float64) float64 {
+	t := table{{"OBJECTS (WITH TWO PODS EACH)", fmt.Sprint(small.each * 2), fmt.Sprint(large.each * 2), "RATIO"}}
+	compare := func(what string, figure func(*footprint) float64) float64 {
 		ratio := figure(large) / figure(small)
 		t.add("%s\t%.1f\t%.1f\t%.2f", what, figure(small), figure(large), ratio)
 		return ratio
 	}
-	for _, s := range []subject{constantServer, deploymentConfig, scaleTarget} {
-		compare("GETs per second, "+s.title, func(f footprint) float64 { return median(f.reads[s].rates()) })
-		ratio := compare("p99 of GET in ms, "+s.title, func(f footprint) float64 { return f.reads[s].latency(0.99) })
+	for _, s := range subjects {
+		compare("GETs per second, "+s.title, func(f *footprint) float64 { return median(reads[f.objectsOf(s)].rates()) })
+		ratio := compare("p99 of GET in ms, "+s.title, func(f *footprint) float64 { return reads[f.objectsOf(s)].latency(0.99) })
 		if s != constantServer {
 			b.score("p99 of GET at ten times the objects, as a ratio, "+s.title, ratio, atMost(1.5, 1.1))
 		}
 	}
-	startUp := compare("Seconds from start to ready", func(f footprint) float64 { return f.startUp.Seconds() })
-	compare("Resident MiB after creating them", func(f footprint) float64 { return f.grown.resident })
-	resident := compare("Resident MiB after a restart and the GETs", func(f footprint) float64 { return f.serving.resident })
-	compare("Peak MiB since the restart", func(f footprint) float64 { return f.serving.peak })
+	startUp := compare("Seconds from start to ready", func(f *footprint) float64 { return median(f.startUps).Seconds() })
+	compare("Resident MiB after creating them", func(f *footprint) float64 { return f.grown.resident })
+	resident := compare("Resident MiB after a restart and the GETs", func(f *footprint) float64 { return f.serving.resident })
+	compare("Peak MiB since the restart", func(f *footprint) float64 { return f.serving.peak })
 	t.print()
-	b.score(fmt.Sprintf("Resident MiB with %d configs, %[1]d targets and %d pods", each, 4*each), max(large.grown.resident, large.serving.resident), atMost(600, 300))
+	b.score(fmt.Sprintf("Resident MiB with %d configs, %[1]d targets and %d pods", large.each, 4*large.each), max(large.grown.resident, large.serving.resident), atMost(600, 300))
 	b.score("Start-up time at ten times the objects, as a ratio", startUp, atMost(10, 10))
 	b.score("Memory at ten times the objects, as a ratio", resident, atMost(10, 10))
 	return errors.Join(
-		b.profileHeap(ctx, e, "growth"),
-		b.profileCPU(ctx, e, "growth", load{deploymentConfig, read, each, b.clients}),
-		b.profileCPU(ctx, e, "growth", load{scaleTarget, read, each, b.clients}),
+		b.profileHeap(ctx, large.testbed, "growth"),
+		b.profileCPU(ctx, large.testbed, "growth", load{deploymentConfig, read, large.each, b.clients}),
+		b.profileCPU(ctx, large.testbed, "growth", load{scaleTarget, read, large.each, b.clients}),
 	)
 }
 
-func (b *bench) growTo(ctx context.Context, e *testbed, from, to int) (f footprint, err error) {
-	more := population{first: from, last: to, replicas: 2, running: true}
-	if err := e.ControllerManager.Start(ctx); err != nil {
-		return f, err
+// grow creates configs and targets with two pods each, and returns what the server then holds.
+func (e *testbed) grow(ctx context.Context, each int) (memory, error) {
+	all := population{objects: each, replicas: 2, running: true}
+	if err := e.populate(ctx, deploymentConfig, all); err != nil {
+		return memory{}, err
 	}
-	if err := e.populate(ctx, deploymentConfig, more); err != nil {
-		return f, err
+	if err := e.waitForRollouts(ctx, each); err != nil {
+		return memory{}, err
 	}
-	if err := e.waitForRollouts(ctx, to); err != nil {
-		return f, err
-	}
-	// It would hold each pod of a target against every ReplicationController, which takes minutes.
+	// It would compare each pod of a target with every ReplicationController, which takes minutes.
 	e.ControllerManager.Kill()
-	if err := e.populate(ctx, scaleTarget, more); err != nil {
-		return f, err
+	if err := e.populate(ctx, scaleTarget, all); err != nil {
+		return memory{}, err
 	}
 	if err := e.settle(ctx); err != nil {
-		return f, err
+		return memory{}, err
 	}
-	if f.grown, err = memoryOf(e.Server.Process); err != nil {
-		return f, err
-	}
-	if f.startUp, err = e.restartServer(ctx); err != nil {
-		return f, err
-	}
-	if f.reads, err = b.interleave(ctx, e, read, to, constantServer, deploymentConfig, scaleTarget); err != nil {
-		return f, err
-	}
-	f.serving, err = memoryOf(e.Server.Process)
-	return f, err
+	return memoryOf(e.Server.Process)
 }
 
 // waitForRollouts waits until every config has its pods. It watches the

@@ -143,7 +143,7 @@ func (e *testbed) timeStep(ctx context.Context, s subject, objects int, want int
 func (e *testbed) autoscale(ctx context.Context, each int, subjects ...subject) error {
 	e.setDemand(1)
 	for _, s := range subjects {
-		if err := e.populate(ctx, s, population{last: each, replicas: 1, running: true, autoscaled: true}); err != nil {
+		if err := e.populate(ctx, s, population{objects: each, replicas: 1, running: true, autoscaled: true}); err != nil {
 			return err
 		}
 	}

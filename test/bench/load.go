@@ -146,20 +146,27 @@ func (e *testbed) measure(ctx context.Context, l load, duration time.Duration) (
 // A series is one load's samples, a round each.
 type series []sample
 
-// interleave measures the loads in turn, round after round, so that a change in
-// the machine's speed reaches all alike. A first round warms up and is dropped.
-func (b *bench) interleave(ctx context.Context, e *testbed, op operation, objects int, subjects ...subject) (map[subject]series, error) {
-	results := map[subject]series{}
+// A contender is the objects of one kind in one cluster.
+type contender struct {
+	testbed *testbed
+	subject subject
+	objects int
+}
+
+// interleave measures the contenders in turn, round after round, so that a change
+// in the machine's speed reaches all alike. A first round warms up and is dropped.
+func (b *bench) interleave(ctx context.Context, op operation, contenders []contender) (map[contender]series, error) {
+	results := map[contender]series{}
 	for round := range b.rounds + 1 {
 		progress("%s: round %d of %d", op.name, round, b.rounds)
-		for n := range subjects {
-			s := subjects[(n+round)%len(subjects)]
-			sample, err := e.measure(ctx, load{s, op, objects, b.clients}, b.slice)
+		for n := range contenders {
+			c := contenders[(n+round)%len(contenders)]
+			sample, err := c.testbed.measure(ctx, load{c.subject, op, c.objects, b.clients}, b.slice)
 			if err != nil {
 				return nil, err
 			}
 			if round > 0 {
-				results[s] = append(results[s], sample)
+				results[c] = append(results[c], sample)
 			}
 		}
 	}

@@ -22,9 +22,10 @@ func (b *bench) rates(ctx context.Context) error {
 		return err
 	}
 	defer e.Stop()
-	subjects := []subject{customResource, deployment, constantServer, deploymentConfig, scaleTarget}
-	for _, s := range subjects {
-		if err := e.populate(ctx, s, population{last: b.objects, replicas: 1, running: b.rollOut || s != deploymentConfig}); err != nil {
+	var contenders []contender
+	for _, s := range []subject{customResource, deployment, constantServer, deploymentConfig, scaleTarget} {
+		contenders = append(contenders, contender{e, s, b.objects})
+		if err := e.populate(ctx, s, population{objects: b.objects, replicas: 1, running: b.rollOut || s != deploymentConfig}); err != nil {
 			return err
 		}
 	}
@@ -34,13 +35,13 @@ func (b *bench) rates(ctx context.Context) error {
 	}
 	t := table{{"OPERATION", "/SCALE OF", "PER SECOND", "P50 MS", "P99 MS", "RATIO TO CRD (RANGE)", "SERVER CPU MS", "HOST CPU MS"}}
 	for _, op := range []operation{read, write} {
-		results, err := b.interleave(ctx, e, op, b.objects, subjects...)
+		results, err := b.interleave(ctx, op, contenders)
 		if err != nil {
 			return err
 		}
-		for _, s := range subjects {
-			r := results[s]
-			ratios := r.ratios(results[customResource])
+		for _, c := range contenders {
+			s, r := c.subject, results[c]
+			ratios := r.ratios(results[contender{e, customResource, b.objects}])
 			serverCPU, hostCPU := r.cpu()
 			t.add("%s\t%s\t%.0f\t%.1f\t%.1f\t%.2f (%.2f to %.2f)\t%.2f\t%.2f", op.name, s.title,
 				median(r.rates()), r.latency(0.5), r.latency(0.99), median(ratios), slices.Min(ratios), slices.Max(ratios), serverCPU, hostCPU)

@@ -59,8 +59,7 @@ var podSpec = func() string {
 
 // A population says what objects to create.
 type population struct {
-	first, last int
-	replicas    int
+	objects, replicas int
 	// running gives a config its ReplicationController, and the others their pods.
 	running bool
 	// autoscaled gives each an HPA that wants as many replicas as the External metric says.
@@ -74,8 +73,8 @@ func (e *testbed) populate(ctx context.Context, s subject, p population) error {
 	if s == constantServer {
 		return nil
 	}
-	progress("creating %d of %s", p.last-p.first, s.title)
-	err := inParallel(ctx, p.first, p.last, func(ctx context.Context, i int) error {
+	progress("creating %d of %s", p.objects, s.title)
+	err := inParallel(ctx, p.objects, func(ctx context.Context, i int) error {
 		for _, obj := range s.objects(s.name(i), p) {
 			if err := e.create(ctx, obj); err != nil {
 				return err
@@ -94,7 +93,7 @@ func (e *testbed) populate(ctx context.Context, s subject, p population) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(ctx, p.first, p.last, func(ctx context.Context, i int) error {
+	return inParallel(ctx, p.objects, func(ctx context.Context, i int) error {
 		return cluster.Poll(ctx, func(ctx context.Context) error { return e.get(ctx, s, i) })
 	})
 }

@@ -82,17 +82,17 @@ func serveConstant(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// inParallel calls do for each index from first up to last, a few at a time.
-func inParallel(ctx context.Context, first, last int, do func(ctx context.Context, i int) error) error {
+// inParallel calls do for each index below count, a few at a time.
+func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
 	const workers, reportEvery = 16, 1000
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
 	var done atomic.Int64
-	for i := first; i < last && groupCtx.Err() == nil; i++ {
+	for i := 0; i < count && groupCtx.Err() == nil; i++ {
 		group.Go(func() error {
 			err := do(groupCtx, i)
 			if n := done.Add(1); n%reportEvery == 0 {
-				progress("  %d of %d", n, last-first)
+				progress("  %d of %d", n, count)
 			}
 			return err
 		})
