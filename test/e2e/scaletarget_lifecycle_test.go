@@ -27,12 +27,20 @@ func TestScaleTargetOutlivesEveryChangeOfItsKind(t *testing.T) {
 	f.waitForCount("w", 2)
 
 	t.Log("The CRD drops the version in targetRef.")
-	moved := targetCRD(f.group, "Widget", "widgets", widgetVersion("v2", true, true), widgetVersion("v1", false, false))
-	if result := f.TryKubectl(moved, "apply", "--server-side", "--force-conflicts", "-f", "-"); result.ExitCode != 0 {
-		t.Fatal(result)
+	// In a single step, the host's discovery would for a moment show neither version.
+	for _, servesV1 := range []bool{true, false} {
+		moved := targetCRD(f.group, "Widget", "widgets", widgetVersion("v2", true, true), widgetVersion("v1", servesV1, false))
+		if result := f.TryKubectl(moved, "apply", "--server-side", "--force-conflicts", "-f", "-"); result.ExitCode != 0 {
+			t.Fatal(result)
+		}
+		clustertest.Eventually(t, func() error {
+			_, err := f.Client.Kube.Discovery().ServerResourcesForGroupVersion(f.group + "/v2")
+			return err
+		})
 	}
 	clustertest.Eventually(t, func() error {
-		if _, err := f.widgets().Get(t.Context(), "w", metav1.GetOptions{}); err == nil {
+		_, discoveryErr := f.Client.Kube.Discovery().ServerResourcesForGroupVersion(f.group + "/v1")
+		if _, err := f.widgets().Get(t.Context(), "w", metav1.GetOptions{}); err == nil || discoveryErr == nil {
 			return fmt.Errorf("%s/v1 is still served", f.group)
 		}
 		return nil
