@@ -2,21 +2,27 @@ package apiserver
 
 import (
 	"net/http"
+	"sync"
+	"time"
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 )
 
-// drainConnections ends each connection with its next answer once the server is told to stop, so
-// that the aggregator has moved to another replica before the rest are closed under it.
+// drainConnections moves the aggregator to another replica during the shutdown delay. It cannot
+// replay a body, so it fails any write that it sends on a connection as that is being closed.
 //
-// Only HTTP/1.1 can say that with an answer, which is why it is the default. An HTTP/2 server ends a
-// connection with a GOAWAY, and drops the requests that cross it on the wire. The aggregator cannot
-// replay a body, so it fails the writes among them.
+// Each answer therefore ends its connection. Only HTTP/1.1 can say that with an answer, which is
+// why it is the default: an HTTP/2 server sends a GOAWAY, and drops the requests that cross it.
 func drainConnections(config *genericapiserver.Config) {
 	buildChain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
 		chain, stopping := buildChain(api, config), config.ShutdownInitiatedNotify()
+		var first sync.Once
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// The library shows its server only to requests.
+			if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
+				first.Do(func() { go closeSpareConnections(server, stopping, config.ShutdownDelayDuration) })
+			}
 			select {
 			case <-stopping:
 				if r.ProtoMajor == 1 {
@@ -27,4 +33,13 @@ func drainConnections(config *genericapiserver.Config) {
 			chain.ServeHTTP(w, r)
 		})
 	}
+}
+
+// closeSpareConnections closes the connections that no request has needed for most of the delay.
+// The library would do that just after it has ended all watches, when the burst of new ones makes
+// the aggregator reach for them.
+func closeSpareConnections(server *http.Server, stopping <-chan struct{}, delay time.Duration) {
+	<-stopping
+	time.Sleep(delay * 3 / 4)
+	server.SetKeepAlivesEnabled(false)
 }

@@ -21,12 +21,12 @@ import (
 
 const serverName = "scalebridge." + cluster.ServerNamespace + ".svc"
 
+// This runs alone: a kube-apiserver that is starved of CPU can be late to notice a closed connection.
 func TestTwoReplicasFromTheChart(t *testing.T) {
-	t.Parallel()
 	c := clustertest.Start(t, cluster.Options{Scalebridge: cluster.Installation{
 		Manifest:    render(t, externalEtcd),
 		EtcdMembers: 1,
-		Flags:       []string{"--shutdown-delay-duration=4s", "--tls-validity=2m"},
+		Flags:       []string{"--shutdown-delay-duration=8s", "--tls-validity=2m"},
 	}})
 	if len(c.Servers) != 2 {
 		t.Fatalf("with an external etcd the chart runs %d replicas, want 2", len(c.Servers))
@@ -44,7 +44,7 @@ func TestTwoReplicasFromTheChart(t *testing.T) {
 			}
 			return nil
 		}
-		// With this many writers, some write is on the wire whenever a connection ends.
+		// This many writers make it likely that one is on the wire when a connection ends.
 		stop := repeatedly(t, append(slices.Repeat([]func(int32) error{write}, 8), read, read)...)
 		for _, server := range c.Servers {
 			clustertest.Must(t, server.Terminate(t.Context()))
