@@ -8,9 +8,10 @@ import (
 
 const (
 	// Writes of status that bring only new numbers share this budget. Beyond it they wait and merge,
-	// so that a storm of scalings does not double its own load on the store.
-	countWritesPerSecond = 50
-	countWriteBurst      = 50
+	// so that a storm of scalings does not double its own load on the store. It is the controller
+	// manager's default, at which the ReplicationControllers' own numbers change.
+	countWritesPerSecond = 20
+	countWriteBurst      = 30
 
 	// Configs whose count flaps share this budget. Beyond it they wait until the count has settled:
 	// each count on the way would only have the host start and stop pods.
