@@ -77,6 +77,7 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 			return frontproxy.WithRecognition(genericapiserver.DefaultBuildHandlerChain(api, c), proxy)
 		}
 	}
+	config.Authentication.Authenticator = withGrownStack(config.Authentication.Authenticator)
 	drainConnections(&config.Config)
 	refuseWrappingNumbers(&config.Config, scheme)
 	publishSettings(&config.Config, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
