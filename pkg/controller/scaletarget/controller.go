@@ -79,7 +79,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
+	// The history is never changed in place, and a shared one is compared at a glance.
 	status := target.Status.DeepCopy()
+	status.History = target.Status.History
 
 	view, err := c.targets.Read(ctx, target)
 	var external *scalebridgev1.ScaleChange
