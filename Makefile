@@ -3,6 +3,10 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .DEFAULT_GOAL := help
 
+# Tests, linters and releases compile alike, so that they share one build cache. `make lint` runs go vet.
+export GOFLAGS += -trimpath -vet=off
+export CGO_ENABLED := 0
+
 # Binaries without debug information link in half the time.
 STRIP := -ldflags='-s -w'
 # The end-to-end tests run programs that go test's cache knows nothing of.
@@ -30,7 +34,7 @@ test: test-race ## Run every test, the end-to-end ones too
 	$(E2E) -p 1 ./...
 
 test-race: ## Run the unit tests, with the race detector
-	go test $(STRIP) -race -short ./pkg/...
+	CGO_ENABLED=1 go test $(STRIP) -race -short ./pkg/... ./internal/...
 
 test-matrix: ## Run the main job on each of KUBE_VERSIONS (1.30 1.34 1.37)
 	@for version in $(KUBE_VERSIONS); do \
@@ -42,7 +46,8 @@ bench: ## Measure /scale against its peers; ARGS=-help lists the options
 	@go build $(STRIP) -o bin/bench ./test/bench
 	@exec bin/bench $(ARGS)
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go build, go vet and golangci-lint
+	go build ./...
 	go vet ./...
 	"$$(go run ./hack/tool golangci-lint)" run ./...
 
