@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
@@ -18,77 +19,132 @@ const (
 	longestRetry = 10 * time.Second
 )
 
+// patience is how long a Sync keeps its worker. After that it waits for something that hangs, and
+// counts only against its own namespace, so that no number of such namespaces stops the rest.
+const patience = 100 * time.Millisecond
+
 // Sync brings one object to its desired state. After an error it is called again, with back-off.
 type Sync func(ctx context.Context, name cache.ObjectName) error
 
-// Loop calls a Sync for each queued object, never twice at once for the same one. It lives as
-// long as the process, and keeps its queue while another replica holds the Lease.
+// Loop calls a Sync for each queued object, never twice at once for the same one. Namespaces take
+// turns, and none can hold up another. It lives as long as the process.
 type Loop struct {
-	name    string
-	workers int
-	sync    Sync
-	queue   workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	next    chan cache.ObjectName
-	pump    sync.Once
+	name  string
+	sync  Sync
+	lanes *lanes
+	queue workqueue.TypedRateLimitingInterface[cache.ObjectName]
+
+	mu sync.Mutex
+	// existing counts the informers that have each object. It is nil without a Handler.
+	existing map[cache.ObjectName]int
+	running  bool
 }
 
-// New returns a Loop whose metrics and log lines carry name.
+// New returns a Loop whose metrics and log lines carry name. One namespace can use that many
+// workers, and there are as many again for the others.
 func New(name string, workers int, sync Sync) *Loop {
+	lanes := newLanes(workers)
+	queue := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[cache.ObjectName]{Name: name, Queue: lanes})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: name, Queue: queue})
 	return &Loop{
-		name:    name,
-		workers: workers,
-		sync:    sync,
+		name:  name,
+		sync:  sync,
+		lanes: lanes,
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](firstRetry, longestRetry),
-			workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: name}),
-		next: make(chan cache.ObjectName),
+			workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{DelayingQueue: delaying}),
 	}
 }
 
 // Add queues an object.
-func (l *Loop) Add(name cache.ObjectName) { l.queue.Add(name) }
+func (l *Loop) Add(name cache.ObjectName) { l.AddAfter(name, 0) }
 
 // AddAfter queues an object once delay has passed.
-func (l *Loop) AddAfter(name cache.ObjectName, delay time.Duration) { l.queue.AddAfter(name, delay) }
-
-// Handler queues each object that an informer reports as added, changed or deleted.
-func (l *Loop) Handler() cache.ResourceEventHandler {
-	add := func(obj any) {
-		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-			l.Add(name)
-		}
+func (l *Loop) AddAfter(name cache.ObjectName, delay time.Duration) {
+	l.mu.Lock()
+	standingBy := !l.running && l.existing != nil
+	l.mu.Unlock()
+	switch {
+	case standingBy:
+	case delay > 0:
+		l.queue.AddAfter(name, delay)
+	default:
+		l.queue.Add(name)
 	}
-	return cache.ResourceEventHandlerFuncs{AddFunc: add, UpdateFunc: func(_, obj any) { add(obj) }, DeleteFunc: add}
+}
+
+// Handler queues each object that an informer reports as added, changed or deleted. A Loop that has
+// a Handler queues nothing while another replica holds the Lease, since it would collect every name
+// that ever was. Instead it starts each term with all the objects that exist.
+func (l *Loop) Handler() cache.ResourceEventHandler {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.existing == nil {
+		l.existing = map[cache.ObjectName]int{}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { l.observe(obj, 1) },
+		UpdateFunc: func(_, obj any) { l.observe(obj, 0) },
+		DeleteFunc: func(obj any) { l.observe(obj, -1) },
+	}
+}
+
+func (l *Loop) observe(obj any, change int) {
+	name, err := cache.DeletionHandlingObjectToName(obj)
+	if err != nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.existing[name] += change; l.existing[name] <= 0 {
+		delete(l.existing, name)
+	}
+	if l.running {
+		l.queue.Add(name)
+	}
+}
+
+// setRunning also queues all objects at the end of a term, so that the next term lets the
+// controller forget those that are deleted in between.
+func (l *Loop) setRunning(running bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = running
+	for name := range l.existing {
+		l.queue.Add(name)
+	}
 }
 
 // Run works until ctx ends, and returns when no Sync is running. It can be called again for the
 // next term of the Lease.
 func (l *Loop) Run(ctx context.Context) {
-	// A worker that waited in the queue's Get could not be stopped without shutting the queue down.
-	l.pump.Do(func() {
-		go func() {
-			for {
-				name, _ := l.queue.Get()
-				l.next <- name
+	l.setRunning(true)
+	defer l.setRunning(false)
+	var syncs sync.WaitGroup
+	defer syncs.Wait()
+
+	workers := semaphore.NewWeighted(2 * int64(l.lanes.share))
+	for workers.Acquire(ctx, 1) == nil {
+		// To wait in the queue's Get would outlast the term.
+		for l.queue.Len() == 0 {
+			select {
+			case <-l.lanes.opened:
+			case <-ctx.Done():
+				return
 			}
-		}()
-	})
-	var workers sync.WaitGroup
-	for range l.workers {
-		workers.Go(func() {
-			for ctx.Err() == nil {
-				select {
-				case name := <-l.next:
-					l.process(ctx, name)
-				case <-ctx.Done():
-				}
-			}
+		}
+		name, _ := l.queue.Get()
+		syncs.Go(func() {
+			release := sync.OnceFunc(func() { workers.Release(1) })
+			defer release()
+			defer time.AfterFunc(patience, release).Stop()
+			l.process(ctx, name)
 		})
 	}
-	workers.Wait()
 }
 
 func (l *Loop) process(ctx context.Context, name cache.ObjectName) {
+	defer l.lanes.finish(name)
 	defer l.queue.Done(name)
 	err := l.sync(ctx, name)
 	if err == nil {
