@@ -26,7 +26,7 @@ linters:
     #   pkg/cli
     #   pkg/registry
     #   pkg/controller, pkg/admission
-    #   the other packages of pkg: clients and caches of the host cluster
+    #   internal, and the other packages of pkg: clients and caches of the host cluster
     #   pkg/scaling
     #   pkg/generated
     #   pkg/apis
@@ -39,7 +39,7 @@ linters:
             - {pkg: sigs.k8s.io/controller-runtime, desc: use client-go and pkg/controller/loop}
             - {pkg: github.com/stretchr/testify, desc: use testing and go-cmp}
         product:
-          files: ["**/cmd/**", "**/pkg/**", "!$test"]
+          files: ["**/cmd/**", "**/pkg/**", "${base-path}/internal/**", "!$test"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/test, desc: the product does not depend on its tests}
         below-apiserver:
@@ -57,6 +57,14 @@ linters:
         below-controllers:
           files: ["**/pkg/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**"]
           deny:
+            - {pkg: scalebridge.dev/scalebridge/pkg/controller, desc: imports point down only}
+            - {pkg: scalebridge.dev/scalebridge/pkg/admission, desc: imports point down only}
+        internal:
+          files: ["${base-path}/internal/**"]
+          deny:
+            - {pkg: scalebridge.dev/scalebridge/pkg/apiserver, desc: imports point down only}
+            - {pkg: scalebridge.dev/scalebridge/pkg/cli, desc: imports point down only}
+            - {pkg: scalebridge.dev/scalebridge/pkg/registry, desc: imports point down only}
             - {pkg: scalebridge.dev/scalebridge/pkg/controller, desc: imports point down only}
             - {pkg: scalebridge.dev/scalebridge/pkg/admission, desc: imports point down only}
         scaling:

@@ -54,7 +54,7 @@ lint: ## Run go build, go vet and golangci-lint
 generate: ## Regenerate the code that derives from the API types
 	hack/update-codegen.sh
 
-verify: verify-codegen verify-modules ## Check that every generated file is up to date
+verify: verify-codegen verify-modules ## Check that every generated file is up to date, and that the release is kept
 
 verify-codegen:
 	hack/update-codegen.sh --verify

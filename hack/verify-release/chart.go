@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
+)
+
+// valuesSchema is the part of a JSON schema that says which values there are.
+type valuesSchema struct {
+	Ref         string                  `json:"$ref"`
+	Definitions map[string]valuesSchema `json:"definitions"`
+	Properties  map[string]valuesSchema `json:"properties"`
+	Enum        []any                   `json:"enum"`
+}
+
+// chartValues returns the values that the schema accepts, their choices, and those that values.yaml
+// lists. Keys within a free-form value, such as resources, are only its default.
+func chartValues(root string) (sets.Set[string], error) {
+	var (
+		top      valuesSchema
+		defaults map[string]any
+	)
+	chart := filepath.Join(root, "artifacts/chart")
+	if err := errors.Join(decode(filepath.Join(chart, "values.schema.json"), &top), decode(filepath.Join(chart, "values.yaml"), &defaults)); err != nil {
+		return nil, err
+	}
+	found := sets.New[string]()
+	var walk func(prefix string, parent valuesSchema, defaults map[string]any)
+	walk = func(prefix string, parent valuesSchema, defaults map[string]any) {
+		for key, schema := range parent.Properties {
+			if name, ok := strings.CutPrefix(schema.Ref, "#/definitions/"); ok {
+				schema = top.Definitions[name]
+			}
+			path := prefix + key
+			found.Insert(path + " in values.schema.json")
+			for _, choice := range schema.Enum {
+				found.Insert(fmt.Sprintf("%s=%v", path, choice))
+			}
+			value, listed := defaults[key]
+			if listed {
+				found.Insert(path + " in values.yaml")
+			}
+			nested, _ := value.(map[string]any)
+			walk(path+".", schema, nested)
+		}
+	}
+	walk("", top, defaults)
+	return found, nil
+}
+
+func decode(path string, into any) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := yaml.Unmarshal(content, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+// Command verify-release fails if the working tree lacks something that a program could use in a
+// released commit. Run it at the repository's root:
+//
+//	go run ./hack/verify-release COMMIT
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+func main() {
+	if err := verify(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func verify(args []string) error {
+	if len(args) != 1 {
+		return errors.New("name the released commit")
+	}
+	commit := args[0]
+	source, err := os.MkdirTemp("", "scalebridge-release-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(source)
+	if err := extract(".", commit, source); err != nil {
+		return err
+	}
+	// The programs stay, so that the next run links only what has changed.
+	bin, err := filepath.Abs("bin/verify-release")
+	if err != nil {
+		return err
+	}
+	released, err := read(source, filepath.Join(bin, "released"))
+	if err != nil {
+		return fmt.Errorf("reading the release: %w", err)
+	}
+	current, err := read(".", filepath.Join(bin, "current"))
+	if err != nil {
+		return fmt.Errorf("reading the working tree: %w", err)
+	}
+	if broken := breaks(released, current); len(broken) > 0 {
+		return fmt.Errorf("this breaks users of the release %.7s; put each back, if only as a deprecated forwarder:\n  %s", commit, strings.Join(broken, "\n  "))
+	}
+	fmt.Printf("Nothing of the release %.7s is gone: %s.\n", commit, released)
+	return nil
+}
+
+// extract writes the files of a commit into dir.
+func extract(repository, commit, dir string) error {
+	if _, err := output(repository, "git", "cat-file", "-e", commit+"^{commit}"); err != nil {
+		return fmt.Errorf("the released commit is not in this clone; if the clone is shallow, run `git fetch --unshallow`: %w", err)
+	}
+	archive := filepath.Join(dir, "source.tar")
+	if _, err := output(repository, "git", "archive", "--output", archive, commit); err != nil {
+		return err
+	}
+	_, err := output(dir, "tar", "-xf", archive)
+	return err
+}
+
+// output runs a program in dir. An error holds what the program wrote to standard error.
+func output(dir, program string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", cmd, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return string(stdout), nil
+}
