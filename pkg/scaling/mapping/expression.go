@@ -18,8 +18,10 @@ import (
 
 // assumedSize stands in for the length of every list, map and string of a target when the cost of
 // an expression is estimated, since no schema is at hand. It admits two nested loops but not three.
-// The same limit holds again at run time, with the real sizes.
 const assumedSize = 100
+
+// An error may quote a value, and ends up in a condition.
+const maxErrorLength, maxIssues = 512, 5
 
 type resultKind int
 
@@ -31,7 +33,7 @@ const (
 // expression is the compiled CEL of one field of a mapping.
 type expression struct {
 	field         string
-	program       cel.Program
+	program       program
 	usesComponent bool
 }
 
@@ -52,6 +54,9 @@ func compile(field, source string, result resultKind) (*expression, error) {
 	if issues.Err() != nil {
 		return nil, withPositions(issues)
 	}
+	if err := checkEffort(parsed.NativeRep()); err != nil {
+		return nil, fmt.Errorf("at position 1:1: %w", err)
+	}
 	body := wrapInDyn(parsed.NativeRep())
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
@@ -71,7 +76,11 @@ func compile(field, source string, result resultKind) (*expression, error) {
 	}
 
 	e := &expression{field: field}
-	if e.program, err = env.Program(checked); err != nil {
+	// The library's planner finds the constants that are wrong, such as int("a").
+	if _, err := env.Program(checked); err != nil {
+		return nil, err
+	}
+	if e.program, err = newProgram(env, tree); err != nil {
 		return nil, err
 	}
 	references := tree.ReferenceMap()
@@ -100,9 +109,9 @@ func (e *expression) try(result resultKind) (err error) {
 
 // evaluate returns nil for null and for an optional with no value.
 func (e *expression) evaluate(variables map[string]any) (ref.Val, error) {
-	value, _, err := e.program.Eval(variables)
+	value, err := e.program.eval(variables)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be evaluated: %w", e.field, err)
+		return nil, fmt.Errorf("%s cannot be evaluated: %.*s", e.field, maxErrorLength, err.Error())
 	}
 	if optional, ok := value.(*types.Optional); ok {
 		if !optional.HasValue() {
@@ -133,8 +142,8 @@ func (k resultKind) check(result *types.Type) error {
 
 func withPositions(issues *cel.Issues) error {
 	var messages []string
-	for _, issue := range issues.Errors() {
-		messages = append(messages, fmt.Sprintf("at position %d:%d: %s", max(issue.Location.Line(), 1), max(issue.Location.Column(), 0)+1, issue.Message))
+	for _, issue := range issues.Errors()[:min(len(issues.Errors()), maxIssues)] {
+		messages = append(messages, fmt.Sprintf("at position %d:%d: %.*s", max(issue.Location.Line(), 1), max(issue.Location.Column(), 0)+1, maxErrorLength, issue.Message))
 	}
 	return errors.New(strings.Join(messages, "; "))
 }

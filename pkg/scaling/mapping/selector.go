@@ -15,6 +15,8 @@ import (
 
 const selectorForms = "a selector string, a map of labels or a LabelSelector"
 
+const maxSelectorBytes = 64 << 10
+
 var errEmptySelector = errors.New("it is empty, which would select every pod of the namespace")
 
 func (e *expression) selector(variables map[string]any) (labels.Selector, error) {
@@ -24,7 +26,7 @@ func (e *expression) selector(variables map[string]any) (labels.Selector, error)
 	}
 	selector, err := asSelector(value)
 	if err != nil {
-		return nil, fmt.Errorf("%s gives no usable selector: %w", e.field, err)
+		return nil, fmt.Errorf("%s gives no usable selector: %.*s", e.field, maxErrorLength, err.Error())
 	}
 	return selector, nil
 }
@@ -32,6 +34,9 @@ func (e *expression) selector(variables map[string]any) (labels.Selector, error)
 func asSelector(value ref.Val) (labels.Selector, error) {
 	if value == nil {
 		return nil, errEmptySelector
+	}
+	if weight(value) > maxSelectorBytes {
+		return nil, fmt.Errorf("it has more than %d KiB", maxSelectorBytes>>10)
 	}
 	if text, ok := value.(types.String); ok {
 		return parseSelector(string(text))

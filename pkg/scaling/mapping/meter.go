@@ -1,0 +1,60 @@
+package mapping
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/google/cel-go/interpreter"
+)
+
+const (
+	// budget is what one evaluation may spend. A unit is about a byte that is read or made.
+	budget = 10_000_000
+	// lavish is far more than a built-in profile spends.
+	lavish = budget / 20
+)
+
+// lavishTurns bounds the memory of all evaluations together. The frugal ones never wait.
+var lavishTurns = make(chan struct{}, 2)
+
+// meter holds the variables of one evaluation, and what it has spent.
+type meter struct {
+	interpreter.Activation
+	variables map[string]any
+	spent     int64
+}
+
+func (m *meter) ResolveName(name string) (any, bool) {
+	if name == meterVariable {
+		return m, true
+	}
+	value, found := m.variables[name]
+	return value, found
+}
+
+// pay panics with overBudget, since CEL's logic and loops go on past an error.
+func (m *meter) pay(function string, price int64) {
+	if price > budget-m.spent {
+		panic(overBudget{function})
+	}
+	if m.spent <= lavish && m.spent+price > lavish {
+		lavishTurns <- struct{}{}
+	}
+	m.spent += price
+}
+
+func (m *meter) close() {
+	if m.spent > lavish {
+		<-lavishTurns
+	}
+}
+
+type overBudget struct{ function string }
+
+func (e overBudget) Error() string {
+	where := fmt.Sprintf("at %q", strings.Trim(e.function, "_@"))
+	if e.function == tollFunction {
+		where = "in a loop"
+	}
+	return fmt.Sprintf("cost limit exceeded %s: an expression may read and make about %d MB; work on smaller parts of the target", where, budget/1_000_000)
+}
