@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -10,6 +11,7 @@ import (
 )
 
 func wireScaleGroups(w *wiring) error {
+	w.filter(memo.WithAnswers)
 	informers := w.informers.Scalebridge().V1()
 	identities := members.Identities{Targets: informers.ScaleTargets().Lister(), Profiles: informers.ScaleProfiles().Lister()}
 	ownGroups := []string{scalebridgev1.SchemeGroupVersion.Group, apps.GroupName}

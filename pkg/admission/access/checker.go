@@ -17,14 +17,15 @@ import (
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/util/workqueue"
 
+	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
 // parallelReviews keeps the check of a group with 100 members well under a second.
 const parallelReviews = 8
 
-// Checker asks the host cluster what the author of a request may do. It remembers no answer: a
-// grant lasts as long as its object, so it must not rest on a right that was just revoked.
+// Checker asks the host cluster what the author of a request may do. No answer outlasts the
+// request: a grant lasts as long as its object, so it must not rest on a right that was just revoked.
 type Checker struct {
 	reviews authorizationclient.SubjectAccessReviewInterface
 }
@@ -76,12 +77,14 @@ func (c *Checker) allows(ctx context.Context, author user.Info, namespace string
 		extra[key] = values
 	}
 	for _, verb := range need.Verbs {
-		review, err := c.reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: author.GetName(), UID: author.GetUID(), Groups: author.GetGroups(), Extra: extra,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: namespace, Verb: verb, Group: need.Group, Resource: need.Resource, Subresource: need.Subresource, Name: need.Name,
-			},
-		}}, metav1.CreateOptions{})
+		right := authorizationv1.ResourceAttributes{
+			Namespace: namespace, Verb: verb, Group: need.Group, Resource: need.Resource, Subresource: need.Subresource, Name: need.Name,
+		}
+		review, err := memo.Do(ctx, right, func() (*authorizationv1.SubjectAccessReview, error) {
+			return c.reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: author.GetName(), UID: author.GetUID(), Groups: author.GetGroups(), Extra: extra, ResourceAttributes: &right,
+			}}, metav1.CreateOptions{})
+		})
 		if err != nil || !review.Status.Allowed {
 			return false, err
 		}

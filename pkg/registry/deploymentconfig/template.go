@@ -18,6 +18,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/revisions"
 )
@@ -29,7 +30,7 @@ const hostTimeout = 10 * time.Second
 // become. Only a verdict on the template refuses it: a quota, a policy or an outage can pass, so
 // they are warnings now, and a condition if they last.
 func validateTemplateOnHost(ctx context.Context, host corev1client.CoreV1Interface, config *apps.DeploymentConfig) field.ErrorList {
-	err := dryRun(ctx, host, config)
+	_, err := memo.Do(ctx, config.Spec.Template.String(), func() (*corev1.ReplicationController, error) { return nil, dryRun(ctx, host, config) })
 	// The host looks for the name only after it has validated the object.
 	if err == nil || apierrors.IsAlreadyExists(err) {
 		return nil

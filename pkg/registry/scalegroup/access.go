@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -22,17 +22,13 @@ import (
 // needs lists the rights that the author of a group must hold.
 func (h *hooks) needs(ctx context.Context, group *scalebridge.ScaleGroup) ([]scalebridge.AccessGrant, error) {
 	var needs []scalebridge.AccessGrant
-	found := map[schema.GroupVersionKind]func() (kinds.Kind, error){}
 	add := func(ref members.Ref, path *field.Path) error {
 		if ref.Cluster != "" {
 			// What may be done there is for that cluster to say, through the kubeconfig's rights.
 			needs = append(needs, scalebridge.AccessGrant{Group: scalebridge.GroupName, Resource: "clusters", Name: ref.Cluster, Verbs: []string{"use"}})
 			return nil
 		}
-		if found[ref.Kind] == nil {
-			found[ref.Kind] = sync.OnceValues(func() (kinds.Kind, error) { return h.Clusters.LocalKind(ctx, ref.Kind) })
-		}
-		kind, err := found[ref.Kind]()
+		kind, err := memo.Do(ctx, ref.Kind, func() (kinds.Kind, error) { return h.Clusters.LocalKind(ctx, ref.Kind) })
 		switch {
 		case errors.Is(err, kinds.ErrNotInstalled):
 			needs = append(needs, access.ToScale(schema.GroupResource{Group: ref.Kind.Group, Resource: access.AnyResource}, ref.Name))

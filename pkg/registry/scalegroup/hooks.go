@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/warning"
 
+	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
@@ -120,7 +121,7 @@ func (h *hooks) memberStatuses(ctx context.Context, group, old *scalebridge.Scal
 			continue
 		}
 		reads.Go(func() {
-			scale, err := h.Clusters.Read(ctx, ref)
+			scale, err := memo.Do(ctx, ref, func() (members.Scale, error) { return h.Clusters.Read(ctx, ref) })
 			status := scalebridgev1.GroupMemberStatus{Name: member.Name}
 			if err == nil {
 				status = members.Observation{Scale: &scale}.Update(status, ref)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -99,7 +100,7 @@ func (a admission) checkAuthor(ctx context.Context, target *scalebridge.ScaleTar
 		return apierrors.NewInvalid(kind.GroupKind(), target.Name, errs)
 	}
 
-	found, err := a.Kinds.Refresh(ctx, targets.KindOf(ref))
+	found, err := memo.Do(ctx, ref, func() (kinds.Kind, error) { return a.Kinds.Refresh(ctx, targets.KindOf(ref)) })
 	installed, targetResource := err == nil, found.Resource.GroupResource()
 	switch {
 	case errors.Is(err, kinds.ErrNotInstalled):
@@ -122,7 +123,10 @@ func (a admission) checkAuthor(ctx context.Context, target *scalebridge.ScaleTar
 	target.Status.Access = grants
 
 	if installed && !compiled.ReadOnly() {
-		if owner := a.Targets.Owner(ctx, found.Resource, cache.NewObjectName(target.Namespace, ref.Name)); owner != nil {
+		owner, _ := memo.Do(ctx, ref, func() (*metav1.OwnerReference, error) {
+			return a.Targets.Owner(ctx, found.Resource, cache.NewObjectName(target.Namespace, ref.Name)), nil
+		})
+		if owner != nil {
 			warning.AddWarning(ctx, "", fmt.Sprintf("%s %q is owned by %s %q, whose controller is likely to undo each change of its count; target that owner instead",
 				ref.Kind, ref.Name, owner.Kind, owner.Name))
 		}
@@ -136,7 +140,7 @@ func (a admission) profileMapping(ctx context.Context, target *scalebridge.Scale
 	if name == "" {
 		return base, true, nil
 	}
-	profile, err := a.Profiles.Get(ctx, name, metav1.GetOptions{})
+	profile, err := memo.Do(ctx, name, func() (*scalebridgev1.ScaleProfile, error) { return a.Profiles.Get(ctx, name, metav1.GetOptions{}) })
 	if apierrors.IsNotFound(err) {
 		warning.AddWarning(ctx, "", fmt.Sprintf("spec.profile: ScaleProfile %q does not exist, and until it does there is no Scale", name))
 		return base, false, nil
