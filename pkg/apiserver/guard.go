@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	unlisted "scalebridge.dev/scalebridge/internal/guarding"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/controller/guarding"
 	"scalebridge.dev/scalebridge/pkg/hpametrics"
@@ -27,6 +28,9 @@ func wireGuard(w *wiring) error {
 	w.tasks = append(w.tasks, controller.Run)
 	w.controllers = append(w.controllers, controller.Lead)
 
+	if w.scale.Unlisted, err = unlisted.NewUnlistedUsers(w.autoscalers, w.scale.Events, w.options.autoscalerUsers); err != nil {
+		return err
+	}
 	rolloutguard.RegisterMetrics()
 	w.scale.Guard = &rolloutguard.Guard{
 		DefaultMode: mode,

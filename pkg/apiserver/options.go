@@ -78,6 +78,8 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 		"system:serviceaccount:kube-system:horizontal-pod-autoscaler",
 		"system:kube-controller-manager",
 		"system:serviceaccount:keda:keda-operator",
+		// GKE's HorizontalPodAutoscaler controller.
+		"system:vpa-recommender",
 	}, "Users whose writes count as an autoscaler's: they are guarded, and clamped where anyone else's would be refused.")
 	fs.DurationVar(&o.guardWindow, "guard-window", 6*time.Minute,
 		"How long the rollout guard outlasts a rollout. Keep it above the HPA's downscale stabilization window.")

@@ -46,6 +46,14 @@ func NewIndex(hpas autoscalinginformers.HorizontalPodAutoscalerInformer, aliases
 // HasSynced reports whether the first list has arrived.
 func (i *Index) HasSynced() bool { return i.informer.HasSynced() }
 
+// OnUpdate calls listener with each HPA that changes, as it was and as it is.
+func (i *Index) OnUpdate(listener func(old, hpa *autoscalingv2.HorizontalPodAutoscaler)) error {
+	_, err := i.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(old, obj any) {
+		listener(old.(*autoscalingv2.HorizontalPodAutoscaler), obj.(*autoscalingv2.HorizontalPodAutoscaler))
+	}})
+	return err
+}
+
 // TargetOf returns what an HPA scales. Like the HPA controller, it ignores the version.
 func (i *Index) TargetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) Target {
 	ref := hpa.Spec.ScaleTargetRef

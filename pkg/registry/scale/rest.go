@@ -2,6 +2,7 @@ package scale
 
 import (
 	"context"
+	"scalebridge.dev/scalebridge/internal/guarding"
 	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -25,6 +26,8 @@ type Config struct {
 	AutoscalerUsers sets.Set[string]
 	Events          *events.Reporter
 	Guard           Guard
+	// Unlisted, if set, is told of the writes of all other users.
+	Unlisted *guarding.UnlistedUsers
 }
 
 // writer returns who makes a request, and whether that is an autoscaler.

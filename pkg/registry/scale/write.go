@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"scalebridge.dev/scalebridge/internal/guarding"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -106,7 +107,11 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 		From: current.Replicas, To: requested, Requested: requested, Reason: scalebridge.ScaleReasonRequested,
 	}
 	if !autoscaler {
-		if refusal := current.Limits.Refusal(current.Replicas, requested); refusal != "" {
+		refusal := current.Limits.Refusal(current.Replicas, requested)
+		if unlisted := w.rest.config.Unlisted; unlisted != nil && requested != current.Replicas && !stored.ByServer(ctx) {
+			unlisted.Observe(guarding.UnlistedWrite{Kind: current.Kind, Object: current.Object, User: user, Requested: requested, Refusal: refusal})
+		}
+		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})
 		}
 		return entry, nil

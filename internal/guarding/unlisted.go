@@ -1,0 +1,86 @@
+// Package guarding applies the rollout guard.
+package guarding
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/events"
+)
+
+const (
+	// statusDelay is how long after its write an HPA may take to report it.
+	statusDelay = 10 * time.Second
+	// suspicion is how long one write that looked like an HPA's waits for a second.
+	suspicion = 24 * time.Hour
+)
+
+// UnlistedWrite is a change of a count by a user who is not in --autoscaler-users.
+type UnlistedWrite struct {
+	Kind      schema.GroupVersionKind
+	Object    *metav1.ObjectMeta
+	User      string
+	Requested int32
+	// Refusal is what the user was told, if the write was refused.
+	Refusal string
+}
+
+// UnlistedUsers notices when the HPA controller writes as a user that is not known to be an
+// autoscaler, as it does on some managed clusters. It goes by what the HPA's status says of a write.
+type UnlistedUsers struct {
+	autoscalers *autoscalers.Index
+	events      *events.Reporter
+	listed      []string
+	// latest has the last write to each target, and suspects the users with one write that an HPA has claimed.
+	latest, suspects *utilcache.Expiring
+}
+
+// NewUnlistedUsers starts to follow the HPAs. listed is the value of --autoscaler-users.
+func NewUnlistedUsers(hpas *autoscalers.Index, reporter *events.Reporter, listed []string) (*UnlistedUsers, error) {
+	u := &UnlistedUsers{autoscalers: hpas, events: reporter, listed: listed, latest: utilcache.NewExpiring(), suspects: utilcache.NewExpiring()}
+	return u, hpas.OnUpdate(u.hpaChanged)
+}
+
+// Observe notes a write. It does not block.
+func (u *UnlistedUsers) Observe(write UnlistedWrite) {
+	target := autoscalers.Target{GroupKind: write.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(write.Object)}
+	for _, hpa := range u.autoscalers.For(target) {
+		if write.Refusal == "" {
+			u.latest.Set(target, write, statusDelay)
+		} else if slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+			return c.Type == autoscalingv2.AbleToScale && strings.Contains(c.Message, write.Refusal)
+		}) {
+			// A refusal that is repeated changes the status no more.
+			u.claimed(write)
+		}
+	}
+}
+
+func (u *UnlistedUsers) hpaChanged(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	target := u.autoscalers.TargetOf(hpa)
+	latest, ok := u.latest.Get(target)
+	// An HPA also copies a count that someone else has set, but then it reports no rescaling.
+	if ok && latest.(UnlistedWrite).Requested == hpa.Status.DesiredReplicas && !hpa.Status.LastScaleTime.Equal(old.Status.LastScaleTime) {
+		u.latest.Delete(target)
+		u.claimed(latest.(UnlistedWrite))
+	}
+}
+
+func (u *UnlistedUsers) claimed(write UnlistedWrite) {
+	_, again := u.suspects.Get(write.User)
+	u.suspects.Set(write.User, nil, suspicion)
+	if again {
+		u.events.Warn(write.Kind, write.Object, "UnlistedAutoscaler", fmt.Sprintf(
+			"%s writes what the HorizontalPodAutoscaler asks for, but is not known to be an autoscaler, so the rollout guard is off for it and bounds refuse its writes; "+
+				"set --autoscaler-users (the chart's autoscalerUsers) to %s", write.User, strings.Join(append(slices.Clone(u.listed), write.User), ",")))
+	}
+}
