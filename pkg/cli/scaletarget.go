@@ -9,9 +9,9 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/kinds"
 )
@@ -55,14 +55,14 @@ func (c *clients) compareWithWorkload(ctx context.Context, target *scalebridgev1
 	switch {
 	case errors.Is(err, errNoOwnCount):
 		return nil // The server has just read the count from the one place that has it.
-	case err == nil && own != int64(replicas):
+	case err == nil && own != replicas:
 		return fmt.Errorf("it says %d, and %s %s says %d", replicas, target.Spec.TargetRef.Kind, target.Spec.TargetRef.Name, own)
 	}
 	return err
 }
 
 // ownCount reads the count that a ScaleTarget stands for from its workload's own scale subresource.
-func (c *clients) ownCount(ctx context.Context, target *scalebridgev1.ScaleTarget) (int64, error) {
+func (c *clients) ownCount(ctx context.Context, target *scalebridgev1.ScaleTarget) (int32, error) {
 	if target.Spec.Component != "" {
 		return 0, errNoOwnCount
 	}
@@ -74,15 +74,14 @@ func (c *clients) ownCount(ctx context.Context, target *scalebridgev1.ScaleTarge
 	if !kind.HasScale {
 		return 0, errNoOwnCount
 	}
-	scale, err := c.dynamic.Resource(kind.Resource).Namespace(target.Namespace).Get(ctx, workload.Name, metav1.GetOptions{}, "scale")
+	scale, err := scaleclient.Get(ctx, c.dynamic.Resource(kind.Resource).Namespace(target.Namespace), workload.Name)
 	if apierrors.IsInternalError(err) {
 		return 0, errNoOwnCount // This is how a CRD's Scale says that the field is absent.
 	}
 	if err != nil {
 		return 0, err
 	}
-	replicas, _, err := unstructured.NestedInt64(scale.Object, "spec", "replicas")
-	return replicas, err
+	return scale.Spec.Replicas, nil
 }
 
 func (c *clients) deleteScaleTarget(ctx context.Context, target *scalebridgev1.ScaleTarget, mode dryRun) error {

@@ -24,10 +24,8 @@ const concurrentRequests = 64
 type connection struct {
 	discovery *discovery.DiscoveryClient
 	kinds     *kinds.Resolver
-	// scales is untyped, since OpenShift serves an old version of Scale, and since client-go's
-	// scale client fails on a selector with "!=".
-	scales   dynamic.Interface
-	metadata metadata.Interface
+	dynamic   dynamic.Interface
+	metadata  metadata.Interface
 	// hangUp closes the sockets. The next request opens a new one.
 	hangUp func()
 
@@ -52,7 +50,7 @@ func connect(config *rest.Config, timeout time.Duration) (*connection, error) {
 		return nil, err
 	}
 	c.kinds = kinds.NewResolver(c.discovery)
-	if c.scales, err = dynamic.NewForConfigAndClient(config, client); err != nil {
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, client); err != nil {

@@ -11,6 +11,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"scalebridge.dev/scalebridge/internal/scaleclient"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/kinds"
 )
 
 // A group repeats the messages of up to 100 members in its status.
@@ -35,6 +39,7 @@ func explain(err error) error {
 		status      apierrors.APIStatus
 		certificate *tls.CertificateVerificationError
 		name        *net.DNSError
+		malformed   scaleclient.MalformedError
 		message     string
 	)
 	switch {
@@ -45,6 +50,8 @@ func explain(err error) error {
 		if apierrors.IsUnexpectedServerError(err) {
 			message = fmt.Sprintf("the API server answered with HTTP status %d", status.Status().Code)
 		}
+	case errors.As(err, &malformed):
+		message = malformed.Error()
 	case errors.As(err, &certificate):
 		message = "the API server's certificate cannot be verified; check certificate-authority-data and the server's name"
 	case errors.As(err, &name):
@@ -60,6 +67,14 @@ func explain(err error) error {
 		message = strings.ToValidUTF8(message[:longestMessage], "") + "..."
 	}
 	return explained{message, err}
+}
+
+// isGone reports whether a cluster has answered that a workload does not exist, or that what a
+// ScaleTarget stands for does not. The 404 page of a proxy is no such answer.
+func isGone(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) ||
+		errors.Is(err, kinds.ErrNotInstalled) ||
+		apierrors.HasStatusCause(err, scalebridgev1.CauseTargetGone)
 }
 
 func sameError(a, b error) bool {

@@ -1,20 +1,19 @@
 package members
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/kinds"
@@ -76,7 +75,7 @@ func (c *connection) read(ctx context.Context, ref Ref) (Scale, error) {
 	}
 	switch {
 	case errors.Is(err, kinds.ErrNotInstalled):
-		return Scale{}, fmt.Errorf("the kind %s is not installed", ref.Kind.GroupKind())
+		return Scale{}, explained{fmt.Sprintf("the kind %s is not installed", ref.Kind.GroupKind()), err}
 	case err != nil:
 		return Scale{}, explain(err)
 	case !kind.Namespaced:
@@ -84,39 +83,46 @@ func (c *connection) read(ctx context.Context, ref Ref) (Scale, error) {
 	case !kind.HasScale:
 		return Scale{}, fmt.Errorf("the kind %s has no scale subresource; name a ScaleTarget for it instead", ref.Kind.GroupKind())
 	}
-	var body *unstructured.Unstructured
-	err = c.do(ctx, func(ctx context.Context) (err error) {
-		body, err = c.scales.Resource(kind.Resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}, "scale")
-		return err
+	scale, err := c.exchange(ctx, kind.Resource, ref, func(ctx context.Context, resource dynamic.ResourceInterface) (*autoscalingv1.Scale, error) {
+		return scaleclient.Get(ctx, resource, ref.Name)
 	})
 	if apierrors.IsNotFound(err) {
 		// It may be the version that has gone. The next read takes up the answer.
 		_, _ = c.kinds.Refresh(ctx, ref.Kind)
 	}
-	if err != nil {
-		return Scale{}, err
-	}
-	return decodeScale(kind.Resource, body)
+	return scale, err
 }
 
 // write sets the count of the workload that was read, and returns what it stored. A share does not
 // depend on the member's present count, so the write names no resourceVersion, with which a busy
 // status could starve it.
 func (c *connection) write(ctx context.Context, ref Ref, read Scale, replicas int32) (Scale, error) {
-	body := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": read.apiVersion,
-		"kind":       "Scale",
-		"metadata":   map[string]any{"namespace": ref.Namespace, "name": ref.Name, "uid": string(read.UID)},
-		"spec":       map[string]any{"replicas": int64(replicas)},
-	}}
-	err := c.do(ctx, func(ctx context.Context) (err error) {
-		body, err = c.scales.Resource(read.Resource).Namespace(ref.Namespace).Update(ctx, body, metav1.UpdateOptions{FieldManager: fieldManager}, "scale")
-		return err
+	return c.exchange(ctx, read.Resource, ref, func(ctx context.Context, resource dynamic.ResourceInterface) (*autoscalingv1.Scale, error) {
+		return scaleclient.Update(ctx, resource, &autoscalingv1.Scale{
+			TypeMeta:   metav1.TypeMeta{APIVersion: read.apiVersion},
+			ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: read.UID},
+			Spec:       autoscalingv1.ScaleSpec{Replicas: replicas},
+			Status:     autoscalingv1.ScaleStatus{Replicas: read.Replicas, Selector: read.Selector},
+		}, metav1.UpdateOptions{FieldManager: fieldManager})
 	})
-	if err != nil {
+}
+
+// exchange makes a request that a Scale answers.
+func (c *connection) exchange(ctx context.Context, resource schema.GroupVersionResource, ref Ref,
+	request func(context.Context, dynamic.ResourceInterface) (*autoscalingv1.Scale, error),
+) (Scale, error) {
+	var answer *autoscalingv1.Scale
+	if err := c.do(ctx, func(ctx context.Context) (err error) {
+		answer, err = request(ctx, c.dynamic.Resource(resource).Namespace(ref.Namespace))
+		return err
+	}); err != nil {
 		return Scale{}, err
 	}
-	return decodeScale(read.Resource, body)
+	scale := Scale{Resource: resource, UID: answer.UID, Desired: answer.Spec.Replicas, Replicas: answer.Status.Replicas, apiVersion: answer.APIVersion}
+	if len(answer.Status.Selector) <= longestSelector {
+		scale.Selector = answer.Status.Selector
+	}
+	return scale, nil
 }
 
 // watch reports changes of the workload itself, since a Scale cannot be watched.
@@ -126,40 +132,4 @@ func (c *connection) watch(ctx context.Context, ref Ref) (watch.Interface, error
 		return nil, err
 	}
 	return c.metadata.Resource(kind.Resource).Namespace(ref.Namespace).Watch(ctx, watchOf(ref.Name))
-}
-
-func decodeScale(resource schema.GroupVersionResource, body *unstructured.Unstructured) (Scale, error) {
-	// A Scale leaves out a count of 0, so any other object would read as one.
-	if body.GetKind() != "Scale" {
-		return Scale{}, errors.New("its scale subresource did not answer with a Scale")
-	}
-	desired, specErr := countIn(body, "spec")
-	replicas, statusErr := countIn(body, "status")
-	if err := cmp.Or(specErr, statusErr); err != nil {
-		return Scale{}, err
-	}
-	scale := Scale{Resource: resource, UID: body.GetUID(), Desired: desired, Replicas: replicas, apiVersion: body.GetAPIVersion()}
-	if selector := selectorIn(body); len(selector) <= longestSelector {
-		scale.Selector = selector
-	}
-	return scale, nil
-}
-
-func countIn(body *unstructured.Unstructured, part string) (int32, error) {
-	count, _, err := unstructured.NestedInt64(body.Object, part, "replicas")
-	if err != nil || count < 0 || count > math.MaxInt32 {
-		return 0, fmt.Errorf("its Scale has a %s.replicas that is no count", part)
-	}
-	return int32(count), nil
-}
-
-// selectorIn also reads the old versions of Scale, which have a string or a map.
-func selectorIn(body *unstructured.Unstructured) string {
-	for _, field := range []string{"selector", "targetSelector"} {
-		if selector, _, _ := unstructured.NestedString(body.Object, "status", field); selector != "" {
-			return selector
-		}
-	}
-	set, _, _ := unstructured.NestedStringMap(body.Object, "status", "selector")
-	return labels.Set(set).String()
 }

@@ -22,9 +22,14 @@ func (o Observation) Update(status scalebridgev1.GroupMemberStatus, ref Ref) sca
 		if !status.Stale {
 			status.Stale, status.StaleSince = true, new(metav1.Now().Rfc3339Copy())
 		}
+		if !isGone(o.ReadErr) {
+			status.MissingSince = nil
+		} else if status.MissingSince == nil {
+			status.MissingSince = new(metav1.Now().Rfc3339Copy())
+		}
 		status.Message = fmt.Sprintf("%s cannot be read: %v", ref, o.ReadErr)
 	case o.Scale != nil:
-		status.Stale, status.StaleSince, status.Message = false, nil, ""
+		status.Stale, status.StaleSince, status.MissingSince, status.Message = false, nil, nil, ""
 	}
 	return status
 }

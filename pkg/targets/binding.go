@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/kinds"
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
@@ -69,7 +70,10 @@ func (b *binding) String() string {
 
 // explain turns the failure of a request for the target, or for its Scale, into a Problem or errMoved.
 func (b *binding) explain(ctx context.Context, err error, forScale bool) error {
+	var malformed scaleclient.MalformedError
 	switch {
+	case errors.As(err, &malformed):
+		return problemf(reasonMappingFailed, "%s: %v", b, err)
 	case apierrors.IsForbidden(err):
 		return b.missingPermission("read")
 	case !apierrors.IsNotFound(err):

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -39,6 +40,8 @@ type evaluation struct {
 	mapping   *mapping.Mapping
 	component string
 
+	// own is the target's own Scale, if the mapping uses it.
+	own     *autoscalingv1.Scale
 	reading *mapping.Reading
 	err     error
 	// uid and version identify what was read.

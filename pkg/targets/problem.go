@@ -6,6 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // The reasons of a Ready condition that is False.
@@ -44,7 +46,13 @@ func AsProblem(err error) *Problem {
 func (p *Problem) Error() string { return p.Message }
 
 // Status returns the answer to a request.
-func (p *Problem) Status() metav1.Status { return apierrors.NewServiceUnavailable(p.Message).Status() }
+func (p *Problem) Status() metav1.Status {
+	status := apierrors.NewServiceUnavailable(p.Message).Status()
+	if p.Reason == reasonTargetNotFound || p.Reason == reasonKindNotInstalled {
+		status.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: scalebridgev1.CauseTargetGone, Field: "spec.targetRef", Message: p.Message}}}
+	}
+	return status
+}
 
 // EndsUnannounced reports whether the problem can end with no change of the ScaleTarget, its
 // profile or its target, so that only another try will tell.

@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
@@ -40,6 +41,17 @@ func (c *Client) Read(ctx context.Context, target *scalebridgev1.ScaleTarget) (*
 		return nil, err
 	}
 	return b.read(ctx)
+}
+
+// Source identifies the count that the view shows.
+func (v *View) Source() scalebridgev1.CountSource {
+	source := scalebridgev1.CountSource{UID: types.UID(v.UID), Field: "/scale"}
+	if location := v.evaluation.reading.Location; location != nil {
+		source.Field = location.String()
+	} else if v.ReadOnly {
+		source.Field = "replicasExpression"
+	}
+	return source
 }
 
 // Refresh reads the target again, from the host.
@@ -90,7 +102,8 @@ func (b *binding) readLive(ctx context.Context) (*View, error) {
 }
 
 func (b *binding) fetch(ctx context.Context) (*View, error) {
-	var obj, own *unstructured.Unstructured
+	var obj *unstructured.Unstructured
+	var own *autoscalingv1.Scale
 	var err error
 	if b.mapping.ReadsObject() {
 		if obj, err = b.resource().Get(ctx, b.name().Name, metav1.GetOptions{}); err != nil {
@@ -98,7 +111,7 @@ func (b *binding) fetch(ctx context.Context) (*View, error) {
 		}
 	}
 	if b.mapping.UsesOwnScale() {
-		if own, err = b.resource().Get(ctx, b.name().Name, metav1.GetOptions{}, "scale"); err != nil {
+		if own, err = scaleclient.Get(ctx, b.resource(), b.name().Name); err != nil {
 			// The host checks the right to a subresource before it finds that there is none.
 			if apierrors.IsForbidden(err) && !b.kind.HasScale {
 				err = apierrors.NewNotFound(b.kind.Resource.GroupResource(), b.name().Name)
@@ -110,14 +123,7 @@ func (b *binding) fetch(ctx context.Context) (*View, error) {
 }
 
 // absorb evaluates what the host has just returned, and lets later reads profit from it.
-func (b *binding) absorb(obj, own *unstructured.Unstructured) (*View, error) {
-	var scale *autoscalingv1.Scale
-	if own != nil {
-		scale = &autoscalingv1.Scale{}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(own.Object, scale); err != nil {
-			return nil, problemf(reasonMappingFailed, "the scale subresource of %s is no autoscaling/v1 Scale: %v", b, err)
-		}
-	}
+func (b *binding) absorb(obj *unstructured.Unstructured, own *autoscalingv1.Scale) (*View, error) {
 	var compact func() *object
 	if obj != nil {
 		trim(obj)
@@ -126,7 +132,7 @@ func (b *binding) absorb(obj, own *unstructured.Unstructured) (*View, error) {
 			return o
 		}
 	}
-	e := b.evaluate(obj, scale)
+	e := b.evaluate(obj, own)
 	if b.watch == nil {
 		return b.view(e, false)
 	}
@@ -139,7 +145,7 @@ func (b *binding) absorb(obj, own *unstructured.Unstructured) (*View, error) {
 }
 
 func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Scale) *evaluation {
-	e := &evaluation{mapping: b.mapping, component: b.target.Spec.Component}
+	e := &evaluation{mapping: b.mapping, component: b.target.Spec.Component, own: own}
 	if e.reading, e.err = b.mapping.Read(obj, own, e.component); e.err != nil {
 		e.err = problemf(reasonMappingFailed, "%s: %v", b, e.err)
 	}

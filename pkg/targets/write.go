@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/http"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -79,7 +81,8 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 	if dryRun {
 		stages = []string{metav1.DryRunAll}
 	}
-	var obj, own *unstructured.Unstructured
+	var obj *unstructured.Unstructured
+	var own *autoscalingv1.Scale
 	var err error
 	if b.mapping.UsesOwnCount() {
 		own, err = b.putScale(ctx, view, replicas, stages)
@@ -91,32 +94,25 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 	}
 
 	// From here on the write has happened, whatever else fails.
-	answered := obj
-	if answered == nil {
-		answered = own
-	}
 	if !dryRun && b.mapping.ReadsObject() != b.mapping.UsesOwnScale() {
 		if written, err := b.absorb(obj, own); err == nil {
 			return written, nil
 		}
-	} else if !dryRun && b.watch != nil {
-		b.watch.observe(b.name(), answered.GetResourceVersion(), nil)
 	}
-	written := *view
-	written.Replicas = b.countIn(answered, replicas)
+	// A webhook may have changed the count that was sent.
+	written, version := *view, ""
+	if own != nil {
+		written.Replicas, version = own.Spec.Replicas, own.ResourceVersion
+	} else {
+		version = obj.GetResourceVersion()
+		if written.Replicas, err = b.mapping.Count(obj, b.target.Spec.Component); err != nil {
+			written.Replicas = replicas
+		}
+	}
+	if !dryRun && b.watch != nil {
+		b.watch.observe(b.name(), version, nil)
+	}
 	return &written, nil
-}
-
-// countIn returns the count in the host's answer to a write, which a webhook may have changed.
-func (b *binding) countIn(answer *unstructured.Unstructured, sent int32) int32 {
-	if b.mapping.UsesOwnCount() {
-		count, _, _ := unstructured.NestedInt64(answer.Object, "spec", "replicas")
-		return int32(count) // A Scale's count is an int32 on the wire.
-	}
-	if count, err := b.mapping.Count(answer, b.target.Spec.Component); err == nil {
-		return count
-	}
-	return sent
 }
 
 func (b *binding) patch(ctx context.Context, view *View, replicas int32, dryRun []string) (*unstructured.Unstructured, error) {
@@ -137,14 +133,10 @@ func (b *binding) patch(ctx context.Context, view *View, replicas int32, dryRun 
 	return obj, err
 }
 
-func (b *binding) putScale(ctx context.Context, view *View, replicas int32, dryRun []string) (*unstructured.Unstructured, error) {
-	scale := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "autoscaling/v1",
-		"kind":       "Scale",
-		"metadata":   map[string]any{"namespace": b.name().Namespace, "name": b.name().Name, "resourceVersion": view.evaluation.version},
-		"spec":       map[string]any{"replicas": int64(replicas)},
-	}}
-	own, err := b.resource().Update(ctx, scale, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRun}, "scale")
+func (b *binding) putScale(ctx context.Context, view *View, replicas int32, dryRun []string) (*autoscalingv1.Scale, error) {
+	scale := *view.evaluation.own
+	scale.Spec.Replicas = replicas
+	own, err := scaleclient.Update(ctx, b.resource(), &scale, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRun})
 	if apierrors.IsConflict(err) {
 		return nil, errOvertaken
 	}

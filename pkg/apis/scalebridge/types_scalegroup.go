@@ -69,6 +69,7 @@ type GroupMemberStatus struct {
 	Selector        string
 	Stale           bool
 	StaleSince      *metav1.Time
+	MissingSince    *metav1.Time
 	Message         string
 }
 

@@ -1,6 +1,9 @@
 package scalebridge
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
@@ -49,9 +52,19 @@ const (
 // ConditionOutOfBounds is True while a ScaleTarget's count is beyond its bounds, and absent otherwise.
 const ConditionOutOfBounds = "OutOfBounds"
 
+// ConditionContested is True while someone else keeps undoing a ScaleTarget's writes, and absent otherwise.
+const ConditionContested = "Contested"
+
+// CountSource identifies one count: one field of one object.
+type CountSource struct {
+	UID   types.UID
+	Field string
+}
+
 // ScaleTargetStatus is what the server last saw of a target.
 type ScaleTargetStatus struct {
 	ObservedGeneration  int64
+	Source              *CountSource
 	DesiredReplicas     *int32
 	Replicas            *int32
 	Selector            string

@@ -81,6 +81,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	decision := decide(view, findConflict(view, c.groupsIn(group.Namespace), c.config.Identities))
 	following.want(decision.writes)
 	c.warnOfUnfitMetrics(group)
+	if view.recheck > 0 {
+		c.loop.AddAfter(name, view.recheck)
+	}
 
 	updated := group.DeepCopy()
 	updated.Status.ObservedGeneration = group.Generation

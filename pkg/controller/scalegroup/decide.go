@@ -85,6 +85,7 @@ func (d *decision) split(v view) trouble {
 	spec := &v.group.Spec
 	takers := make([]split.Member, len(v.members))
 	pinned := ""
+	var stale, live int64
 	for i, member := range spec.Members {
 		takers[i] = split.Member{
 			Name: member.Name, Weight: ptr.Deref(member.Weight, 1),
@@ -93,6 +94,9 @@ func (d *decision) split(v view) trouble {
 		if status := v.members[i].status; status.Stale {
 			takers[i].Min, takers[i].Max = *status.DesiredReplicas, *status.DesiredReplicas
 			pinned = ", with stale members at their last known counts"
+			stale += int64(*status.DesiredReplicas)
+		} else {
+			live += int64(*status.DesiredReplicas)
 		}
 	}
 	policy := split.Weighted
@@ -101,8 +105,9 @@ func (d *decision) split(v view) trouble {
 	}
 
 	total := *spec.Replicas
+	toSplit := split.BesideStale(total, stale, live)
 	progress := make([]split.Progress, len(takers))
-	for i, share := range policy(total, takers) {
+	for i, share := range policy(toSplit, takers) {
 		progress[i] = split.Progress{Count: *v.members[i].status.DesiredReplicas, Share: share, Stuck: v.members[i].WriteErr != nil}
 	}
 	for i, count := range split.Step(progress) {
@@ -115,6 +120,8 @@ func (d *decision) split(v view) trouble {
 		return trouble{"BelowMinimums", fmt.Sprintf("the total is %d, but the members' minReplicas need %d%s", total, lowest, pinned)}
 	case int64(total) > highest:
 		return trouble{"AboveMaximums", fmt.Sprintf("the total is %d, but the members' maxReplicas allow only %d%s", total, highest, pinned)}
+	case toSplit > total && int64(toSplit) <= highest:
+		return trouble{"BelowMinimums", fmt.Sprintf("the total is %d, but stale members account for all of it, so one more replica stays in a member that can be read", total)}
 	case stuck >= 0:
 		return trouble{"WriteFailed", v.members[stuck].fault()}
 	}
@@ -134,7 +141,11 @@ func degradation(v view) trouble {
 		}
 	}
 	for _, member := range v.members {
-		note(member, "MemberStale")
+		if member.gone {
+			note(member, "MemberGone")
+		} else {
+			note(member, "MemberStale")
+		}
 	}
 	if v.mirror != nil {
 		note(*v.mirror, "MirrorUnreadable")
@@ -152,6 +163,8 @@ func (w workload) fault() string {
 		role = fmt.Sprintf("member %q", w.status.Name)
 	}
 	switch {
+	case w.gone:
+		return role + " counts as 0: " + w.status.Message
 	case w.status.Stale:
 		return role + ": " + w.status.Message
 	case w.WriteErr != nil:

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +21,10 @@ import (
 
 type observations map[string]members.Observation
 
-var errDown = errors.New("down")
+var (
+	errDown     = errors.New("down")
+	errNotFound = apierrors.NewNotFound(schema.GroupResource{Resource: "checked"}, "b")
+)
 
 // reference makes a name that starts with "st-" a ScaleTarget, and any other a Deployment.
 func reference(name string) scalebridgev1.TargetReference {
@@ -96,6 +101,15 @@ func outcome(t *testing.T, group *scalebridgev1.ScaleGroup, seen observations, n
 func TestWritesRestOnlyOnCountsThatWereRead(t *testing.T) {
 	with := func(o members.Observation, edit func(*members.Observation)) members.Observation { edit(&o); return o }
 	lost := func(o *members.Observation) { o.ReadErr = errDown }
+	deleted := func(o *members.Observation) { o.ReadErr = errNotFound }
+	longMissing := func(g *scalebridgev1.ScaleGroup) {
+		last := &g.Status.Members[len(g.Status.Members)-1]
+		last.Stale, last.MissingSince = true, new(metav1.NewTime(time.Now().Add(-goneAfter)))
+	}
+	neverThere := func(g *scalebridgev1.ScaleGroup) {
+		g.Status.Members[len(g.Status.Members)-1] = scalebridgev1.GroupMemberStatus{Name: "b"}
+		longMissing(g)
+	}
 	refusing := func(o *members.Observation) { o.WriteErr = errDown }
 	sameUID := func(o *members.Observation) { o.Scale.UID = types.UID("same") }
 	unchecked := func(o *members.Observation) { o.Scale.Resource.Resource = "other" }
@@ -112,7 +126,19 @@ func TestWritesRestOnlyOnCountsThatWereRead(t *testing.T) {
 		{"then decreases", "a b", nil, observations{"a": at(9), "b": at(5)}, "a=5"},
 		{"a refused increase", "a b", nil, observations{"a": at(9), "b": with(at(1), refusing)}, "b=5 Degraded:WriteFailed Unsatisfiable:WriteFailed"},
 		{"a stale member", "a b", nil, observations{"b": with(at(3), lost)}, "a=7 Degraded:MemberStale"},
-		{"a stale member above the total", "a b", nil, observations{"b": with(at(12), lost)}, "a=0 Degraded:MemberStale Unsatisfiable:BelowMinimums"},
+		{"a stale member above the total", "a b", nil, observations{"b": with(at(12), lost)}, "Degraded:MemberStale Unsatisfiable:BelowMinimums"},
+		{"a stale member at the total", "a b", nil, observations{"a": at(4), "b": with(at(10), lost)}, "a=1 Degraded:MemberStale Unsatisfiable:BelowMinimums"},
+		{"a stale member that had all", "a b", nil, observations{"a": at(0), "b": with(at(10), lost)}, "Degraded:MemberStale"},
+		{"a stale member, and waking up", "a b", nil, observations{"a": at(0), "b": with(at(12), lost)}, "a=1 Degraded:MemberStale Unsatisfiable:BelowMinimums"},
+		{"a stale member and a total of 0", "a b", func(g *scalebridgev1.ScaleGroup) { *g.Spec.Replicas = 0 }, observations{"b": with(at(3), lost)}, "a=0 Degraded:MemberStale Unsatisfiable:BelowMinimums"},
+		{"just deleted", "a b", nil, observations{"b": with(at(3), deleted)}, "a=7 Degraded:MemberStale"},
+		{"gone", "a b", longMissing, observations{"b": with(at(3), deleted)}, "a=10 Degraded:MemberGone"},
+		{"missing, then unreachable", "a b", longMissing, observations{"b": with(at(3), lost)}, "a=7 Degraded:MemberStale"},
+		{"missing before a restart", "a b", longMissing, observations{"b": {}}, "a=8 Degraded:MemberStale"},
+		{"gone and back", "a b", longMissing, observations{"a": at(10)}, "b=5"},
+		{"never there", "a b", neverThere, observations{"b": {ReadErr: errNotFound}}, "a=10 Degraded:MemberGone"},
+		{"a mirror of a member that is gone", "a b > m", longMissing, observations{"a": at(4), "b": with(at(3), deleted)}, "m=4 Degraded:MemberGone"},
+		{"a mirror of nothing that was ever there", "b > m", neverThere, observations{"b": {ReadErr: errNotFound}}, "Degraded:MemberStale"},
 		{"all stale", "b", nil, observations{"b": with(at(3), lost)}, "Degraded:MemberStale Unsatisfiable:AboveMaximums"},
 		{"unreadable since a restart", "a b", nil, observations{"b": {ReadErr: errDown}}, "a=8 Degraded:MemberStale"},
 		{"not yet tried since a restart", "a b", nil, observations{"b": {}}, ""},

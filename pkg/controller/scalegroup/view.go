@@ -1,7 +1,9 @@
 package scalegroup
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -10,12 +12,17 @@ import (
 
 var groupKind = scalebridgev1.SchemeGroupVersion.WithKind("ScaleGroup")
 
+// goneAfter outlasts a workload that is deleted and made again, and a gap in a cluster's discovery.
+const goneAfter = 30 * time.Second
+
 // view is a group and what is known of its workloads at one moment.
 type view struct {
 	group *scalebridgev1.ScaleGroup
 	// members are in the order of the spec.
 	members []workload
 	mirror  *workload
+	// recheck is how soon time alone changes the view. It is 0 if time does not.
+	recheck time.Duration
 }
 
 // workload is a member or the mirror.
@@ -24,6 +31,8 @@ type workload struct {
 	ref members.Ref
 	// status joins the Observation to what was stored, which is all there is after a restart.
 	status scalebridgev1.GroupMemberStatus
+	// gone is set once the member counts as 0, because its workload does not exist.
+	gone bool
 }
 
 func newView(group *scalebridgev1.ScaleGroup, observe func(members.Ref) members.Observation) view {
@@ -47,7 +56,28 @@ func newView(group *scalebridgev1.ScaleGroup, observe func(members.Ref) members.
 	if ref, ok := mirrorRef(group); ok {
 		v.mirror = new(see(ref, scalebridgev1.GroupMemberStatus{}))
 	}
+	v.countGoneAsZero()
 	return v
+}
+
+// countGoneAsZero replaces the counts of the members that have been missing for long enough.
+func (v *view) countGoneAsZero() {
+	// A group may be applied long before its members. A first total, or a mirror, that was made of
+	// their absence would scale them to nothing when they come.
+	settled := v.group.Spec.Replicas != nil ||
+		v.group.Spec.Policy == scalebridgev1.GroupPolicyObserve && slices.ContainsFunc(v.members, workload.counted)
+	for i := range v.members {
+		member := &v.members[i]
+		// What was stored before a restart has to be confirmed.
+		if member.status.MissingSince == nil || member.ReadErr == nil || !settled && member.status.DesiredReplicas == nil {
+			continue
+		}
+		if left := goneAfter - time.Since(member.status.MissingSince.Time); left > 0 {
+			v.recheck = min(cmp.Or(v.recheck, left), left)
+			continue
+		}
+		member.gone, member.status.DesiredReplicas, member.status.Replicas = true, new(int32(0)), new(int32(0))
+	}
 }
 
 // workloads returns the members and then the mirror.

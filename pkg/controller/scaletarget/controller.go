@@ -19,6 +19,7 @@ import (
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/scaling/history"
 	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
@@ -85,7 +86,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 
 	view, err := c.targets.Read(ctx, target)
 	var external *scalebridgev1.ScaleChange
-	if err == nil && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
+	if err == nil && isAbout(target, view) && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
 		var wait time.Duration
 		if view, external, wait, err = c.investigate(ctx, target, view); wait > 0 {
 			c.loop.AddAfter(name, wait)
@@ -101,6 +102,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		view, err = view.Recount()
 	}
 	if err == nil {
+		if !isAbout(target, view) {
+			status.LastWrittenReplicas, external = nil, nil
+		}
 		recordExternal(status, external)
 		describeCount(status, target.Generation, view)
 		advice, err = view.CheckRights(ctx)
@@ -112,6 +116,10 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return ctx.Err()
 	}
 	describeReadiness(status, target.Generation, advice, err)
+	contest := history.ContestAt(time.Now(), status.History)
+	if describeContest(status, target, contest) {
+		c.loop.AddAfter(name, pollPeriod)
+	}
 	if (err != nil && targets.AsProblem(err).EndsUnannounced()) || advice != "" || c.targets.Unwatched(ctx, target) {
 		c.loop.AddAfter(name, pollPeriod)
 	}
@@ -119,7 +127,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if !equality.Semantic.DeepEqual(status, &target.Status) {
 		return c.updateStatus(ctx, target, status, external, view)
 	}
-	if err != nil {
+	if err != nil || time.Now().Before(contest.NextRevert) {
 		return nil
 	}
 	return c.revert(ctx, target, view)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/history"
@@ -109,7 +110,7 @@ func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarg
 
 	overtaken := false
 	written, err := c.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
-		if overtaken = current.Replicas != view.Replicas; overtaken {
+		if overtaken = current.Replicas != view.Replicas || current.Source() != view.Source(); overtaken {
 			return current.Replicas, nil
 		}
 		return wanted, nil
@@ -138,7 +139,7 @@ func (c *Controller) recordRevert(ctx context.Context, reverted *scalebridgev1.S
 		status := &target.Status
 		status.History = history.Record(status.History, change)
 		// A later write through the scale subresource may have been recorded first.
-		if status.DesiredReplicas != nil && *status.DesiredReplicas == change.From {
+		if ptr.Equal(status.Source, reverted.Status.Source) && ptr.Equal(status.DesiredReplicas, &change.From) {
 			status.DesiredReplicas, status.LastWrittenReplicas = &change.To, &change.To
 		}
 		_, err = client.UpdateStatus(ctx, target, metav1.UpdateOptions{})

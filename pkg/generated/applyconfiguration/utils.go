@@ -66,6 +66,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationscalebridgev1.AccessGrantApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("CountLog"):
 		return &applyconfigurationscalebridgev1.CountLogApplyConfiguration{}
+	case scalebridgev1.SchemeGroupVersion.WithKind("CountSource"):
+		return &applyconfigurationscalebridgev1.CountSourceApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("GroupMember"):
 		return &applyconfigurationscalebridgev1.GroupMemberApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("GroupMemberStatus"):

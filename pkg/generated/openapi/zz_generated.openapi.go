@@ -377,6 +377,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		openshiftappsv1.DeploymentRequest{}.OpenAPIModelName():         schema_pkg_apis_openshiftapps_v1_DeploymentRequest(ref),
 		scalebridgev1.AccessGrant{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_AccessGrant(ref),
 		scalebridgev1.CountLog{}.OpenAPIModelName():                    schema_pkg_apis_scalebridge_v1_CountLog(ref),
+		scalebridgev1.CountSource{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_CountSource(ref),
 		scalebridgev1.GroupMember{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_GroupMember(ref),
 		scalebridgev1.GroupMemberStatus{}.OpenAPIModelName():           schema_pkg_apis_scalebridge_v1_GroupMemberStatus(ref),
 		scalebridgev1.Mapping{}.OpenAPIModelName():                     schema_pkg_apis_scalebridge_v1_Mapping(ref),
@@ -20301,6 +20302,41 @@ func schema_pkg_apis_scalebridge_v1_CountLog(ref common.ReferenceCallback) commo
 	}
 }
 
+func schema_pkg_apis_scalebridge_v1_CountSource(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CountSource identifies one count: one field of one object.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"uid": {
+						SchemaProps: spec.SchemaProps{
+							Description: "uid is the object's UID.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"field": {
+						SchemaProps: spec.SchemaProps{
+							Description: "field is the path of the count, or \"/scale\" for the object's own scale subresource, or \"replicasExpression\".",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"uid", "field"},
+			},
+			VendorExtensible: spec.VendorExtensible{
+				Extensions: spec.Extensions{
+					"x-kubernetes-map-type": "atomic",
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_scalebridge_v1_GroupMember(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -20406,6 +20442,12 @@ func schema_pkg_apis_scalebridge_v1_GroupMemberStatus(ref common.ReferenceCallba
 					"staleSince": {
 						SchemaProps: spec.SchemaProps{
 							Description: "staleSince is when the member became stale.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"missingSince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "missingSince is since when the member's cluster answers that the workload does not exist. After 30 seconds of that, its counts are 0 and its share goes to the others.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -21254,6 +21296,12 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetStatus(ref common.ReferenceCallba
 							Format:      "int64",
 						},
 					},
+					"source": {
+						SchemaProps: spec.SchemaProps{
+							Description: "source is the count that desiredReplicas and lastWrittenReplicas are about. Both start anew when it changes.",
+							Ref:         ref(scalebridgev1.CountSource{}.OpenAPIModelName()),
+						},
+					},
 					"desiredReplicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "desiredReplicas is the count in the target. It is absent until the count is known.",
@@ -21355,7 +21403,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetStatus(ref common.ReferenceCallba
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions are Ready, Guarding and OutOfBounds.",
+							Description: "conditions are Ready, Guarding, OutOfBounds and Contested.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -21370,7 +21418,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetStatus(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			metav1.Condition{}.OpenAPIModelName(), scalebridgev1.AccessGrant{}.OpenAPIModelName(), scalebridgev1.RolloutWindow{}.OpenAPIModelName(), scalebridgev1.ScaleChange{}.OpenAPIModelName()},
+			metav1.Condition{}.OpenAPIModelName(), scalebridgev1.AccessGrant{}.OpenAPIModelName(), scalebridgev1.CountSource{}.OpenAPIModelName(), scalebridgev1.RolloutWindow{}.OpenAPIModelName(), scalebridgev1.ScaleChange{}.OpenAPIModelName()},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -81,7 +82,8 @@ func podSelector(group *scalebridge.ScaleGroup) (labels.Selector, error) {
 	}
 	var local []labels.Selector
 	for i, member := range group.Status.Members {
-		if group.Spec.Members[i].Cluster != "" {
+		// A member that was never there has no pods to select.
+		if group.Spec.Members[i].Cluster != "" || member.Stale && member.Selector == "" && ptr.Deref(member.Replicas, 1) == 0 {
 			continue
 		}
 		selector, err := labels.Parse(member.Selector)

@@ -92,7 +92,7 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 		change.Entry.To = view.Replicas
 	}
 	if !dryRun && (change.Entry != nil || change.ManagedFields != nil) {
-		if err := b.record(ctx, target, change, overwritten); err != nil {
+		if err := b.record(ctx, target, view.Source(), change, overwritten); err != nil {
 			// To fail now would tell the caller that a count which has changed has not.
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
 			warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
@@ -102,7 +102,7 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 }
 
 // record goes to the storage directly, since nothing that a strategy checks has changed.
-func (b *backend) record(ctx context.Context, written *scalebridgev1.ScaleTarget, change scale.Change, overwritten string) error {
+func (b *backend) record(ctx context.Context, written *scalebridgev1.ScaleTarget, source scalebridgev1.CountSource, change scale.Change, overwritten string) error {
 	key, err := b.store.KeyFunc(ctx, written.Name)
 	if err != nil {
 		return err
@@ -112,19 +112,21 @@ func (b *backend) record(ctx context.Context, written *scalebridgev1.ScaleTarget
 	return b.store.Storage.GuaranteedUpdate(ctx, key, b.store.NewFunc(), false, &storage.Preconditions{UID: &written.UID},
 		storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
 			target := obj.(*scalebridge.ScaleTarget)
-			// With another spec, the managers are out of date and the count may be another one.
-			sameSpec := target.Generation == written.Generation
-			if change.ManagedFields != nil && sameSpec {
+			// With another spec, the managers are out of date.
+			if change.ManagedFields != nil && target.Generation == written.Generation {
 				target.ManagedFields = change.ManagedFields
 			}
 			if change.Entry != nil {
-				recordChange(&target.Status, *change.Entry, overwritten, sameSpec || target.Status.DesiredReplicas != nil)
+				recordChange(&target.Status, scalebridge.CountSource(source), *change.Entry, overwritten)
 			}
 			return target, nil
 		}), false, nil)
 }
 
-func recordChange(status *scalebridge.ScaleTargetStatus, entry scalebridge.ScaleChange, overwritten string, sameCount bool) {
+func recordChange(status *scalebridge.ScaleTargetStatus, source scalebridge.CountSource, entry scalebridge.ScaleChange, overwritten string) {
+	if status.Source == nil || *status.Source != source {
+		status.Source, status.DesiredReplicas = &source, nil
+	}
 	if seen := status.DesiredReplicas; overwritten != "" && overwritten != targets.FieldManager && seen != nil && *seen != entry.From {
 		status.History = history.Record(status.History, scalebridge.ScaleChange{
 			Time: entry.Time, User: overwritten,
@@ -134,9 +136,7 @@ func recordChange(status *scalebridge.ScaleTargetStatus, entry scalebridge.Scale
 	if entry.To != entry.From {
 		status.History = history.Record(status.History, entry)
 	}
-	if sameCount {
-		status.DesiredReplicas, status.LastWrittenReplicas = &entry.To, &entry.To
-	}
+	status.DesiredReplicas, status.LastWrittenReplicas = &entry.To, &entry.To
 }
 
 func (b *backend) scaleTarget(ctx context.Context, name string) (*scalebridgev1.ScaleTarget, error) {

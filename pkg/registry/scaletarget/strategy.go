@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -59,16 +58,6 @@ func (strategy) PrepareForUpdate(_ context.Context, obj, oldObj runtime.Object) 
 	if !equality.Semantic.DeepEqual(target.Spec, old.Spec) {
 		target.Generation++
 	}
-	// What was seen of another count must neither pass for an external change nor be put back.
-	if !sameCount(&target.Spec, &old.Spec) {
-		target.Status.DesiredReplicas, target.Status.LastWrittenReplicas = nil, nil
-	}
-}
-
-func sameCount(a, b *scalebridge.ScaleTargetSpec) bool {
-	mappingA, mappingB := ptr.Deref(a.Mapping, scalebridge.Mapping{}), ptr.Deref(b.Mapping, scalebridge.Mapping{})
-	return a.Component == b.Component && a.Profile == b.Profile &&
-		mappingA.ReplicasPath == mappingB.ReplicasPath && mappingA.ReplicasExpression == mappingB.ReplicasExpression
 }
 
 func (strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorList {

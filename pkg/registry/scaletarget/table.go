@@ -27,7 +27,7 @@ var table = stored.Table[*scalebridge.ScaleTarget]{
 	}},
 	{Name: "Current", Type: "integer", Description: "The replicas that exist.", Cell: func(t *scalebridge.ScaleTarget) any { return countCell(t.Status.Replicas) }},
 	{Name: "Ready", Description: "Whether the Scale can be used.", Cell: func(t *scalebridge.ScaleTarget) any { return string(ready(t).Status) }},
-	{Name: "Reason", Description: "Why it is not ready, or that its count is out of bounds.", Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Reason }},
+	{Name: "Reason", Description: "Why it is not ready, or that its count is contested or out of bounds.", Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Reason }},
 	{Name: "Profile", Description: "The ScaleProfile in use.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return cmp.Or(t.Spec.Profile, "<none>") }},
 	{Name: "Message", Description: "The reason in full, and the remedy.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Message }},
 }
@@ -47,5 +47,6 @@ func trouble(target *scalebridge.ScaleTarget) *metav1.Condition {
 	if condition := ready(target); condition.Status != metav1.ConditionTrue {
 		return condition
 	}
-	return cmp.Or(meta.FindStatusCondition(target.Status.Conditions, scalebridge.ConditionOutOfBounds), &metav1.Condition{})
+	conditions := target.Status.Conditions
+	return cmp.Or(meta.FindStatusCondition(conditions, scalebridge.ConditionContested), meta.FindStatusCondition(conditions, scalebridge.ConditionOutOfBounds), &metav1.Condition{})
 }

@@ -31,6 +31,16 @@ func Range(members []Member) (lowest, highest int64) {
 	return lowest, highest
 }
 
+// BesideStale returns the total to split when stale replicas are pinned in members that cannot be
+// read, and live ones are in the others. Nobody knows whether the stale ones run, so they never
+// take the place of the last live one. Their going stale starts no replica by itself.
+func BesideStale(total int32, stale, live int64) int32 {
+	if total == 0 || int64(total) > stale || int64(total) == stale && live == 0 {
+		return total
+	}
+	return int32(min(stale+1, math.MaxInt32))
+}
+
 // Priority gives each member its minimum, and then fills the members in order.
 func Priority(total int32, members []Member) []int32 {
 	shares := make([]int32, len(members))

@@ -163,6 +163,10 @@ type GroupMemberStatus struct {
 	// staleSince is when the member became stale.
 	// +optional
 	StaleSince *metav1.Time `json:"staleSince,omitempty"`
+	// missingSince is since when the member's cluster answers that the workload does not exist.
+	// After 30 seconds of that, its counts are 0 and its share goes to the others.
+	// +optional
+	MissingSince *metav1.Time `json:"missingSince,omitempty"`
 	// message says why the member is stale.
 	// +optional
 	Message string `json:"message,omitempty"`

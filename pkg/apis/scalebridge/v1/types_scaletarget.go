@@ -1,6 +1,9 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // +genclient
 // +genclient:method=GetScale,verb=get,subresource=scale,result=k8s.io/api/autoscaling/v1.Scale
@@ -81,11 +84,30 @@ const (
 // ConditionOutOfBounds is True while a ScaleTarget's count is beyond its bounds, and absent otherwise.
 const ConditionOutOfBounds = "OutOfBounds"
 
+// ConditionContested is True while someone else keeps undoing the writes of a ScaleTarget that
+// reverts external changes, and absent otherwise.
+const ConditionContested = "Contested"
+
+// CauseTargetGone is the cause in the 503 of a ScaleTarget's Scale when its target does not exist.
+const CauseTargetGone metav1.CauseType = "TargetGone"
+
+// CountSource identifies one count: one field of one object.
+// +structType=atomic
+type CountSource struct {
+	// uid is the object's UID.
+	UID types.UID `json:"uid"`
+	// field is the path of the count, or "/scale" for the object's own scale subresource, or "replicasExpression".
+	Field string `json:"field"`
+}
+
 // ScaleTargetStatus is what the server last saw of a target.
 type ScaleTargetStatus struct {
 	// observedGeneration is the generation of the spec that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// source is the count that desiredReplicas and lastWrittenReplicas are about. Both start anew when it changes.
+	// +optional
+	Source *CountSource `json:"source,omitempty"`
 	// desiredReplicas is the count in the target. It is absent until the count is known.
 	// +optional
 	DesiredReplicas *int32 `json:"desiredReplicas,omitempty"`
@@ -113,7 +135,7 @@ type ScaleTargetStatus struct {
 	// +optional
 	// +listType=atomic
 	Access []AccessGrant `json:"access,omitempty"`
-	// conditions are Ready, Guarding and OutOfBounds.
+	// conditions are Ready, Guarding, OutOfBounds and Contested.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

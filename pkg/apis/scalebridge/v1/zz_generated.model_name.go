@@ -16,6 +16,11 @@ func (in CountLog) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CountSource) OpenAPIModelName() string {
+	return "dev.scalebridge.v1.CountSource"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in GroupMember) OpenAPIModelName() string {
 	return "dev.scalebridge.v1.GroupMember"
 }

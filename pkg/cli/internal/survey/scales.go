@@ -108,22 +108,18 @@ func numberAt(object *unstructured.Unstructured, path string) *int32 {
 	return nil
 }
 
-// selectorAt returns the first selector at any of the paths: a string, a LabelSelector or a map of labels.
-func selectorAt(object *unstructured.Unstructured, paths ...string) string {
-	for _, path := range paths {
-		switch value := valueAt(object, path).(type) {
-		case string:
-			if value != "" {
-				return value
-			}
-		case map[string]any:
-			if set, _, err := unstructured.NestedStringMap(map[string]any{"labels": value}, "labels"); err == nil {
-				return labels.Set(set).String()
-			}
-			if structured, ok := convert[metav1.LabelSelector](&unstructured.Unstructured{Object: value}); ok {
-				if selector, err := metav1.LabelSelectorAsSelector(structured); err == nil {
-					return selector.String()
-				}
+// selectorAt returns the selector at a path: a string, a LabelSelector or a map of labels.
+func selectorAt(object *unstructured.Unstructured, path string) string {
+	switch value := valueAt(object, path).(type) {
+	case string:
+		return value
+	case map[string]any:
+		if set, _, err := unstructured.NestedStringMap(map[string]any{"labels": value}, "labels"); err == nil {
+			return labels.Set(set).String()
+		}
+		if structured, ok := convert[metav1.LabelSelector](&unstructured.Unstructured{Object: value}); ok {
+			if selector, err := metav1.LabelSelectorAsSelector(structured); err == nil {
+				return selector.String()
 			}
 		}
 	}

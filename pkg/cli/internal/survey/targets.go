@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
@@ -124,14 +125,8 @@ func (s *survey) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagn
 	return own
 }
 
-// getScale reads a Scale of any version. client-go's scale client would fail on a selector that is
-// to be shown as the fault.
 func (s *survey) getScale(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*autoscalingv1.Scale, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	object, err := s.dynamic.Resource(kind.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}, "scale")
-	if err != nil {
-		return nil, err
-	}
-	return newScale(numberAt(object, "spec.replicas"), numberAt(object, "status.replicas"), selectorAt(object, "status.targetSelector", "status.selector")), nil
+	return scaleclient.Get(ctx, s.dynamic.Resource(kind.Resource).Namespace(namespace), name)
 }

@@ -23,6 +23,9 @@ type GroupMemberStatusApplyConfiguration struct {
 	Stale *bool `json:"stale,omitempty"`
 	// staleSince is when the member became stale.
 	StaleSince *metav1.Time `json:"staleSince,omitempty"`
+	// missingSince is since when the member's cluster answers that the workload does not exist.
+	// After 30 seconds of that, its counts are 0 and its share goes to the others.
+	MissingSince *metav1.Time `json:"missingSince,omitempty"`
 	// message says why the member is stale.
 	Message *string `json:"message,omitempty"`
 }
@@ -78,6 +81,14 @@ func (b *GroupMemberStatusApplyConfiguration) WithStale(value bool) *GroupMember
 // If called multiple times, the StaleSince field is set to the value of the last call.
 func (b *GroupMemberStatusApplyConfiguration) WithStaleSince(value metav1.Time) *GroupMemberStatusApplyConfiguration {
 	b.StaleSince = &value
+	return b
+}
+
+// WithMissingSince sets the MissingSince field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the MissingSince field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithMissingSince(value metav1.Time) *GroupMemberStatusApplyConfiguration {
+	b.MissingSince = &value
 	return b
 }
 

@@ -13,6 +13,8 @@ import (
 type ScaleTargetStatusApplyConfiguration struct {
 	// observedGeneration is the generation of the spec that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
+	// source is the count that desiredReplicas and lastWrittenReplicas are about. Both start anew when it changes.
+	Source *CountSourceApplyConfiguration `json:"source,omitempty"`
 	// desiredReplicas is the count in the target. It is absent until the count is known.
 	DesiredReplicas *int32 `json:"desiredReplicas,omitempty"`
 	// replicas is the number of replicas that exist. It is absent until that is known.
@@ -29,7 +31,7 @@ type ScaleTargetStatusApplyConfiguration struct {
 	Rollout *RolloutWindowApplyConfiguration `json:"rollout,omitempty"`
 	// access lists the rights that the author of the spec held when it was written.
 	Access []AccessGrantApplyConfiguration `json:"access,omitempty"`
-	// conditions are Ready, Guarding and OutOfBounds.
+	// conditions are Ready, Guarding, OutOfBounds and Contested.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -44,6 +46,14 @@ func ScaleTargetStatus() *ScaleTargetStatusApplyConfiguration {
 // If called multiple times, the ObservedGeneration field is set to the value of the last call.
 func (b *ScaleTargetStatusApplyConfiguration) WithObservedGeneration(value int64) *ScaleTargetStatusApplyConfiguration {
 	b.ObservedGeneration = &value
+	return b
+}
+
+// WithSource sets the Source field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Source field is set to the value of the last call.
+func (b *ScaleTargetStatusApplyConfiguration) WithSource(value *CountSourceApplyConfiguration) *ScaleTargetStatusApplyConfiguration {
+	b.Source = value
 	return b
 }
 
