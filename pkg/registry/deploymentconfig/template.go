@@ -20,6 +20,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
+	scaling "scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
 	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
@@ -35,7 +36,7 @@ func validateTemplateOnHost(ctx context.Context, host corev1client.CoreV1Interfa
 	if err == nil || apierrors.IsAlreadyExists(err) {
 		return nil
 	}
-	errs := templateErrors(err)
+	errs := scaling.Brief(templateErrors(err))
 	if len(errs) == 0 {
 		warning.AddWarning(ctx, "", "spec.template is stored unchecked, and may not roll out: a trial of its ReplicationController failed: "+
 			strings.Join(strings.Fields(err.Error()), " "))

@@ -154,7 +154,7 @@ func recordObservedChange(status, old *scalebridge.ScaleGroupStatus) {
 }
 
 func (statusStrategy) ValidateUpdate(_ context.Context, obj, _ runtime.Object) field.ErrorList {
-	return metav1validation.ValidateConditions(obj.(*scalebridge.ScaleGroup).Status.Conditions, field.NewPath("status", "conditions"))
+	return validation.Brief(metav1validation.ValidateConditions(obj.(*scalebridge.ScaleGroup).Status.Conditions, field.NewPath("status", "conditions")))
 }
 
 func (statusStrategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {

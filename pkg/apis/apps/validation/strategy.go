@@ -102,7 +102,10 @@ func validateHook(hook *apps.LifecycleHook, pod *corev1.PodSpec, path *field.Pat
 		return append(errs, field.Invalid(path, field.OmitValueType{}, "must have either execNewPod or tagImages"))
 	}
 	for i, tag := range hook.TagImages {
-		errs = append(errs, validateContainerName(tag.ContainerName, pod, path.Child("tagImages").Index(i))...)
+		// Each such error lists all the containers, so one is enough.
+		if unknown := validateContainerName(tag.ContainerName, pod, path.Child("tagImages").Index(i)); unknown != nil {
+			return append(errs, unknown...)
+		}
 		if tag.To.Kind != "ImageStreamTag" || tag.To.Name == "" {
 			errs = append(errs, field.Invalid(path.Child("tagImages").Index(i).Child("to"), tag.To.Name, "must have the kind ImageStreamTag and a name"))
 		}
@@ -126,12 +129,12 @@ func validateHook(hook *apps.LifecycleHook, pod *corev1.PodSpec, path *field.Pat
 }
 
 func validateContainerName(name string, pod *corev1.PodSpec, parent *field.Path) field.ErrorList {
+	if slices.ContainsFunc(pod.Containers, func(container corev1.Container) bool { return container.Name == name }) {
+		return nil
+	}
 	names := make([]string, len(pod.Containers))
 	for i, container := range pod.Containers {
 		names[i] = container.Name
-	}
-	if slices.Contains(names, name) {
-		return nil
 	}
 	return field.ErrorList{field.NotSupported(parent.Child("containerName"), name, names)}
 }

@@ -32,7 +32,7 @@ func ValidateDeploymentConfig(config *apps.DeploymentConfig, group string) field
 	errs = append(errs, scaling.ValidateCount(spec.Replicas, path.Child("replicas"))...)
 	errs = append(errs, scaling.ValidateCount(spec.RevisionHistoryLimit, path.Child("revisionHistoryLimit"))...)
 	errs = append(errs, scaling.ValidateCount(&spec.MinReadySeconds, path.Child("minReadySeconds"))...)
-	return append(errs, validateTemplate(spec, path)...)
+	return scaling.Brief(append(errs, validateTemplate(spec, path)...))
 }
 
 // ValidateDeploymentConfigStatusUpdate checks a write of the status subresource.

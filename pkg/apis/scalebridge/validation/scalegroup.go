@@ -22,6 +22,10 @@ var groupPolicies = sets.New(scalebridge.GroupPolicyWeighted, scalebridge.GroupP
 
 // ValidateScaleGroup checks a group's metadata and spec.
 func ValidateScaleGroup(group *scalebridge.ScaleGroup) field.ErrorList {
+	return Brief(validateScaleGroup(group))
+}
+
+func validateScaleGroup(group *scalebridge.ScaleGroup) field.ErrorList {
 	errs := apivalidation.ValidateObjectMeta(&group.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	spec, path := &group.Spec, field.NewPath("spec")
 	if !groupPolicies.Has(spec.Policy) {

@@ -1,0 +1,61 @@
+package limits
+
+import (
+	"context"
+	"hash/maphash"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// So many large requests are served at once. A webhook can make them hang, so one namespace gets only some of the turns.
+	allTurns, turnsOfNamespace = 4, 2
+	longestWait                = 10 * time.Second
+)
+
+// turns bounds the memory of large requests that arrive together.
+type turns struct {
+	all chan struct{}
+	// byNamespace is indexed by a hash, so that it does not grow.
+	byNamespace [256]chan struct{}
+	seed        maphash.Seed
+}
+
+func newTurns() *turns {
+	t := &turns{all: make(chan struct{}, allTurns), seed: maphash.MakeSeed()}
+	for i := range t.byNamespace {
+		t.byNamespace[i] = make(chan struct{}, turnsOfNamespace)
+	}
+	return t
+}
+
+// turn is one request's claim, which costs nothing until it is awaited.
+type turn struct {
+	gates  [2]chan struct{}
+	passed int
+}
+
+func (t *turns) of(namespace string) *turn {
+	return &turn{gates: [...]chan struct{}{t.byNamespace[uint8(maphash.String(t.seed, namespace))], t.all}}
+}
+
+// await returns at once if the request already has its turn.
+func (t *turn) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	for ; t.passed < len(t.gates); t.passed++ {
+		select {
+		case t.gates[t.passed] <- struct{}{}:
+		case <-ctx.Done():
+			return apierrors.NewTooManyRequests("too many large requests are under way; try again", 1)
+		}
+	}
+	return nil
+}
+
+func (t *turn) end() {
+	for _, gate := range t.gates[:t.passed] {
+		<-gate
+	}
+}
