@@ -19,11 +19,14 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
+	kjson "sigs.k8s.io/json"
 )
 
 const (
 	// MaxCopyBytes is how much the copy operations of one JSON patch may add.
 	MaxCopyBytes = 64 << 10
+	// maxMovedSteps is how much deeper its moves and copies could make an object.
+	maxMovedSteps = 200
 
 	// maxBodyBytes is the most that any handler reads.
 	maxBodyBytes = 4 << 20
@@ -103,8 +106,9 @@ func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, 
 			return err
 		}
 	}
+	isPatch := strings.HasPrefix(contentType, string(types.JSONPatchType))
 	measure := func(bound shape) (shape, *field.Error) {
-		r := ruler{bound: bound, patchesQuantity: strings.HasPrefix(contentType, string(types.JSONPatchType)) && quantityPath.Match(body)}
+		r := ruler{bound: bound, patchesQuantity: isPatch && quantityPath.Match(body)}
 		var fault *field.Error
 		if document != nil {
 			fault = r.yaml(document)
@@ -132,11 +136,37 @@ func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, 
 			size, fault = measure(bound.admitting(present))
 		}
 	}
+	if fault == nil && isPatch {
+		fault = checkNesting(body)
+	}
 	switch {
 	case fault != nil:
 		return apierrors.NewInvalid(schema.GroupKind{Group: info.APIGroup, Kind: info.Resource}, info.Name, field.ErrorList{fault})
 	case size.values > lightValues || size.text > lightBytes:
 		return turn.await(ctx)
+	}
+	return nil
+}
+
+// checkNesting refuses a JSON patch that could stack flat values into a deep one, which the library
+// would encode once for each level.
+func checkNesting(patch []byte) *field.Error {
+	var operations []struct {
+		Op   string `json:"op"`
+		Path string `json:"path"`
+	}
+	// The handler reports a malformed patch.
+	_ = kjson.UnmarshalCaseSensitivePreserveInts(patch, &operations)
+	moved := 0
+	for i, operation := range operations {
+		steps := strings.Count(operation.Path, "/")
+		if operation.Op == "move" || operation.Op == "copy" {
+			moved += steps
+		}
+		if steps > stated.depth || moved > maxMovedSteps {
+			return field.Forbidden(field.NewPath("patch").Index(i).Child("path"),
+				fmt.Sprintf("a path may have %d steps, and those of all moves and copies %d together; split the patch", stated.depth, maxMovedSteps))
+		}
 	}
 	return nil
 }
