@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 func main() {
@@ -39,13 +40,19 @@ func verify(args []string) error {
 	if err != nil {
 		return err
 	}
-	released, err := read(source, filepath.Join(bin, "released"))
-	if err != nil {
-		return fmt.Errorf("reading the release: %w", err)
+	var (
+		released, current       *surface
+		releasedErr, currentErr error
+		both                    sync.WaitGroup
+	)
+	both.Go(func() { released, releasedErr = read(source, filepath.Join(bin, "released")) })
+	both.Go(func() { current, currentErr = read(".", filepath.Join(bin, "current")) })
+	both.Wait()
+	if releasedErr != nil {
+		return fmt.Errorf("reading the release: %w", releasedErr)
 	}
-	current, err := read(".", filepath.Join(bin, "current"))
-	if err != nil {
-		return fmt.Errorf("reading the working tree: %w", err)
+	if currentErr != nil {
+		return fmt.Errorf("reading the working tree: %w", currentErr)
 	}
 	if broken := breaks(released, current); len(broken) > 0 {
 		return fmt.Errorf("this breaks users of the release %.7s; put each back, if only as a deprecated forwarder:\n  %s", commit, strings.Join(broken, "\n  "))
