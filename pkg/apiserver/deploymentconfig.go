@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"k8s.io/apiserver/pkg/admission"
+
 	"scalebridge.dev/scalebridge/pkg/admission/hpawebhook"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
@@ -18,6 +20,11 @@ func wireDeploymentConfigs(w *wiring) error {
 		Host:          w.host.client.CoreV1(),
 		Pods:          w.pods,
 		ImageRegistry: w.options.imageStreamRegistry,
+		Admission:     w.config.AdmissionControl,
+		AdmissionObjects: &admission.RuntimeObjectInterfaces{
+			ObjectCreater: w.scheme, ObjectTyper: w.scheme, ObjectDefaulter: w.scheme, ObjectConvertor: w.scheme,
+			EquivalentResourceMapper: w.config.EquivalentResourceRegistry,
+		},
 	})
 	if err != nil {
 		return err

@@ -27,6 +27,7 @@ var errNotTriggered = errors.New("no trigger fires")
 // instantiateREST starts a revision on request.
 type instantiateREST struct {
 	update        rest.Updater
+	admission     updateAdmission
 	host          corev1client.CoreV1Interface
 	imageRegistry string
 }
@@ -42,14 +43,26 @@ func (r *instantiateREST) Create(ctx context.Context, name string, obj runtime.O
 	if err := admitRequest(ctx, name, request.Name, obj, admit); err != nil {
 		return nil, err
 	}
+	update := &metav1.UpdateOptions{
+		TypeMeta: metav1.TypeMeta{APIVersion: metav1.SchemeGroupVersion.String(), Kind: "UpdateOptions"},
+		DryRun:   options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+	}
 	next := rest.DefaultUpdatedObjectInfo(nil, func(ctx context.Context, _, old runtime.Object) (runtime.Object, error) {
 		config := external(old.(*apps.DeploymentConfig))
 		if err := r.revise(ctx, config, request); err != nil {
 			return nil, err
 		}
-		return internal(config), nil
+		revised := internal(config)
+		// As in any update, the status is not admission's to change.
+		status := *revised.Status.DeepCopy()
+		err := r.admission.mutate(ctx, revised, old, update)
+		revised.Status = status
+		return revised, err
 	})
-	config, _, err := r.update.Update(ctx, name, next, rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{DryRun: options.DryRun})
+	validate := func(ctx context.Context, config, old runtime.Object) error {
+		return r.admission.validate(ctx, config, old, update)
+	}
+	config, _, err := r.update.Update(ctx, name, next, rest.ValidateAllObjectFunc, validate, false, update)
 	if errors.Is(err, errNotTriggered) {
 		return &metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusNoContent, Message: fmt.Sprintf("deployment config %q cannot be instantiated: %v", name, err)}, nil
 	}
@@ -107,13 +120,16 @@ func (r *instantiateREST) triggered(ctx context.Context, config *appsv1.Deployme
 	return nil, errNotTriggered
 }
 
-// instantiateStrategy stores what revise has made. The client has sent none of it.
+// instantiateStrategy stores what revise and admission have made. The client has sent none of it.
 type instantiateStrategy struct {
 	strategy
 }
 
-func (instantiateStrategy) PrepareForUpdate(_ context.Context, obj, old runtime.Object) {
-	obj.(*apps.DeploymentConfig).Generation = old.(*apps.DeploymentConfig).Generation + 1
+func (s instantiateStrategy) PrepareForUpdate(ctx context.Context, obj, _ runtime.Object) {
+	config := obj.(*apps.DeploymentConfig)
+	defaultTriggerNamespaces(config)
+	s.resolveImages(ctx, config)
+	config.Generation++
 }
 
 // admitRequest checks the body of a subresource. The caller was authorized for the name in the

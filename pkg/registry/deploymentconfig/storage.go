@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -30,12 +32,16 @@ type Config struct {
 	Pods        *pods.Cache
 	// ImageRegistry resolves ImageChange triggers. It can be empty.
 	ImageRegistry string
+	// Admission is the server's chain, for the subresources that start a revision. With nil, they are
+	// admitted only under their own names. AdmissionObjects must know both groups as equivalent.
+	Admission        admission.Interface
+	AdmissionObjects admission.ObjectInterfaces
 }
 
 // Storage is the resource and its subresources.
 type Storage struct {
 	store       *registry.Store
-	status      *stored.Status
+	status      *statusREST
 	scale       *scale.REST
 	instantiate *instantiateREST
 	rollback    *rollbackREST
@@ -59,11 +65,16 @@ func NewStorage(config Config) (*Storage, error) {
 	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
 		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
 	}
+	backend := scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind(config.Pods))
+	// A copy with the backend's hooks, since admission may change the count or its bounds.
+	instantiating := *store
+	instantiating.UpdateStrategy = instantiateStrategy{strategy}
+	admit := updateAdmission{fieldmanager.NewManagedFieldsValidatingAdmissionController(config.Admission), config.AdmissionObjects}
 	return &Storage{
 		store:       store,
-		status:      stored.NewStatus(store, statusStrategy{strategy}),
-		scale:       scale.NewREST(config.Scale, scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind(config.Pods)), countPaths),
-		instantiate: &instantiateREST{update: stored.NewStatus(store, instantiateStrategy{strategy}), host: config.Host, imageRegistry: config.ImageRegistry},
+		status:      &statusREST{stored.NewStatus(store, statusStrategy{strategy}), admit},
+		scale:       scale.NewREST(config.Scale, backend, countPaths),
+		instantiate: &instantiateREST{update: &instantiating, admission: admit, host: config.Host, imageRegistry: config.ImageRegistry},
 		rollback:    &rollbackREST{configs: store, host: config.Host},
 		log:         &logREST{configs: store, host: config.Host, pods: config.Pods},
 	}, nil
