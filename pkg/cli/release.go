@@ -18,10 +18,12 @@ import (
 type releaseOptions struct {
 	*environment
 	*clients
-	all, allNamespaces, keepTargets bool
-	dryRun                          dryRun
-	output                          outputFormat
+	all, allNamespaces, keepTargets, strict bool
+	dryRun                                  dryRun
+	output                                  outputFormat
 
+	// seen are the HPAs in the command's scope, as they were before it.
+	seen []autoscalingv2.HorizontalPodAutoscaler
 	// serverErr is set once our server has failed to answer, so that it is waited for only once.
 	serverErr error
 }
@@ -40,7 +42,8 @@ func newReleaseCommand(env *environment) *cobra.Command {
 		Long: `Point HPAs back at their workloads, and delete the ScaleTargets that adopt made for them.
 
 An adopted HPA carries its old reference, so this works while the Scalebridge server is down. One
-that was written for a ScaleTarget from the start can be released only while the server answers.`,
+that was written for a ScaleTarget from the start can be released only while the server answers.
+It ends by listing the HPAs that are stranded, such as those of DeploymentConfigs and ScaleGroups.`,
 		Example: `  # Undo one adoption
   kubectl scalebridge release hpa/web
 
@@ -53,6 +56,7 @@ that was written for a ScaleTarget from the start can be released only while the
 	cmd.Flags().BoolVar(&o.all, "all", false, "Release every HPA in the namespace.")
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Release every HPA in the cluster.")
 	cmd.Flags().BoolVar(&o.keepTargets, "keep-scaletarget", false, "Leave the ScaleTargets that adopt made.")
+	addStrictFlag(cmd, &o.strict)
 	o.dryRun.addFlag(cmd)
 	o.output.addFlag(cmd)
 	return cmd
@@ -88,6 +92,15 @@ func (o *releaseOptions) run(ctx context.Context, args []string) error {
 	if o.output != formatText {
 		err = errors.Join(err, o.output.printObjects(o.Out, manifests...))
 	}
+	stranded := o.stranded(ctx, releases)
+	o.listStranded(stranded)
+	switch {
+	case err != nil:
+	case len(stranded) > 0 && o.strict:
+		return errFindings
+	case len(stranded)+len(releases) == 0 && name == "":
+		fmt.Fprintln(o.ErrOut, "No HPA needs to be released.")
+	}
 	return err
 }
 
@@ -96,6 +109,7 @@ func (o *releaseOptions) releaseNamed(ctx context.Context, name string) ([]relea
 	if err != nil {
 		return nil, err
 	}
+	o.seen = append(o.seen, *hpa)
 	if !concernsUs(hpa) {
 		fmt.Fprintf(o.ErrOut, "hpa/%s is not adopted: it points at %s %s\n", name, hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name)
 		return nil, nil
@@ -113,6 +127,7 @@ func (o *releaseOptions) releaseAll(ctx context.Context) ([]release, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.seen = list.Items
 	var noted, others []*autoscalingv2.HorizontalPodAutoscaler
 	for i := range list.Items {
 		if _, adopted := adoptionOf(&list.Items[i]); adopted {
@@ -120,9 +135,6 @@ func (o *releaseOptions) releaseAll(ctx context.Context) ([]release, error) {
 		} else if concernsUs(&list.Items[i]) {
 			others = append(others, &list.Items[i])
 		}
-	}
-	if len(noted)+len(others) == 0 {
-		fmt.Fprintln(o.ErrOut, "No HPA needs to be released.")
 	}
 	var releases []release
 	var errs []error

@@ -27,6 +27,7 @@ type uninstallOptions struct {
 	*clients
 	exportPath string
 	skipExport bool
+	strict     bool
 	timeout    time.Duration
 	dryRun     dryRun
 }
@@ -43,7 +44,8 @@ func newPrepareUninstallCommand(env *environment) *cobra.Command {
   3. Delete the DeploymentConfigs, and leave their ReplicationControllers and pods running.
   4. Remove Scalebridge's APIServices. OpenShift's own is never touched.
 
-It stops at the first step that fails, and can be run again.`,
+It stops at the first step that fails, and can be run again. It ends by listing the HPAs that
+are stranded, such as those of DeploymentConfigs and ScaleGroups. With --strict, they fail step 1.`,
 		Example: `  # See what it would do
   kubectl scalebridge prepare-uninstall --dry-run
 
@@ -57,6 +59,7 @@ It stops at the first step that fails, and can be run again.`,
 	cmd.Flags().BoolVar(&o.skipExport, "skip-export", false, "Go on without an export, for a server that is gone for good.")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait for the ReplicationControllers to be orphaned.")
 	cmd.MarkFlagsMutuallyExclusive("export", "skip-export")
+	addStrictFlag(cmd, &o.strict)
 	o.dryRun.addFlag(cmd)
 	return cmd
 }
@@ -74,8 +77,15 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	releaser := &releaseOptions{environment: o.environment, clients: o.clients, dryRun: o.dryRun}
-	if _, err := releaser.releaseAll(ctx); err != nil {
+	releases, err := releaser.releaseAll(ctx)
+	stranded := releaser.stranded(ctx, releases)
+	defer o.listStranded(stranded)
+	if err != nil {
 		return err
+	}
+	if o.strict && len(stranded) > 0 {
+		fmt.Fprintln(o.ErrOut, "Stopping because of --strict: nothing has been deleted.")
+		return errFindings
 	}
 	var configs []metav1.Object
 	// Without that group, an earlier run has come past the export.
@@ -110,15 +120,10 @@ func (o *uninstallOptions) ourAPIServices(ctx context.Context) ([]string, error)
 	if err != nil {
 		return nil, fmt.Errorf("listing APIServices: %w", err)
 	}
-	isOurs := func(api survey.APIService) bool {
-		return api.Service != "" && slices.ContainsFunc(all, func(own survey.APIService) bool {
-			return own.Service == api.Service && (own.Group == scalebridgev1.GroupName || own.Group == appsv1.GroupName)
-		})
-	}
 	var names []string
 	for _, group := range []string{appsv1.GroupName, openshiftappsv1.GroupName, scalebridgev1.GroupName} {
 		for _, api := range all {
-			if api.Group == group && isOurs(api) {
+			if api.Group == group && leadsToUs(api, all) {
 				names = append(names, api.Name)
 			}
 		}
