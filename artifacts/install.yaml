@@ -66,6 +66,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+# Only Events say why a hook's volume cannot be mounted.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 # An owner reference that blocks deletion needs this where the host enforces it.
 - apiGroups: [apps.scalebridge.dev]
   resources: [deploymentconfigs/finalizers]

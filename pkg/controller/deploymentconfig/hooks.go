@@ -32,6 +32,7 @@ func (p *pass) readHooks(ctx context.Context) (map[rollout.Stage]rollout.HookPod
 				Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 				Failed:    pod.Status.Phase == corev1.PodFailed,
 				Created:   pod.CreationTimestamp.Time,
+				Trouble:   p.hookTrouble(ctx, pod),
 			}
 		}
 	}

@@ -128,6 +128,7 @@ func (p *pass) roll(ctx context.Context) error {
 			return err
 		}
 	}
+	p.reportHooks(&state, &step.Revisions[len(p.owned)-1])
 	return errors.Join(p.startHook(ctx, step.StartHook), p.stopAbandonedHooks(ctx), p.prune(ctx, step.Prune))
 }
 

@@ -28,6 +28,7 @@ const (
 	reasonCreateError  = "ReplicationControllerCreateError"
 	reasonNameInUse    = "ReplicationControllerNameInUse"
 	reasonHookError    = "HookPodCreateError"
+	reasonHookStuck    = "HookPodNotRunning"
 	reasonImageMissing = "ImageMissing"
 	reasonNotTriggered = "WaitingForTrigger"
 )

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/registry/rest"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -88,15 +85,7 @@ func (r *logREST) Get(ctx context.Context, name string, opts runtime.Object) (ru
 	case pod == nil:
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s has no pod that has started, so there is no log", revisions.Name(name, number)))
 	}
-	return &logStream{host: r.host.Pods(pod.Namespace), pod: pod.Name, options: &corev1.PodLogOptions{
-		Container:    options.Container,
-		Follow:       options.Follow,
-		SinceSeconds: options.SinceSeconds,
-		SinceTime:    options.SinceTime,
-		Timestamps:   options.Timestamps,
-		TailLines:    options.TailLines,
-		LimitBytes:   options.LimitBytes,
-	}}, nil
+	return &logStream{logs: r, config: config, number: number, first: pod, options: options}, nil
 }
 
 // findPod returns the pod that tells most about a revision, or else whether one is on its way. That
@@ -112,26 +101,40 @@ func (r *logREST) findPod(ctx context.Context, config *apps.DeploymentConfig, nu
 	}
 	phase := appsv1.RevisionPhase(rc.Annotations[appsv1.PhaseAnnotation])
 
-	var candidates []*corev1.Pod
+	candidates, err := r.startedPods(rc, container)
+	if err != nil {
+		return nil, false, err
+	}
+	if len(candidates) == 0 {
+		return nil, *rc.Spec.Replicas > 0 || phase != appsv1.RevisionComplete && phase != appsv1.RevisionFailed, nil
+	}
+	return mostTelling(candidates, phase), false, nil
+}
+
+// startedPods returns the hooks and replicas of a revision that can have a log of the container.
+func (r *logREST) startedPods(rc *corev1.ReplicationController, container string) (started []*corev1.Pod, _ error) {
 	for label, wanted := range map[string]bool{
 		appsv1.HookForLabel:     container == "" || container == revisions.HookContainer,
 		appsv1.RevisionPodLabel: true,
 	} {
 		selected, err := r.pods.Select(rc.Namespace, labels.SelectorFromValidatedSet(labels.Set{label: rc.Name}))
 		if err != nil {
-			return nil, false, apierrors.NewServiceUnavailable(err.Error())
+			return nil, apierrors.NewServiceUnavailable(err.Error())
 		}
 		// We read with the server's rights, so a label alone must not get a pod read.
-		candidates = append(candidates, slices.DeleteFunc(selected, func(pod *corev1.Pod) bool {
+		started = append(started, slices.DeleteFunc(selected, func(pod *corev1.Pod) bool {
 			return !wanted || !revisions.BelongsTo(pod, rc) || pod.Status.Phase == corev1.PodPending
 		})...)
 	}
-	if len(candidates) == 0 {
-		return nil, *rc.Spec.Replicas > 0 || phase != appsv1.RevisionComplete && phase != appsv1.RevisionFailed, nil
-	}
+	return started, nil
+}
+
+func isHook(pod *corev1.Pod) bool { return pod.Labels[appsv1.HookForLabel] != "" }
+
+func mostTelling(candidates []*corev1.Pod, phase appsv1.RevisionPhase) *corev1.Pod {
 	rank := func(pod *corev1.Pod) int {
 		return slices.Index([]bool{
-			pod.Labels[appsv1.HookForLabel] != "" && pod.Status.Phase != corev1.PodSucceeded && phase != appsv1.RevisionComplete,
+			isHook(pod) && pod.Status.Phase != corev1.PodSucceeded && phase != appsv1.RevisionComplete,
 			pods.Live(pod) && pods.Ready(pod),
 			pods.Live(pod),
 			true,
@@ -139,24 +142,5 @@ func (r *logREST) findPod(ctx context.Context, config *apps.DeploymentConfig, nu
 	}
 	return slices.MinFunc(candidates, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	}), false, nil
-}
-
-// logStream is the log of one pod. The zero value is an empty log.
-type logStream struct {
-	host    corev1client.PodInterface
-	pod     string
-	options *corev1.PodLogOptions
-}
-
-func (*logStream) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-
-func (s *logStream) DeepCopyObject() runtime.Object { return new(*s) }
-
-func (s *logStream) InputStream(ctx context.Context, _, _ string) (stream io.ReadCloser, flush bool, mimeType string, err error) {
-	if s.host == nil {
-		return http.NoBody, false, "text/plain", nil
-	}
-	stream, err = s.host.GetLogs(s.pod, s.options).Stream(ctx)
-	return stream, s.options.Follow, "text/plain", err
+	})
 }

@@ -86,6 +86,9 @@ func (p *planner) waitForHook(stage Stage) bool {
 		return false
 	}
 	if failure != "" {
+		if pod.Trouble != "" {
+			failure += ": " + pod.Trouble
+		}
 		fail(p.newest, fmt.Sprintf("the %s hook %s", stage, failure))
 	}
 	return true

@@ -116,6 +116,8 @@ type Mix struct {
 type HookPod struct {
 	Succeeded, Failed bool
 	Created           time.Time
+	// Trouble says why the pod does not start, or how it failed. It can be empty.
+	Trouble string
 }
 
 // State is all that a step depends on.
