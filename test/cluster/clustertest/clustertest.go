@@ -33,7 +33,7 @@ func SkipIfShort(t testing.TB) {
 // cache after they have changed.
 var dependOnSources = sync.OnceValue(func() error {
 	root, err := tools.Root()
-	for _, dir := range []string{"artifacts", "cmd", "pkg"} {
+	for _, dir := range []string{"artifacts", "cmd", "internal", "pkg"} {
 		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
 	return err
