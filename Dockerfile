@@ -1,4 +1,4 @@
-# Run `make dist` first. The server is one static binary, so the image needs no base.
+# Run `make dist` first. The server is one static binary that holds the public CA roots, so the image needs no base.
 FROM scratch
 ARG TARGETARCH
 COPY dist/scalebridge-apiserver_linux_${TARGETARCH} /scalebridge-apiserver

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 
+	// The image has no CA roots, and a webhook with no caBundle is verified against the public ones.
+	_ "golang.org/x/crypto/x509roots/fallback"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/component-base/cli"
 
