@@ -24,7 +24,7 @@ const memberName = "member"
 // Snapshot writes a consistent copy of the store in dir, in etcd's own format. It asks the server
 // that is running there, or else opens the store itself.
 func Snapshot(ctx context.Context, dir string, out io.Writer) error {
-	if _, err := os.Stat(filepath.Join(dir, memberName)); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, memberName)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no store in %s: %w", dir, err)
 	}
 	server, err := Start(ctx, Config{Dir: dir})
@@ -57,6 +57,7 @@ func Restore(dir string, in io.Reader) (previous string, err error) {
 		return "", err
 	}
 	defer locked.unlock()
+	defer func() { err = withCure(err) }()
 
 	staging := filepath.Join(dir, "restoring")
 	if err := os.RemoveAll(staging); err != nil {
