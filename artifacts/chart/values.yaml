@@ -82,6 +82,9 @@ podSecurityContext:
 
 priorityClassName: system-cluster-critical
 extraArgs: []
+# For the files that extraArgs name, such as that of --encryption-provider-config.
+extraVolumes: []
+extraVolumeMounts: []
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
