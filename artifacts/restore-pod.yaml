@@ -19,6 +19,7 @@ spec:
     args: [restore, --data-dir=/var/lib/scalebridge/etcd, "-"]
     stdin: true
     stdinOnce: true
+    terminationMessagePolicy: FallbackToLogsOnError
     securityContext:
       allowPrivilegeEscalation: false
       readOnlyRootFilesystem: true
