@@ -49,6 +49,10 @@ type Options struct {
 	NoScalebridge bool
 	// Scalebridge says how to install it.
 	Scalebridge Installation
+	// NodeAddress prepares the cluster for a real node at that address, which the
+	// caller starts: nothing is simulated, every controller runs with its default
+	// timings, and kube-apiserver listens on every interface. See package node.
+	NodeAddress string
 	// Progress, if set, is told of each step.
 	Progress func(step string)
 }
@@ -116,9 +120,11 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.startAPIServer(ctx); err != nil {
 		return err
 	}
-	c.progress("starting the simulated nodes and metrics")
-	if err := c.startSimulators(ctx); err != nil {
-		return err
+	if c.options.NodeAddress == "" {
+		c.progress("starting the simulated nodes and metrics")
+		if err := c.startSimulators(ctx); err != nil {
+			return err
+		}
 	}
 	if !c.options.NoScalebridge {
 		c.progress("installing Scalebridge")

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,6 +50,9 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	if c.CA, err = NewAuthority("cluster-ca"); err != nil {
 		return err
 	}
+	if c.options.NodeAddress != "" {
+		c.CA.addresses = []net.IP{net.ParseIP(c.options.NodeAddress), net.ParseIP(kubernetesService)}
+	}
 	token := rand.Text()
 	if err := errors.Join(
 		c.CA.IssueFiles(c.path("host"), "kube-apiserver"),
@@ -67,13 +71,20 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	args := append([]string{
-		"--etcd-servers=" + etcd,
+	forNodes := []string{
 		"--bind-address=" + loopback,
 		"--advertise-address=" + loopback,
-		"--secure-port=" + strconv.Itoa(c.hostPort),
 		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=10.96.0.0/16",
+		// No container runs, so a pod need not wait for its ServiceAccount.
+		"--disable-admission-plugins=ServiceAccount",
+	}
+	if c.options.NodeAddress != "" {
+		forNodes = c.apiServerFlagsForRealNode()
+	}
+	args := slices.Concat([]string{
+		"--etcd-servers=" + etcd,
+		"--secure-port=" + strconv.Itoa(c.hostPort),
+		"--service-cluster-ip-range=" + ServiceRange,
 		"--tls-cert-file=" + c.path("host.crt"),
 		"--tls-private-key-file=" + c.path("host.key"),
 		"--client-ca-file=" + c.path("host-ca.crt"),
@@ -92,10 +103,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--audit-policy-file=" + c.path("audit-policy.yaml"),
 		"--audit-log-path=" + c.path(auditLog),
 		"--audit-log-maxsize=4096",
-		// No container runs, so a pod need not wait for its ServiceAccount.
-		"--disable-admission-plugins=ServiceAccount",
 		"--allow-privileged",
-	}, c.options.APIServerFlags...)
+	}, forNodes, c.options.APIServerFlags)
 	c.APIServer = c.newProcess("kube-apiserver", filepath.Join(c.binDir, "kube-apiserver"), args, func(ctx context.Context) error {
 		return probe(ctx, admin.Host+"/readyz")
 	})
@@ -121,13 +130,8 @@ func (c *Cluster) configureControllerManager() error {
 	if controllers == nil {
 		controllers = workloadControllers
 	}
-	args := append([]string{
-		"--kubeconfig=" + client.Kubeconfig,
+	forNodes := []string{
 		"--controllers=" + strings.Join(slices.Concat(basicControllers, controllers), ","),
-		// Each controller then has its real identity and rights.
-		"--use-service-account-credentials",
-		"--leader-elect=false",
-		"--secure-port=0",
 		"--kube-api-qps=1000",
 		"--kube-api-burst=2000",
 		"--concurrent-horizontal-pod-autoscaler-syncs=32",
@@ -135,7 +139,17 @@ func (c *Cluster) configureControllerManager() error {
 		"--horizontal-pod-autoscaler-downscale-stabilization=" + DownscaleStabilization.String(),
 		"--horizontal-pod-autoscaler-cpu-initialization-period=0",
 		"--horizontal-pod-autoscaler-initial-readiness-delay=0",
-	}, c.options.ControllerManagerFlags...)
+	}
+	if c.options.NodeAddress != "" {
+		forNodes = []string{"--root-ca-file=" + c.path("host-ca.crt")}
+	}
+	args := slices.Concat([]string{
+		"--kubeconfig=" + client.Kubeconfig,
+		// Each controller then has its real identity and rights.
+		"--use-service-account-credentials",
+		"--leader-elect=false",
+		"--secure-port=0",
+	}, forNodes, c.options.ControllerManagerFlags)
 	c.ControllerManager = c.newProcess("kube-controller-manager", filepath.Join(c.binDir, "kube-controller-manager"), args, c.controllersAct)
 	return nil
 }

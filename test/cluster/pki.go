@@ -22,6 +22,8 @@ type Authority struct {
 
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
+	// addresses are in each certificate, beside loopback.
+	addresses []net.IP
 }
 
 // A KeyPair is a certificate and its key, in PEM.
@@ -51,7 +53,7 @@ func (a *Authority) Issue(name string, groups ...string) (KeyPair, error) {
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name, Organization: groups},
 		DNSNames:    []string{name, "localhost"},
-		IPAddresses: []net.IP{net.ParseIP(loopback)},
+		IPAddresses: append([]net.IP{net.ParseIP(loopback)}, a.addresses...),
 		NotBefore:   a.cert.NotBefore,
 		NotAfter:    a.cert.NotAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,

@@ -1,0 +1,5 @@
+FROM scratch
+ARG PROGRAM
+COPY $PROGRAM /program
+USER 65532:65532
+ENTRYPOINT ["/program"]
