@@ -7,6 +7,25 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# Source: scalebridge/templates/quota.yaml
+# GKE admits a pod of a system priority class only where a quota covers that class. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: scalebridge
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  hard:
+    pods: 1G
+  scopeSelector:
+    matchExpressions:
+    - scopeName: PriorityClass
+      operator: In
+      values: ["system-cluster-critical"]
+---
 # Source: scalebridge/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -28,6 +47,7 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -118,6 +138,46 @@ rules:
   verbs: [list]
 - apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
   resources: ["*"]
+  verbs: [get, list]
+---
+# Source: scalebridge/templates/rbac-policies.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:policy-parameters
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- apiGroups: ["constraints.gatekeeper.sh"]
+  resources: ["*"]
+  verbs: [get, list]
+- apiGroups: ["policies.kubewarden.io"]
+  resources: ["*"]
+  verbs: [get, list]
+- apiGroups: ["policies.kyverno.io"]
+  resources: ["*"]
+  verbs: [get, list]
+- apiGroups: ["vap-library.com"]
+  resources: ["*"]
+  verbs: [get, list]
+- apiGroups: ["kyverno.io"]
+  resources: ["clusterpolicies"]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: ["configmaps"]
+  verbs: [get, list]
+- apiGroups: ["kubescape.io"]
+  resources: ["controlconfigurations"]
+  verbs: [get, list]
+- apiGroups: ["kyverno.io"]
+  resources: ["globalcontextentries"]
+  verbs: [get, list]
+- apiGroups: ["kyverno.io"]
+  resources: ["policies"]
+  verbs: [get, list]
+- apiGroups: ["kyverno.io"]
+  resources: ["policyexceptions"]
   verbs: [get, list]
 ---
 # Source: scalebridge/templates/rbac-scalegroup.yaml
@@ -409,6 +469,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: scalebridge:guard
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
+---
+# Source: scalebridge/templates/rbac-policies.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scalebridge:policy-parameters
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scalebridge:policy-parameters
 subjects:
 - kind: ServiceAccount
   name: scalebridge

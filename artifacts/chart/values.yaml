@@ -51,6 +51,12 @@ autoscalerUsers: []
 #   widgets.example.com: Patch
 targets: {}
 
+# The kinds that the server may read as parameters of admission policies, by <resource>.<group> or *.<group>, on top
+# of built-in-policy-parameters.yaml: Read, or None to take a built-in rule away. Secrets are refused.
+#   replicalimits.example.com: Read
+#   configmaps: None
+policyParameters: {}
+
 # The webhook that mends stale references in HorizontalPodAutoscalers.
 webhook:
   enabled: true
@@ -80,6 +86,7 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 
+# A system-* class comes with a ResourceQuota, without which GKE refuses the pod.
 priorityClassName: system-cluster-critical
 extraArgs: []
 # For the files that extraArgs name, such as that of --encryption-provider-config.

@@ -26,6 +26,11 @@ func TestTheChartRefusesHarmfulValues(t *testing.T) {
 		"hostNetwork=true":                   "kubelet",
 		"rolloutGuard=On":                    "rolloutGuard",
 		`targets.widgets\.example\.com=Edit`: "widgets.example.com",
+		`policyParameters.secrets=Read`:      "every Secret",
+		`policyParameters.*=Read`:            "every Secret",
+		`policyParameters.*\.*=Read`:         "*.*",
+		`policyParameters.secrets\.*=Read`:   "secrets.*",
+		`policyParameters.secrets\.=Read`:    "secrets.",
 		`targets.*=Patch`:                    "*",
 	} {
 		output, err := exec.CommandContext(t.Context(), helm, "template", clustertest.Path(t, "artifacts/chart"), "--set", values).CombinedOutput()

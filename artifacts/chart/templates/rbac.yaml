@@ -63,10 +63,11 @@ rules:
   resourceNames: [v1.apps.openshift.io]
   {{- if .Values.serveOpenShiftGroup }}
   verbs: [get, create, patch]
-  {{- else if eq (include "scalebridge.openShiftGroupServer" .) "us" }}
-  verbs: [get, delete]
-  {{- else }}
+  {{- else if or (.Capabilities.APIVersions.Has "config.openshift.io/v1") (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
   verbs: [get]
+  {{- else }}
+  {{- /* Argo CD cannot look up whether the server has a registration to withdraw. It deletes none but its own. */}}
+  verbs: [get, delete]
   {{- end }}
 {{- if not .Values.tls.existingSecret }}
 - apiGroups: [admissionregistration.k8s.io]

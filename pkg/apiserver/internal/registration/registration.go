@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,18 +55,42 @@ func (r *Registrar) PublishCABundle(ctx context.Context, bundle []byte) error {
 
 func (r *Registrar) publishToAPIService(ctx context.Context, apiService string, bundle []byte) error {
 	current, err := r.get(ctx, apiService)
-	if err != nil || !r.owns(current) || bytes.Equal(current.Spec.CABundle, bundle) {
+	if err != nil || !r.owns(current) {
 		return err
 	}
+	if !bytes.Equal(current.Spec.CABundle, bundle) {
+		if current, err = r.patch(ctx, current, map[string]any{"caBundle": bundle, "insecureSkipTLSVerify": false}); err != nil {
+			return err
+		}
+	}
+	if apiService != openShiftAPIService && disown(current) {
+		_, err = r.patch(ctx, current, map[string]any{})
+	}
+	return err
+}
+
+func (r *Registrar) patch(ctx context.Context, current *apiregistrationv1.APIService, spec map[string]any) (*apiregistrationv1.APIService, error) {
 	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": current.ResourceVersion},
-		"spec":     map[string]any{"caBundle": bundle, "insecureSkipTLSVerify": false},
+		"metadata": map[string]any{"resourceVersion": current.ResourceVersion, "managedFields": current.ManagedFields},
+		"spec":     spec,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = r.APIServices.Patch(ctx, apiService, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
-	return err
+	return r.APIServices.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
+}
+
+// disown drops the server from an object's managers, and reports whether it was one. A bundle that
+// nobody owns outlasts a server-side apply that has none, and yields without a conflict to one that has.
+func disown(object metav1.Object) bool {
+	all := object.GetManagedFields()
+	others := slices.DeleteFunc(slices.Clone(all), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == name })
+	// The host takes an empty list for no change.
+	if len(others) == len(all) || len(others) == 0 {
+		return false
+	}
+	object.SetManagedFields(others)
+	return true
 }
 
 func (r *Registrar) publishToWebhooks(ctx context.Context, bundle []byte) error {
@@ -83,6 +108,11 @@ func (r *Registrar) publishToWebhooks(ctx context.Context, bundle []byte) error 
 		}
 	}
 	if changed {
+		if configuration, err = r.Webhooks.Update(ctx, configuration, metav1.UpdateOptions{FieldManager: name}); err != nil {
+			return err
+		}
+	}
+	if disown(configuration) {
 		_, err = r.Webhooks.Update(ctx, configuration, metav1.UpdateOptions{FieldManager: name})
 	}
 	return err
