@@ -80,7 +80,7 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 	config.Authentication.Authenticator = withGrownStack(config.Authentication.Authenticator)
 	drainConnections(&config.Config)
 	limitRequests(&config.Config)
-	refuseWrappingNumbers(&config.Config, scheme)
+	refuseMistypedPatches(&config.Config, scheme)
 	publishSettings(&config.Config, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
 	return config, nil
 }

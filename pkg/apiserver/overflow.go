@@ -23,10 +23,10 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// refuseWrappingNumbers checks apply and strategic patches for a number that its field cannot
-// hold. The library merges those two as maps and then casts without a check, so that a count of
-// 4294967296 would be stored as 0. Every other write is decoded from JSON, which does check.
-func refuseWrappingNumbers(config *genericapiserver.Config, scheme *runtime.Scheme) {
+// refuseMistypedPatches checks apply and strategic patches for a value that its field cannot hold.
+// The library merges those two as maps and then casts without a check, so that a count of 4294967296
+// would be stored as 0, and it answers 500 to a mistyped apply. Every other write is decoded from JSON.
+func refuseMistypedPatches(config *genericapiserver.Config, scheme *runtime.Scheme) {
 	typeOf := map[schema.GroupVersionResource]reflect.Type{}
 	for kind, goType := range scheme.AllKnownTypes() {
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
@@ -34,7 +34,9 @@ func refuseWrappingNumbers(config *genericapiserver.Config, scheme *runtime.Sche
 	}
 	check := func(r *http.Request) error {
 		info, ok := request.RequestInfoFrom(r.Context())
-		if !ok || r.Method != http.MethodPatch || !isMergedAsMap(r.Header.Get("Content-Type")) {
+		mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+		patchType := types.PatchType(mediaType)
+		if !ok || r.Method != http.MethodPatch || patchType != types.ApplyYAMLPatchType && patchType != types.StrategicMergePatchType {
 			return nil
 		}
 		goType := typeOf[schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]
@@ -50,7 +52,7 @@ func refuseWrappingNumbers(config *genericapiserver.Config, scheme *runtime.Sche
 		if err != nil || int64(len(patch)) > config.MaxRequestBodyBytes {
 			return nil
 		}
-		return numberOutOfRange(patch, goType)
+		return checkTypes(patch, patchType, goType)
 	}
 
 	buildChain := config.BuildHandlerChainFunc
@@ -65,21 +67,68 @@ func refuseWrappingNumbers(config *genericapiserver.Config, scheme *runtime.Sche
 	}
 }
 
-func isMergedAsMap(contentType string) bool {
-	mediaType, _, _ := strings.Cut(contentType, ";")
-	return mediaType == string(types.ApplyYAMLPatchType) || mediaType == string(types.StrategicMergePatchType)
+// checkTypes refuses a patch for any value of the wrong type. The decoder reports only the first,
+// so to let one pass would be to let all that follow it pass.
+func checkTypes(patch []byte, patchType types.PatchType, goType reflect.Type) error {
+	var err error
+	if patchType == types.ApplyYAMLPatchType {
+		patch, err = yaml.YAMLToJSON(patch)
+	} else {
+		patch, err = withoutDirectives(patch)
+	}
+	if err == nil {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(patch, reflect.New(goType).Interface())
+	}
+	if err == nil {
+		return nil
+	}
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok || mismatch.Field == "" {
+		return apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+	}
+	return apierrors.NewBadRequest(fmt.Sprintf("%s: Invalid value: %.40s: must be %s", mismatch.Field, mismatch.Value, describeType(mismatch.Type)))
 }
 
-// numberOutOfRange leaves every other fault of a patch to the handler, which says it better.
-func numberOutOfRange(patch []byte, goType reflect.Type) error {
-	asJSON, err := yaml.YAMLToJSON(patch)
-	if err == nil {
-		err = kjson.UnmarshalCaseSensitivePreserveInts(asJSON, reflect.New(goType).Interface())
+func describeType(goType reflect.Type) string {
+	switch kind := goType.Kind(); kind {
+	case reflect.Int32, reflect.Int64:
+		return "a whole number that fits in an " + kind.String()
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "a " + kind.String()
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if number, found := strings.CutPrefix(mismatch.Value, "number "); found {
-			return apierrors.NewBadRequest(fmt.Sprintf("%s: Invalid value: %s: must be a whole number that fits in an %s", mismatch.Field, number, mismatch.Type.Kind()))
+}
+
+// withoutDirectives leaves the values of a strategic patch. Keys such as $patch are of no field's type.
+func withoutDirectives(patch []byte) ([]byte, error) {
+	var parsed map[string]any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(patch, &parsed); err != nil {
+		return nil, err
+	}
+	return json.Marshal(dropDirectives(parsed))
+}
+
+func dropDirectives(value any) any {
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			// An item can be a directive for its list.
+			if fields, ok := item.(map[string]any); ok && len(fields) == 1 && fields["$patch"] != nil {
+				item = nil
+			}
+			value[i] = dropDirectives(item)
+		}
+	case map[string]any:
+		for key, field := range value {
+			if strings.HasPrefix(key, "$") {
+				delete(value, key)
+			} else {
+				dropDirectives(field)
+			}
 		}
 	}
-	return nil
+	return value
 }

@@ -72,11 +72,16 @@ func (b *storedBackend) Update(ctx context.Context, name string, decide Decide, 
 		return nil, err
 	}
 	updated := b.store.NewFunc()
+	var refusal error
 	err = b.store.Storage.GuaranteedUpdate(ctx, key, updated, false, nil, storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
-		return obj, b.change(ctx, obj, decide)
+		refusal = b.change(ctx, obj, decide)
+		return obj, refusal
 	}), dryRun, nil)
 	if err == nil {
 		return b.stateOf(updated)
+	}
+	if refusal != nil && errors.Is(err, refusal) {
+		return nil, err
 	}
 	err = storageerrors.InterpretUpdateError(err, stored.Resource(ctx), name)
 	if status := apierrors.APIStatus(nil); !errors.As(err, &status) {

@@ -53,7 +53,10 @@ func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 
 	// This applies the patch, if any, and runs the field manager and mutating admission.
 	obj, err := w.request.UpdatedObject(ctx, old.DeepCopy())
-	if err != nil {
+	if status := apierrors.APIStatus(nil); err != nil && !errors.As(err, &status) {
+		// The library gives no status to a patch that does not fit the schema.
+		return Change{}, apierrors.NewBadRequest(err.Error())
+	} else if err != nil {
 		return Change{}, err
 	}
 	scale, ok := obj.(*autoscaling.Scale)
