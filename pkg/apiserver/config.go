@@ -10,16 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericfilters "k8s.io/apiserver/pkg/server/filters"
 	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/client-go/dynamic"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/frontproxy"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/hostinformers"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/policyparams"
 	generatedopenapi "scalebridge.dev/scalebridge/pkg/generated/openapi"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 	"scalebridge.dev/scalebridge/pkg/settings"
@@ -56,6 +60,10 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 		// The plugin would wait for ever for its informers, and refuse every write meanwhile.
 		library.Admission.DisablePlugins = append(library.Admission.DisablePlugins, mutating.PluginName)
 	}
+	library.ExtraAdmissionInitializers = func(*genericapiserver.RecommendedConfig) ([]admission.PluginInitializer, error) {
+		client, err := dynamic.NewForConfig(host.config)
+		return []admission.PluginInitializer{quotaInitializer{}, policyparams.NewInitializer(host.informers, host.client.Discovery(), client)}, err
+	}
 	if o.tlsSecret == "" {
 		if err := library.SecureServing.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
 			return nil, fmt.Errorf("making a self-signed certificate: %w", err)
@@ -67,6 +75,7 @@ func newConfig(o *options, scheme *runtime.Scheme, host *host) (*genericapiserve
 	if err := library.ApplyTo(config); err != nil {
 		return nil, err
 	}
+	config.AdmissionControl = admission.NewChainHandler(hostinformers.Admission{Informers: host.informers}, config.AdmissionControl)
 	// A restart does not bring etcd back.
 	config.LivezChecks = slices.DeleteFunc(slices.Clone(config.LivezChecks), func(check healthz.HealthChecker) bool { return check.Name() == "etcd" })
 

@@ -49,6 +49,6 @@ func wireDeploymentConfigs(w *wiring) error {
 	if err != nil {
 		return err
 	}
-	w.controllers = append(w.controllers, controller.Run)
+	w.controllers = append(w.controllers, w.onceWorkloadsAreListed(controller.Run))
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/hostinformers"
 )
 
 // reachTimeout is how long a host may stay silent at start-up before the server gives up.
@@ -24,8 +26,8 @@ type host struct {
 	// config has no rate limit, since requests wait on it; the host has priority and fairness.
 	config *rest.Config
 	client kubernetes.Interface
-	// informers drop managedFields. Readiness waits for all that are asked for before the server starts.
-	informers informers.SharedInformerFactory
+	// informers drop managedFields. Readiness waits for each, unless the host refuses it.
+	informers *hostinformers.Factory
 	// servesMutatingPolicies is false before Kubernetes 1.36.
 	servesMutatingPolicies bool
 }
@@ -55,7 +57,7 @@ func connectToHost(ctx context.Context, kubeconfig string) (*host, error) {
 	return &host{
 		config:    config,
 		client:    client,
-		informers: informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(dropManagedFields)),
+		informers: hostinformers.New(informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(dropManagedFields))),
 		servesMutatingPolicies: slices.ContainsFunc(admission.APIResources, func(r metav1.APIResource) bool {
 			return r.Name == "mutatingadmissionpolicies"
 		}),

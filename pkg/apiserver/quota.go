@@ -6,7 +6,6 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
-	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
@@ -17,9 +16,6 @@ func enforceQuota(o *genericoptions.RecommendedOptions) {
 	resourcequota.Register(o.Admission.Plugins)
 	// It comes last, so that nothing is charged for an object that another plugin refuses.
 	o.Admission.RecommendedPluginOrder = append(o.Admission.RecommendedPluginOrder, resourcequota.PluginName)
-	o.ExtraAdmissionInitializers = func(*genericapiserver.RecommendedConfig) ([]admission.PluginInitializer, error) {
-		return []admission.PluginInitializer{quotaInitializer{}}, nil
-	}
 }
 
 type quotaInitializer struct{}

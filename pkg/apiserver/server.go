@@ -73,11 +73,11 @@ func run(ctx context.Context, o *options) error {
 		}
 	}
 	w.filter(func(api http.Handler) http.Handler { return store.Filter(api, w.config.Serializer) })
-	server, err := w.newServer()
-	if err != nil {
+	if err := w.orphanForgotten(ctx); err != nil {
 		return err
 	}
-	if err := w.orphanForgotten(ctx); err != nil {
+	server, err := w.newServer()
+	if err != nil {
 		return err
 	}
 
@@ -94,8 +94,11 @@ func (w *wiring) orphanForgotten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(rest.Getter)
-	return orphans.Sweep{Host: client, Configs: configs, Recorder: w.recorder}.Run(ctx)
+	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(orphans.Configs)
+	sweep := &orphans.Sweep{Host: client, Configs: configs, Recorder: w.recorder}
+	w.filter(func(api http.Handler) http.Handler { return sweep.Filter(api, w.config.Serializer) })
+	w.tasks = append(w.tasks, sweep.Finish)
+	return sweep.Start(ctx)
 }
 
 func wireMonitoring(w *wiring) error {

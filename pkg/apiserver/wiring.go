@@ -51,9 +51,9 @@ type wiring struct {
 	handlers map[string]http.Handler
 	// tasks run on every replica, once it listens.
 	tasks []func(context.Context)
-	// controllers run once all caches have synced, for each term in which this replica holds the Lease.
+	// controllers run once synced is closed, for each term in which this replica holds the Lease.
 	controllers []func(context.Context)
-	// synced is closed when all caches have synced.
+	// synced is closed when each cache has synced, or the host has refused it.
 	synced chan struct{}
 }
 
@@ -114,7 +114,7 @@ func (w *wiring) filter(wrap func(http.Handler) http.Handler) {
 	}
 }
 
-// start runs all that works in the background. It returns when the caches have synced, and until
+// start runs all that works in the background. It returns when the caches have settled, and until
 // then the server is not ready.
 func (w *wiring) start(ctx context.Context) {
 	w.host.informers.Start(ctx.Done())
@@ -124,7 +124,16 @@ func (w *wiring) start(ctx context.Context) {
 	}
 	w.host.informers.WaitForCacheSync(ctx.Done())
 	w.informers.WaitForCacheSync(ctx.Done())
-	if cache.WaitForCacheSync(ctx.Done(), w.pods.HasSynced) {
+	if cache.WaitForCacheSync(ctx.Done(), func() bool { return w.pods.HasSynced() || w.host.informers.Lacks("pods") != nil }) {
 		close(w.synced)
+	}
+}
+
+// onceWorkloadsAreListed holds back a controller that would take an empty cache for an empty cluster.
+func (w *wiring) onceWorkloadsAreListed(controller func(context.Context)) func(context.Context) {
+	return func(ctx context.Context) {
+		if cache.WaitForCacheSync(ctx.Done(), w.pods.HasSynced, func() bool { return w.host.informers.Lacks("replicationcontrollers") == nil }) {
+			controller(ctx)
+		}
 	}
 }

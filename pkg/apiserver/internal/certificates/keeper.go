@@ -49,7 +49,8 @@ var _ dynamiccertificates.CertKeyContentProvider = &Keeper{}
 // NewKeeper returns a Keeper that has a certificate, from the Secret or newly made.
 func NewKeeper(ctx context.Context, config Config) (*Keeper, error) {
 	k := &Keeper{config: config, policy: policy{host: config.Host, validity: config.Validity}}
-	if err := k.refresh(ctx); err != nil {
+	// If the host only refuses a renewal, the stored certificate serves meanwhile.
+	if err := k.refresh(ctx); err != nil && k.data == nil {
 		return nil, err
 	}
 	// Clients should trust the server from its first handshake. Run tries again, and logs a failure.
@@ -89,6 +90,10 @@ func (k *Keeper) renewSecret(ctx context.Context) error {
 		delete(secret.Data, signerKey)
 	} else if err != nil {
 		return err
+	}
+
+	if stored := decodeKeyring(secret.Data); k.data == nil && stored.verifies(stored.trusted(), k.config.Host, time.Now()) {
+		k.serve(secret.Data)
 	}
 
 	var trustedSince time.Time

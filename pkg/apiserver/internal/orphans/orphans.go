@@ -5,7 +5,12 @@ package orphans
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -19,37 +24,103 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 )
 
-const concurrency = 8
+const (
+	concurrency = 8
+	// startBudget is how long the host's webhooks can delay the start.
+	startBudget = 10 * time.Second
+	retryPeriod = 10 * time.Second
+)
 
 var replicationControllers = corev1.SchemeGroupVersion.WithResource("replicationcontrollers")
 
-// Sweep compares the host's ReplicationControllers with the stored DeploymentConfigs.
-type Sweep struct {
-	Host     metadata.Interface
-	Configs  rest.Getter
-	Recorder record.EventRecorder
+// Configs is the store of DeploymentConfigs.
+type Configs interface {
+	rest.Getter
+	rest.Lister
 }
 
-// Run takes the owner reference off each ReplicationController whose config is not stored. It
-// must have succeeded before the server answers any request.
-func (s Sweep) Run(ctx context.Context) error {
+// Sweep takes the owner reference off each ReplicationController whose config is not stored.
+// Where the host refuses that, Filter keeps the garbage collector from learning of the loss.
+type Sweep struct {
+	Host     metadata.Interface
+	Configs  Configs
+	Recorder record.EventRecorder
+
+	// owned are those that are still to be orphaned. It is nil until they could be listed.
+	owned atomic.Pointer[[]dependent]
+}
+
+// dependent is a ReplicationController and the config that it names as its owner.
+type dependent struct {
+	rc    corev1.ObjectReference
+	owner metav1.OwnerReference
+}
+
+// Start must have succeeded before the server answers any request. No refusal by the host fails it.
+func (s *Sweep) Start(ctx context.Context) error {
+	if err := s.find(ctx); apierrors.IsForbidden(err) {
+		klog.FromContext(ctx).Error(err, "The garbage collector is told of no DeploymentConfig until this right is granted")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startBudget)
+	defer cancel()
+	s.orphanAll(ctx)
+	return nil
+}
+
+// Finish tries again what Start could not do, until it is done or ctx ends.
+func (s *Sweep) Finish(ctx context.Context) {
+	for !s.done() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryPeriod):
+		}
+		// No second search: it would also spare the pods of a config that was deleted just now.
+		if s.owned.Load() != nil || s.find(ctx) == nil {
+			s.orphanAll(ctx)
+		}
+	}
+}
+
+func (s *Sweep) done() bool {
+	owned := s.owned.Load()
+	return owned != nil && len(*owned) == 0
+}
+
+func (s *Sweep) find(ctx context.Context) error {
+	var mu sync.Mutex
+	var owned []dependent
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.SetLimit(concurrency)
 	// Each config is read after its ReplicationController, so one that another replica creates meanwhile is found.
 	listErr := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return s.Host.Resource(replicationControllers).List(ctx, options)
-	}).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
+	}).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		rc := obj.(metav1.Object)
 		for _, owner := range rc.GetOwnerReferences() {
 			kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-			if kind.Group == apps.GroupName && kind.Kind == "DeploymentConfig" {
-				checks.Go(func() error { return s.check(ctx, rc, owner) })
+			if kind.Group != apps.GroupName || kind.Kind != "DeploymentConfig" {
+				continue
 			}
+			d := dependent{corev1.ObjectReference{APIVersion: "v1", Kind: "ReplicationController", Namespace: rc.GetNamespace(), Name: rc.GetName(), UID: rc.GetUID()}, owner}
+			checks.Go(func() error {
+				forgotten, err := s.isForgotten(ctx, d)
+				if forgotten {
+					mu.Lock()
+					defer mu.Unlock()
+					owned = append(owned, d)
+				}
+				return err
+			})
 		}
 		return nil
 	})
@@ -59,38 +130,59 @@ func (s Sweep) Run(ctx context.Context) error {
 	if listErr != nil {
 		return fmt.Errorf("listing ReplicationControllers, to protect those that the store does not know: %w", listErr)
 	}
+	s.owned.Store(&owned)
 	return nil
 }
 
-func (s Sweep) check(ctx context.Context, rc metav1.Object, owner metav1.OwnerReference) error {
-	config, err := s.Configs.Get(request.WithNamespace(ctx, rc.GetNamespace()), owner.Name, &metav1.GetOptions{})
+func (s *Sweep) isForgotten(ctx context.Context, d dependent) (bool, error) {
+	config, err := s.Configs.Get(request.WithNamespace(ctx, d.rc.Namespace), d.owner.Name, &metav1.GetOptions{})
 	switch {
-	case err == nil && config.(metav1.Object).GetUID() == owner.UID:
-		return nil
+	case err == nil:
+		return config.(metav1.Object).GetUID() != d.owner.UID, nil
 	// A bad request is a name that no config can have. Anyone may write one into a reference.
-	case err != nil && !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err):
-		return fmt.Errorf("looking for the DeploymentConfig of ReplicationController %s: %w", klog.KObj(rc), err)
+	case apierrors.IsNotFound(err) || apierrors.IsBadRequest(err):
+		return true, nil
+	default:
+		return false, fmt.Errorf("looking for the DeploymentConfig of ReplicationController %s/%s: %w", d.rc.Namespace, d.rc.Name, err)
 	}
+}
 
-	patch, err := withoutOwner(owner.UID)
+func (s *Sweep) orphanAll(ctx context.Context) {
+	owned := *s.owned.Load()
+	orphaned := make([]bool, len(owned))
+	workqueue.ParallelizeUntil(ctx, concurrency, len(owned), func(i int) {
+		d := owned[i]
+		err := s.orphan(ctx, d)
+		if orphaned[i] = err == nil || apierrors.IsNotFound(err); !orphaned[i] {
+			s.Recorder.Eventf(&d.rc, corev1.EventTypeWarning, "FailedOrphan",
+				"Scalebridge's store does not have the DeploymentConfig %s that owns this. The pods keep running, but no config can adopt them until the owner reference is removed: %v", d.owner.Name, err)
+		}
+	})
+	var left []dependent
+	for i, d := range owned {
+		if !orphaned[i] {
+			left = append(left, d)
+		}
+	}
+	s.owned.Store(&left)
+}
+
+func (s *Sweep) orphan(ctx context.Context, d dependent) error {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
+		"ownerReferences": []map[string]any{{"$patch": "delete", "uid": d.owner.UID}},
+	}})
 	if err != nil {
 		return err
 	}
-	_, err = s.Host.Resource(replicationControllers).Namespace(rc.GetNamespace()).Patch(ctx, rc.GetName(), types.StrategicMergePatchType, patch, metav1.PatchOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("orphaning ReplicationController %s, whose DeploymentConfig is not in the store: %w", klog.KObj(rc), err)
+	rc, err := s.Host.Resource(replicationControllers).Namespace(d.rc.Namespace).Patch(ctx, d.rc.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(rc.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == d.owner.UID }) {
+		return errors.New("the cluster's admission put it back")
 	}
 	klog.FromContext(ctx).Info("Orphaned a ReplicationController whose DeploymentConfig is not in the store", "replicationController", klog.KObj(rc))
-	subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "ReplicationController", Namespace: rc.GetNamespace(), Name: rc.GetName(), UID: rc.GetUID()}
-	s.Recorder.Eventf(subject, corev1.EventTypeWarning, "Orphaned",
-		"Scalebridge's store does not have the DeploymentConfig %s that owned this. The pods keep running; apply that config again to adopt them.", owner.Name)
+	s.Recorder.Eventf(&d.rc, corev1.EventTypeWarning, "Orphaned",
+		"Scalebridge's store does not have the DeploymentConfig %s that owned this. The pods keep running; apply that config again to adopt them.", d.owner.Name)
 	return nil
-}
-
-func withoutOwner(uid types.UID) ([]byte, error) {
-	return json.Marshal(map[string]any{"metadata": map[string]any{
-		"ownerReferences": []map[string]any{{"$patch": "delete", "uid": uid}},
-	}})
 }
