@@ -1,4 +1,3 @@
-// Package guarding applies the rollout guard.
 package guarding
 
 import (
@@ -8,11 +7,9 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/events"
 )
@@ -26,8 +23,7 @@ const (
 
 // UnlistedWrite is a change of a count by a user who is not in --autoscaler-users.
 type UnlistedWrite struct {
-	Kind      schema.GroupVersionKind
-	Object    *metav1.ObjectMeta
+	*subject.Subject
 	User      string
 	Requested int32
 	// Refusal is what the user was told, if the write was refused.
@@ -52,7 +48,7 @@ func NewUnlistedUsers(hpas *autoscalers.Index, reporter *events.Reporter, listed
 
 // Observe notes a write. It does not block.
 func (u *UnlistedUsers) Observe(write UnlistedWrite) {
-	target := autoscalers.Target{GroupKind: write.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(write.Object)}
+	target := write.Target()
 	for _, hpa := range u.autoscalers.For(target) {
 		if write.Refusal == "" {
 			u.latest.Set(target, write, statusDelay)

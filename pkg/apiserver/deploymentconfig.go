@@ -3,6 +3,7 @@ package apiserver
 import (
 	"k8s.io/apiserver/pkg/admission"
 
+	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/pkg/admission/hpawebhook"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
@@ -50,5 +51,5 @@ func wireDeploymentConfigs(w *wiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, w.onceWorkloadsAreListed(controller.Run))
-	return nil
+	return w.guard.Watch(guarding.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()))
 }

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
@@ -57,5 +58,5 @@ func wireScaleGroups(w *wiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return nil
+	return w.guard.Watch(guarding.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()))
 }

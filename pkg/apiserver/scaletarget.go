@@ -6,8 +6,11 @@ import (
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
+	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	profilecontroller "scalebridge.dev/scalebridge/pkg/controller/scaleprofile"
@@ -60,8 +63,9 @@ func wireScaleTargets(w *wiring) error {
 	}
 	w.serve(scalebridgev1.SchemeGroupVersion, storage)
 
+	status := targetstatus.NewWriter(storage["scaletargets"].(*registry.Store))
 	controller, err := targetcontroller.New(targetcontroller.Config{
-		Client:       w.client.ScalebridgeV1(),
+		Status:       &status,
 		ScaleTargets: w.informers.Scalebridge().V1().ScaleTargets(),
 		Targets:      client,
 		Pods:         w.pods,
@@ -71,7 +75,7 @@ func wireScaleTargets(w *wiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return nil
+	return w.guard.Watch(guarding.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status))
 }
 
 func wireScaleProfiles(w *wiring) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"scalebridge.dev/scalebridge/internal/guarding"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,7 @@ type wiring struct {
 	recorder    record.EventRecorder
 	reader      *stored.Reader
 	scale       *scale.Config
+	guard       *guarding.Controller
 
 	resources map[schema.GroupVersion]map[string]rest.Storage
 	// handlers serve paths outside the API.

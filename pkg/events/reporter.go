@@ -49,6 +49,18 @@ func (r *Reporter) Warn(kind schema.GroupVersionKind, object metav1.Object, reas
 	}
 }
 
+// WarnAbout is Warn for a message that quotes a measurement. It counts as a repeat of any earlier
+// one with the same summary, so that a metric that wavers does not leave an Event at every poll.
+func (r *Reporter) WarnAbout(kind schema.GroupVersionKind, object metav1.Object, reason, summary, message string) {
+	type topic notice
+	key := topic{object.GetUID(), reason, summary}
+	if _, told := r.recent.Get(key); told {
+		return
+	}
+	r.recent.Add(key, nil, repeatAfter)
+	r.Warn(kind, object, reason, message)
+}
+
 func (r *Reporter) warn(kind schema.GroupVersionKind, object metav1.Object, reason, message string) {
 	key := notice{object.GetUID(), reason, message}
 	if _, told := r.recent.Get(key); told {

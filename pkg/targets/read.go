@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/scaleclient"
+	"scalebridge.dev/scalebridge/internal/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
@@ -162,17 +163,15 @@ func (b *binding) view(e *evaluation, cached bool) (*View, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
-	spec := &b.target.Spec
 	v := &View{
 		UID:            e.uid,
 		Replicas:       e.reading.Replicas,
 		Selector:       e.reading.Selector,
-		Limits:         e.reading.Limits(bounds.FromSpec(spec.MinReplicas, spec.MaxReplicas)),
+		Limits:         e.reading.Limits(subject.Limits(b.target)),
 		RevisionLabels: b.mapping.RevisionLabels(),
 		ReadOnly:       b.mapping.ReadOnly(),
 		binding:        b, evaluation: e, cached: cached,
 	}
-	v.Limits.DenyScaleDown = spec.ScaleDown == scalebridgev1.ScaleDownDeny
 	if e.reading.StatusReplicas != nil {
 		v.StatusReplicas = *e.reading.StatusReplicas
 		return v, nil

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/members"
 )
 
-var groupKind = scalebridgev1.SchemeGroupVersion.WithKind("ScaleGroup")
+var groupKind = subject.ScaleGroup
 
 // goneAfter outlasts a workload that is deleted and made again, and a gap in a cluster's discovery.
 const goneAfter = 30 * time.Second

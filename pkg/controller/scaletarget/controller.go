@@ -9,9 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/controller/loop"
 	"scalebridge.dev/scalebridge/pkg/events"
@@ -32,11 +34,11 @@ const (
 	pollPeriod = 4 * time.Second
 )
 
-var kind = scalebridgev1.SchemeGroupVersion.WithKind("ScaleTarget")
-
 // Config is what the controller needs.
 type Config struct {
+	// Client writes the status, unless Status is set.
 	Client       scalebridgeclient.ScaleTargetsGetter
+	Status       *targetstatus.Writer
 	ScaleTargets informers.ScaleTargetInformer
 	Targets      *targets.Client
 	Pods         *pods.Cache
@@ -45,7 +47,7 @@ type Config struct {
 
 // Controller reconciles ScaleTargets.
 type Controller struct {
-	client    scalebridgeclient.ScaleTargetsGetter
+	status    targetstatus.Writer
 	lister    listers.ScaleTargetLister
 	targets   *targets.Client
 	events    *events.Reporter
@@ -56,7 +58,7 @@ type Controller struct {
 
 // New returns a controller that queues work from now on.
 func New(config Config) (*Controller, error) {
-	c := &Controller{client: config.Client, lister: config.ScaleTargets.Lister(), targets: config.Targets, events: config.Events}
+	c := &Controller{status: ptr.Deref(config.Status, targetstatus.Through(config.Client)), lister: config.ScaleTargets.Lister(), targets: config.Targets, events: config.Events}
 	c.loop = loop.New("scaletarget", workers, c.sync)
 	soon := func(name cache.ObjectName) { c.loop.AddAfter(name, batchDelay) }
 	c.interests = config.Pods.NewInterests(soon)
@@ -140,14 +142,14 @@ func (c *Controller) updateStatus(ctx context.Context, target *scalebridgev1.Sca
 ) error {
 	updated := *target
 	updated.Status = *status
-	if _, err := c.client.ScaleTargets(target.Namespace).UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
+	if err := c.status.Replace(ctx, &updated); err != nil {
 		if apierrors.IsNotFound(err) {
 			return nil
 		}
 		return err
 	}
 	if external != nil && !view.ReadOnly {
-		c.events.Warn(kind, target, eventExternalChange, externalMessage(target, external))
+		c.events.Warn(subject.ScaleTarget, target, eventExternalChange, externalMessage(target, external))
 	}
 	return nil
 }

@@ -8,9 +8,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/retry"
-	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/history"
 	"scalebridge.dev/scalebridge/pkg/targets"
@@ -70,10 +70,7 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 	if (manager == targets.FieldManager || manager == targets.UnknownManager) && age < ownWriteTime && !view.ReadOnly {
 		return nil, nil, ownWriteTime - age, nil
 	}
-	return view, &scalebridgev1.ScaleChange{
-		Time: metav1.Now().Rfc3339Copy(), User: manager,
-		From: from, To: view.Replicas, Requested: view.Replicas, Reason: scalebridgev1.ScaleReasonExternal,
-	}, 0, nil
+	return view, new(targetstatus.External(manager, from, view.Replicas)), 0, nil
 }
 
 func recordExternal(status *scalebridgev1.ScaleTargetStatus, change *scalebridgev1.ScaleChange) {
@@ -116,33 +113,15 @@ func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarg
 		return wanted, nil
 	}, false)
 	if err != nil {
-		c.events.Warn(kind, target, eventRevertFailed, fmt.Sprintf("cannot put the count back from %d to %d: %v", view.Replicas, wanted, err))
+		c.events.Warn(subject.ScaleTarget, target, eventRevertFailed, fmt.Sprintf("cannot put the count back from %d to %d: %v", view.Replicas, wanted, err))
 		return err
 	}
 	if overtaken {
 		return nil
 	}
-	c.events.Warn(kind, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
-	return c.recordRevert(ctx, target, scalebridgev1.ScaleChange{
+	c.events.Warn(subject.ScaleTarget, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
+	return c.status.Record(ctx, target, targetstatus.Write{Source: view.Source(), Change: &scalebridgev1.ScaleChange{
 		Time: metav1.Now().Rfc3339Copy(), User: targets.FieldManager,
 		From: view.Replicas, To: written.Replicas, Requested: *last, Reason: scalebridgev1.ScaleReasonReverted,
-	})
-}
-
-func (c *Controller) recordRevert(ctx context.Context, reverted *scalebridgev1.ScaleTarget, change scalebridgev1.ScaleChange) error {
-	client := c.client.ScaleTargets(reverted.Namespace)
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		target, err := client.Get(ctx, reverted.Name, metav1.GetOptions{})
-		if err != nil || target.UID != reverted.UID {
-			return err
-		}
-		status := &target.Status
-		status.History = history.Record(status.History, change)
-		// A later write through the scale subresource may have been recorded first.
-		if ptr.Equal(status.Source, reverted.Status.Source) && ptr.Equal(status.DesiredReplicas, &change.From) {
-			status.DesiredReplicas, status.LastWrittenReplicas = &change.To, &change.To
-		}
-		_, err = client.UpdateStatus(ctx, target, metav1.UpdateOptions{})
-		return err
-	})
+	}})
 }

@@ -5,13 +5,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/revisions"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
 var countPaths = managedfields.ResourcePathMappings{
@@ -19,7 +19,7 @@ var countPaths = managedfields.ResourcePathMappings{
 	openshiftappsv1.SchemeGroupVersion.String(): fieldpath.MakePathOrDie("spec", "replicas"),
 }
 
-var kind = appsv1.SchemeGroupVersion.WithKind("DeploymentConfig")
+var kind = subject.DeploymentConfig
 
 func storedKind(cache *pods.Cache) scale.StoredKind {
 	return scale.StoredKind{
@@ -30,14 +30,13 @@ func storedKind(cache *pods.Cache) scale.StoredKind {
 				Meta:     &config.ObjectMeta,
 				Replicas: &config.Spec.Replicas,
 				Log:      &config.Status.CountLog,
-				Limits:   bounds.FromSpec(config.Spec.MinReplicas, config.Spec.MaxReplicas),
+				Limits:   subject.Limits(config),
 			}
 		},
 		Describe: func(obj runtime.Object, state *scale.State) error {
 			config := obj.(*apps.DeploymentConfig)
-			state.StatusReplicas = config.Status.Replicas
+			*state = *subject.Of(config)
 			state.Selector = revisions.PodSelector(config.Namespace, config.Name, config.Spec.Selector, cache)
-			state.Rollout = scale.Rollout{Mode: config.Spec.RolloutGuard, RevisionLabels: []string{appsv1.RevisionPodLabel}, Window: config.Status.Rollout}
 			return nil
 		},
 	}

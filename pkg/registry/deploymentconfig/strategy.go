@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/apps/validation"
@@ -24,7 +25,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 	"scalebridge.dev/scalebridge/pkg/revisions"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
 const defaultRevisionHistoryLimit int32 = 10
@@ -86,7 +86,7 @@ func (s strategy) firstCount(ctx context.Context, config *apps.DeploymentConfig)
 	defer cancel()
 	// A host that does not answer is reported by the trial of the template.
 	if running, err := revisions.OrphanedCount(ctx, s.host, config); err == nil && running > 0 {
-		count, _ := bounds.FromSpec(spec.MinReplicas, spec.MaxReplicas).Clamp(running)
+		count, _ := subject.Limits(config).Clamp(running)
 		return count
 	}
 	return ptr.Deref(spec.MinReplicas, min(1, ptr.Deref(spec.MaxReplicas, 1)))

@@ -4,14 +4,12 @@ package scale
 
 import (
 	"context"
-	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
 // Backend reads and writes the count of one kind. The namespace is in the context. A count that
@@ -37,49 +35,19 @@ type Change struct {
 	ManagedFields []metav1.ManagedFieldsEntry
 }
 
-// State is all that the handler needs to know of one object.
-type State struct {
-	// Kind is the object's kind in its stored version, whichever group the request used.
-	Kind schema.GroupVersionKind
-	// Object is the object's metadata, which the handler does not change.
-	Object *metav1.ObjectMeta
-
-	// Version is the Scale's resourceVersion.
-	Version string
-	// CountChangedAfter is the last version with an earlier count. Leave it empty if Version
-	// changes only with the count.
-	CountChangedAfter string
-
-	// Replicas is the desired count, and StatusReplicas the number that exist.
-	Replicas, StatusReplicas int32
-	// Selector matches one pod per replica. It is never empty.
-	Selector labels.Selector
-	// Limits are the rules for changing the count.
-	Limits bounds.Limits
-
-	// Rollout is what the rollout guard needs.
-	Rollout Rollout
+// Guard is the rollout guard, as the handler sees it.
+type Guard interface {
+	// StatusReplicas returns the status.replicas to report.
+	StatusReplicas(state *State) int32
+	// Review judges an autoscaler's write. It has no side effects.
+	Review(ctx context.Context, state *State, requested int32) Verdict
 }
 
-// Rollout is what the rollout guard needs to know of one object.
-type Rollout struct {
-	// Mode is spec.rolloutGuard.
-	Mode scalebridge.RolloutGuardMode
-	// RevisionLabels are the pod labels that tell revisions apart.
-	RevisionLabels []string
-	// Surging is set by a kind that recognises a rollout without looking at pods.
-	Surging bool
-	// Window is status.rollout.
-	Window *scalebridge.RolloutWindow
-}
-
-// unchangedSince reports whether the count has been what it is now ever since version.
-func (s *State) unchangedSince(version string) bool {
-	if version == s.Version {
-		return true
-	}
-	seen, err1 := strconv.ParseUint(version, 10, 64)
-	changed, err2 := strconv.ParseUint(s.CountChangedAfter, 10, 64)
-	current, err3 := strconv.ParseUint(s.Version, 10, 64)
-	return err1 == nil && err2 == nil && err3 == nil && changed < seen && seen < current
-}
+type (
+	// State is all that the handler needs to know of one object. Its Selector is set.
+	State = subject.Subject
+	// Rollout is what the rollout guard needs to know of one object.
+	Rollout = subject.Rollout
+	// Verdict is the guard's answer to one write.
+	Verdict = guarding.Verdict
+)

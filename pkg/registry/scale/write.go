@@ -95,7 +95,7 @@ func checkRequest(ctx context.Context, scale *autoscaling.Scale, current *State)
 		return apierrors.NewConflict(stored.Resource(ctx), name,
 			fmt.Errorf("precondition failed: the Scale is for UID %s, but the object has UID %s", scale.UID, current.Object.UID))
 	}
-	if scale.ResourceVersion != "" && !current.unchangedSince(scale.ResourceVersion) {
+	if scale.ResourceVersion != "" && !current.UnchangedSince(scale.ResourceVersion) {
 		return apierrors.NewConflict(stored.Resource(ctx), name,
 			errors.New("the object has been modified: its count has changed since this Scale was read; read it again and retry"))
 	}
@@ -112,7 +112,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 	if !autoscaler {
 		refusal := current.Limits.Refusal(current.Replicas, requested)
 		if unlisted := w.rest.config.Unlisted; unlisted != nil && requested != current.Replicas && !stored.ByServer(ctx) {
-			unlisted.Observe(guarding.UnlistedWrite{Kind: current.Kind, Object: current.Object, User: user, Requested: requested, Refusal: refusal})
+			unlisted.Observe(guarding.UnlistedWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
 		}
 		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})

@@ -3,20 +3,18 @@ package scalegroup
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
 var countPaths = managedfields.ResourcePathMappings{
@@ -24,14 +22,14 @@ var countPaths = managedfields.ResourcePathMappings{
 }
 
 var storedKind = scale.StoredKind{
-	Kind: scalebridgev1.SchemeGroupVersion.WithKind("ScaleGroup"),
+	Kind: subject.ScaleGroup,
 	Count: func(obj runtime.Object) scale.Count {
 		group := obj.(*scalebridge.ScaleGroup)
 		return scale.Count{
 			Meta:     &group.ObjectMeta,
 			Replicas: &group.Spec.Replicas,
 			Log:      &group.Status.CountLog,
-			Limits:   bounds.FromSpec(group.Spec.MinReplicas, group.Spec.MaxReplicas),
+			Limits:   subject.Limits(group),
 		}
 	},
 	Describe:   describe,
@@ -44,19 +42,7 @@ func describe(obj runtime.Object, state *scale.State) error {
 	if ready := meta.FindStatusCondition(group.Status.Conditions, scalebridgev1.ConditionReady); ready.Status != metav1.ConditionTrue {
 		return apierrors.NewServiceUnavailable(fmt.Sprintf("ScaleGroup %s/%s has no Scale: %s", group.Namespace, group.Name, ready.Message))
 	}
-	selector, err := labels.Parse(group.Status.Selector)
-	if err != nil {
-		return apierrors.NewInternalError(err)
-	}
-	if group.Spec.Policy == scalebridge.GroupPolicyObserve {
-		state.Replicas = *group.Status.DesiredReplicas
-	}
-	state.StatusReplicas, state.Selector = *group.Status.Replicas, selector
-	state.Rollout = scale.Rollout{
-		Mode:    group.Spec.RolloutGuard,
-		Window:  group.Status.Rollout,
-		Surging: slices.ContainsFunc(group.Status.Members, func(m scalebridge.GroupMemberStatus) bool { return *m.Replicas > *m.DesiredReplicas }),
-	}
+	*state = *subject.Of(group)
 	return nil
 }
 

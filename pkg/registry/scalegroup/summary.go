@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 	"scalebridge.dev/scalebridge/pkg/scaling/selectors"
 )
 
@@ -36,7 +36,7 @@ func summarize(group *scalebridge.ScaleGroup) {
 	meta.SetStatusCondition(&group.Status.Conditions, ready)
 
 	if spec, sum := &group.Spec, group.Status.DesiredReplicas; spec.Policy != scalebridge.GroupPolicyObserve && spec.Replicas == nil && sum != nil {
-		total, _ := bounds.FromSpec(spec.MinReplicas, spec.MaxReplicas).Clamp(*sum)
+		total, _ := subject.Limits(group).Clamp(*sum)
 		spec.Replicas = &total
 	}
 }

@@ -4,31 +4,26 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
-	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
-	"scalebridge.dev/scalebridge/pkg/scaling/history"
 	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
-const (
-	// writeLocks is large so that a target with a slow webhook is unlikely to hold up another.
-	writeLocks    = 1 << 14
-	recordTimeout = 5 * time.Second
-)
+// writeLocks is large so that a target with a slow webhook is unlikely to hold up another.
+const writeLocks = 1 << 14
 
 // countPaths gives the managers of the Scale's count a field to own. In the target itself, the
 // count's manager is always the server.
@@ -40,12 +35,13 @@ type backend struct {
 	store   *registry.Store
 	reader  *stored.Reader
 	targets *targets.Client
+	status  targetstatus.Writer
 	// writing keeps the history of a ScaleTarget in the order of its writes.
 	writing keymutex.KeyMutex
 }
 
 func newBackend(config Config, store *registry.Store) scale.Backend {
-	return &backend{store: store, reader: config.Reader, targets: config.Targets, writing: keymutex.NewHashed(writeLocks)}
+	return &backend{store: store, reader: config.Reader, targets: config.Targets, status: targetstatus.NewWriter(store), writing: keymutex.NewHashed(writeLocks)}
 }
 
 func (b *backend) Get(ctx context.Context, name string) (*scale.State, error) {
@@ -80,7 +76,9 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 		// The write is about to erase the only trace of a change that the controller has yet to record.
 		overwritten = ""
 		if seen := target.Status.DesiredReplicas; change.Entry != nil && seen != nil && *seen != current.Replicas {
-			overwritten = current.Manager(ctx)
+			if manager := current.Manager(ctx); manager != targets.FieldManager {
+				overwritten = manager
+			}
 		}
 		return change.Replicas, nil
 	}, dryRun)
@@ -88,55 +86,20 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 		return nil, err
 	}
 
+	write := targetstatus.Write{Source: view.Source(), Overwritten: overwritten, ManagedFields: change.ManagedFields}
 	if change.Entry != nil {
-		change.Entry.To = view.Replicas
+		write.Change = &scalebridgev1.ScaleChange{}
+		utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
+		write.Change.To = view.Replicas
 	}
 	if !dryRun && (change.Entry != nil || change.ManagedFields != nil) {
-		if err := b.record(ctx, target, view.Source(), change, overwritten); err != nil {
+		if err := b.status.Record(ctx, target, write); err != nil {
 			// To fail now would tell the caller that a count which has changed has not.
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
 			warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
 		}
 	}
 	return stateOf(target, view), nil
-}
-
-// record goes to the storage directly, since nothing that a strategy checks has changed.
-func (b *backend) record(ctx context.Context, written *scalebridgev1.ScaleTarget, source scalebridgev1.CountSource, change scale.Change, overwritten string) error {
-	key, err := b.store.KeyFunc(ctx, written.Name)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
-	defer cancel()
-	return b.store.Storage.GuaranteedUpdate(ctx, key, b.store.NewFunc(), false, &storage.Preconditions{UID: &written.UID},
-		storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
-			target := obj.(*scalebridge.ScaleTarget)
-			// With another spec, the managers are out of date.
-			if change.ManagedFields != nil && target.Generation == written.Generation {
-				target.ManagedFields = change.ManagedFields
-			}
-			if change.Entry != nil {
-				recordChange(&target.Status, scalebridge.CountSource(source), *change.Entry, overwritten)
-			}
-			return target, nil
-		}), false, nil)
-}
-
-func recordChange(status *scalebridge.ScaleTargetStatus, source scalebridge.CountSource, entry scalebridge.ScaleChange, overwritten string) {
-	if status.Source == nil || *status.Source != source {
-		status.Source, status.DesiredReplicas = &source, nil
-	}
-	if seen := status.DesiredReplicas; overwritten != "" && overwritten != targets.FieldManager && seen != nil && *seen != entry.From {
-		status.History = history.Record(status.History, scalebridge.ScaleChange{
-			Time: entry.Time, User: overwritten,
-			From: *seen, To: entry.From, Requested: entry.From, Reason: scalebridge.ScaleReasonExternal,
-		})
-	}
-	if entry.To != entry.From {
-		status.History = history.Record(status.History, entry)
-	}
-	status.DesiredReplicas, status.LastWrittenReplicas = &entry.To, &entry.To
 }
 
 func (b *backend) scaleTarget(ctx context.Context, name string) (*scalebridgev1.ScaleTarget, error) {
@@ -148,19 +111,10 @@ func (b *backend) scaleTarget(ctx context.Context, name string) (*scalebridgev1.
 }
 
 func stateOf(target *scalebridgev1.ScaleTarget, view *targets.View) *scale.State {
-	return &scale.State{
-		Kind:   kind,
-		Object: &target.ObjectMeta,
-		// This changes with the count alone, so no churn of the target can fail a write.
-		Version:        view.UID + "." + strconv.Itoa(int(view.Replicas)),
-		Replicas:       view.Replicas,
-		StatusReplicas: view.StatusReplicas,
-		Selector:       view.Selector,
-		Limits:         view.Limits,
-		Rollout: scale.Rollout{
-			Mode:           scalebridge.RolloutGuardMode(target.Spec.RolloutGuard),
-			RevisionLabels: view.RevisionLabels,
-			Window:         (*scalebridge.RolloutWindow)(target.Status.Rollout),
-		},
-	}
+	state := subject.Of(target)
+	// This changes with the count alone, so no churn of the target can fail a write.
+	state.Version = view.UID + "." + strconv.Itoa(int(view.Replicas))
+	state.Replicas, state.StatusReplicas, state.Selector = view.Replicas, view.StatusReplicas, view.Selector
+	state.Limits, state.Rollout.RevisionLabels = view.Limits, view.RevisionLabels
+	return state
 }

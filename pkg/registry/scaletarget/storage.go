@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -22,7 +23,7 @@ import (
 
 var (
 	resource = scalebridge.Resource("scaletargets")
-	kind     = scalebridgev1.SchemeGroupVersion.WithKind("ScaleTarget")
+	kind     = subject.ScaleTarget
 )
 
 // Config is what the storage needs from the server.

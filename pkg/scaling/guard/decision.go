@@ -52,7 +52,11 @@ type Decision struct {
 	Excess int32
 	// Reason gives the arithmetic in a sentence. It is empty for an exempt write.
 	Reason string
-	// Gist is Reason up to the value of a metric, which changes with every reading.
+	// Summary is Reason up to the value of a metric, which changes with every reading.
+	Summary string
+	// Gist is the same.
+	//
+	// Deprecated: use Summary.
 	Gist string
 }
 
@@ -99,8 +103,8 @@ func Decide(w Write, hpas ...Evidence) Decision {
 	case w.Mode == scalebridgev1.RolloutGuardObserve:
 		d.Outcome, d.Replicas, verb = WouldHold, w.Requested, "would have "+verb
 	}
-	d.Gist = fmt.Sprintf("asked for %d, %s %d: %s", w.Requested, verb, granted, w.situation())
-	d.Reason = d.Gist + ", and " + w.cause(granted, floor, known)
+	d.Summary = fmt.Sprintf("asked for %d, %s %d: %s", w.Requested, verb, granted, w.situation())
+	d.Gist, d.Reason = d.Summary, d.Summary+", and "+w.cause(granted, floor, known)
 	return d
 }
 
@@ -113,7 +117,7 @@ func minReplicasOf(e Evidence) int32 {
 
 func (w Write) unchecked(why string) Decision {
 	reason := fmt.Sprintf("asked for %d, granted %[1]d unchecked %s: %s", w.Requested, w.when(), why)
-	return Decision{Outcome: Unchecked, Replicas: w.Requested, Gist: reason, Reason: reason}
+	return Decision{Outcome: Unchecked, Replicas: w.Requested, Summary: reason, Gist: reason, Reason: reason}
 }
 
 func (w Write) when() string {

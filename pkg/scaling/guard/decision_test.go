@@ -136,8 +136,8 @@ func TestTheReasonGivesTheArithmetic(t *testing.T) {
 			if d.Outcome != tc.outcome || d.Replicas != tc.stored || d.Reason != tc.reason {
 				t.Errorf("got outcome %d, %d replicas:\n%s\nwant outcome %d, %d replicas:\n%s", d.Outcome, d.Replicas, d.Reason, tc.outcome, tc.stored, tc.reason)
 			}
-			if d.Gist == "" || !strings.HasPrefix(d.Reason, d.Gist) {
-				t.Errorf("the reason does not begin with the gist %q", d.Gist)
+			if d.Summary == "" || !strings.HasPrefix(d.Reason, d.Summary) {
+				t.Errorf("the reason does not begin with the summary %q", d.Summary)
 			}
 		})
 	}

@@ -19,6 +19,12 @@ type Workload struct {
 	Observed int32
 	// Pods are all pods that the Scale's selector matches, in any state.
 	Pods []*corev1.Pod
+	// RevisionLabels are the pod labels that tell revisions apart.
+	RevisionLabels []string
+	// Members are the parts of a group, whose pods differ from each other's at all times.
+	Members []Member
+	// Surging is set where extra pods are known of that Pods may lack.
+	Surging bool
 }
 
 // Reading is the present value of one of an HPA's metrics, in thousandths of the metric's unit.

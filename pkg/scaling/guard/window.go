@@ -3,42 +3,10 @@ package guard
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
-
-// DefaultRevisionLabels returns the pod labels by which Deployments, StatefulSets, Argo Rollouts
-// and DeploymentConfigs tell their revisions apart.
-func DefaultRevisionLabels() []string {
-	return []string{"pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash", "deployment"}
-}
-
-// InRollout reports whether the live pods differ in one of the revision labels.
-func InRollout(pods []*corev1.Pod, revisionLabels []string) bool {
-	var first *corev1.Pod
-	for _, pod := range pods {
-		if !isLive(pod) {
-			continue
-		}
-		if first == nil {
-			first = pod
-		}
-		for _, key := range revisionLabels {
-			if pod.Labels[key] != first.Labels[key] {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// HasExtraPods reports whether more pods are live than the count. It tells a rollout where
-// revision labels cannot: in a ScaleGroup, whose members differ in them at all times.
-func HasExtraPods(pods []*corev1.Pod, replicas int32) bool {
-	return countPods(pods, isLive) > int(replicas)
-}
 
 // Phase says where a workload stands in relation to its latest rollout.
 type Phase int

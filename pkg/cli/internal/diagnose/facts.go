@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 	"scalebridge.dev/scalebridge/pkg/settings"
 )
@@ -84,12 +84,8 @@ type Kind struct {
 
 // Bridged is what the three kinds of Scalebridge have in common.
 type Bridged struct {
-	Mode           scalebridgev1.RolloutGuardMode
-	Window         *scalebridgev1.RolloutWindow
-	RevisionLabels []string
-	Limits         bounds.Limits
-	History        []scalebridgev1.ScaleChange
-	Conditions     []metav1.Condition
+	subject.Subject
+	Conditions []metav1.Condition
 	// ReadOnly says why the count cannot be written. It is empty if it can.
 	ReadOnly string
 	// Reverts is true if the server undoes changes that are made behind its back.

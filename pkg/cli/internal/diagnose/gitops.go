@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
 // FieldManager is the name under which the plugin writes.
@@ -100,7 +100,7 @@ func (j *judge) resetInHistory() (tool, cause string) {
 	}
 	seen := map[write]bool{}
 	for _, change := range j.recentHistory() {
-		external := change.Reason == scalebridgev1.ScaleReasonExternal
+		external := change.Reason == scalebridge.ScaleReasonExternal
 		// One change by a person is no pattern, but the same one twice is.
 		repeated := external && seen[write{change.User, change.To}]
 		if tool := toolCalled(change.User); tool != "" || repeated {

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
@@ -67,16 +69,16 @@ func codesOf(report Report) (codes string) {
 	return codes
 }
 
-func history(changes ...scalebridgev1.ScaleChange) func(*Facts) {
+func history(changes ...scalebridge.ScaleChange) func(*Facts) {
 	return func(f *Facts) {
-		f.Bridged, f.Cluster.Settings = &Bridged{History: changes}, &settings.Settings{AutoscalerUsers: []string{"keda-operator"}, RolloutGuard: scalebridgev1.RolloutGuardEnabled}
+		f.Bridged, f.Cluster.Settings = &Bridged{Subject: subject.Subject{History: changes}}, &settings.Settings{AutoscalerUsers: []string{"keda-operator"}, RolloutGuard: scalebridgev1.RolloutGuardEnabled}
 	}
 }
 
 // The faults that a real control plane can be brought to are tested there.
 func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 	operator := []metav1.OwnerReference{{Kind: "ScaledObject", Name: "web", UID: "1", Controller: new(true)}}
-	byHand := scalebridgev1.ScaleChange{Time: now, User: "kubectl-edit", To: 1, Reason: scalebridgev1.ScaleReasonExternal}
+	byHand := scalebridge.ScaleChange{Time: now, User: "kubectl-edit", To: 1, Reason: scalebridge.ScaleReasonExternal}
 	rescale := &corev1.Event{Message: "New size: 4; reason: x", Count: 3, LastTimestamp: now}
 	applied := map[string]string{corev1.LastAppliedConfigAnnotation: `{"spec":{"replicas":2}}`}
 	for name, tc := range map[string]struct {
@@ -100,9 +102,11 @@ func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 			f.Pods = nil
 			delete(f.Cluster.APIs, "metrics.k8s.io")
 		}, Broken, "NoPodsNoMetricsAPI"},
-		"read-only":      {func(f *Facts) { f.Bridged = &Bridged{ReadOnly: "why"} }, Broken, "ReadOnlyTarget"},
-		"target's bound": {func(f *Facts) { f.Bridged = &Bridged{Limits: bounds.FromSpec(nil, new(int32(2)))} }, Warning, "ClampedByTarget"},
-		"KEDA at zero":   {func(f *Facts) { f.Scale.Spec.Replicas, f.HPA.OwnerReferences = 0, operator }, OK, ""},
+		"read-only": {func(f *Facts) { f.Bridged = &Bridged{ReadOnly: "why"} }, Broken, "ReadOnlyTarget"},
+		"target's bound": {func(f *Facts) {
+			f.Bridged = &Bridged{Subject: subject.Subject{Limits: bounds.FromSpec(nil, new(int32(2)))}}
+		}, Warning, "ClampedByTarget"},
+		"KEDA at zero": {func(f *Facts) { f.Scale.Spec.Replicas, f.HPA.OwnerReferences = 0, operator }, OK, ""},
 		"operator owns the HPA too": {func(f *Facts) {
 			f.HPA.OwnerReferences = operator
 			f.Workload.SetOwnerReferences(operator)
@@ -118,10 +122,10 @@ func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 		}, OK, ""},
 		"one external change": {history(byHand), OK, ""},
 		"the same one twice":  {history(byHand, byHand), Warning, "CountIsReset"},
-		"Flux, long ago":      {history(scalebridgev1.ScaleChange{User: "kustomize-controller"}), OK, ""},
-		"a listed autoscaler": {history(scalebridgev1.ScaleChange{Time: now, User: "keda-operator"}), OK, ""},
-		"an unlisted KEDA":    {history(scalebridgev1.ScaleChange{Time: now, User: "system:serviceaccount:other:keda-operator"}), Warning, "UnlistedAutoscaler"},
-		"a person who scaled": {history(scalebridgev1.ScaleChange{Time: now, User: "alice"}), OK, ""},
+		"Flux, long ago":      {history(scalebridge.ScaleChange{User: "kustomize-controller"}), OK, ""},
+		"a listed autoscaler": {history(scalebridge.ScaleChange{Time: now, User: "keda-operator"}), OK, ""},
+		"an unlisted KEDA":    {history(scalebridge.ScaleChange{Time: now, User: "system:serviceaccount:other:keda-operator"}), Warning, "UnlistedAutoscaler"},
+		"a person who scaled": {history(scalebridge.ScaleChange{Time: now, User: "alice"}), OK, ""},
 		"only the HPA complains": {func(f *Facts) {
 			f.HPA.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.AbleToScale, Status: corev1.ConditionFalse}}
 		}, Broken, "ControllerFails"},

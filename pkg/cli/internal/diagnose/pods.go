@@ -10,7 +10,9 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
@@ -41,7 +43,11 @@ func (j *judge) pods() bool {
 	if j.PodsErr != nil {
 		return j.unknown(j.PodsErr)
 	}
-	j.workload = guard.Workload{Replicas: j.Scale.Spec.Replicas, Observed: j.Scale.Status.Replicas, Pods: j.Pods}
+	scaled := subject.OfScale(schema.GroupVersionKind{}, j.Scale)
+	if j.Bridged != nil && j.Bridged.Rollout.RevisionLabels != nil {
+		scaled.Rollout = j.Bridged.Rollout
+	}
+	j.workload = scaled.Workload(j.Pods)
 	if j.Bridged != nil {
 		j.workload.Observed = guard.ReportedReplicas(j.guardMode(), j.rolling(), j.workload.Replicas, j.workload.Observed)
 	}
@@ -73,13 +79,6 @@ func countsPods(spec autoscalingv2.MetricSpec) bool {
 	default:
 		return true
 	}
-}
-
-func (j *judge) revisionLabels() []string {
-	if j.Bridged != nil && len(j.Bridged.RevisionLabels) > 0 {
-		return j.Bridged.RevisionLabels
-	}
-	return guard.DefaultRevisionLabels()
 }
 
 func (j *judge) failingPods() {
@@ -131,7 +130,7 @@ func ownerName(pod *corev1.Pod) string {
 
 func (j *judge) revisionOf(pod *corev1.Pod) string {
 	var values []string
-	for _, key := range j.revisionLabels() {
+	for _, key := range j.workload.RevisionLabels {
 		if value := pod.Labels[key]; value != "" {
 			values = append(values, value)
 		}

@@ -18,8 +18,8 @@ func (j *judge) guardMode() scalebridgev1.RolloutGuardMode {
 	switch {
 	case j.Bridged == nil:
 		return scalebridgev1.RolloutGuardDisabled
-	case j.Bridged.Mode != "":
-		return j.Bridged.Mode
+	case j.Bridged.Rollout.Mode != "":
+		return scalebridgev1.RolloutGuardMode(j.Bridged.Rollout.Mode)
 	case j.Cluster.Settings != nil:
 		return j.Cluster.Settings.RolloutGuard
 	default:
@@ -27,12 +27,7 @@ func (j *judge) guardMode() scalebridgev1.RolloutGuardMode {
 	}
 }
 
-func (j *judge) rolling() bool {
-	if j.Bridged != nil && j.Bridged.Group != nil {
-		return j.Bridged.Window != nil && j.Bridged.Window.InProgress
-	}
-	return guard.InRollout(j.Pods, j.revisionLabels())
-}
+func (j *judge) rolling() bool { return j.workload.Shape() != guard.Regular }
 
 func (j *judge) guard() {
 	j.begin("guard")
@@ -89,7 +84,7 @@ func (j *judge) guarded() {
 	}
 	write := guard.Write{Workload: j.workload, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled}
 	write.Requested, _ = j.hpaLimits().Clamp(loudest(j.proposals).HPA)
-	write.Phase = guard.PhaseAt(j.Evidence.Time, j.rolling(), j.Bridged.Window, window)
+	write.Phase = guard.PhaseAt(j.Evidence.Time, j.rolling(), (*scalebridgev1.RolloutWindow)(j.Bridged.Rollout.Window), window)
 	switch decision := guard.Decide(write, j.Evidence); {
 	case decision.Outcome == guard.Held:
 		j.fact("holding: %s", decision.Reason)

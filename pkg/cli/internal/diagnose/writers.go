@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -32,11 +33,11 @@ func (j *judge) ago(when metav1.Time) string {
 	return duration.HumanDuration(max(j.Evidence.Time.Sub(when.Time), 0)) + " ago"
 }
 
-func (j *judge) recentHistory() []scalebridgev1.ScaleChange {
+func (j *judge) recentHistory() []scalebridge.ScaleChange {
 	if j.Bridged == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(j.Bridged.History), func(c scalebridgev1.ScaleChange) bool { return j.Evidence.Time.Sub(c.Time.Time) > recent })
+	return slices.DeleteFunc(slices.Clone(j.Bridged.History), func(c scalebridge.ScaleChange) bool { return j.Evidence.Time.Sub(c.Time.Time) > recent })
 }
 
 // countManagers returns the field managers of the workload's spec.replicas.
@@ -99,7 +100,7 @@ func (j *judge) strangers() {
 		return
 	}
 	for _, change := range j.recentHistory() {
-		direct := change.Reason == scalebridgev1.ScaleReasonExternal || change.Reason == scalebridgev1.ScaleReasonReverted
+		direct := change.Reason == scalebridge.ScaleReasonExternal || change.Reason == scalebridge.ScaleReasonReverted
 		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !autoscalerName.MatchString(change.User) && !j.isHPAsOwn(change) {
 			continue
 		}
@@ -115,7 +116,7 @@ func (j *judge) strangers() {
 }
 
 // isHPAsOwn reports whether a change is the one that the HPA says it made last, whatever its user is called.
-func (j *judge) isHPAsOwn(change scalebridgev1.ScaleChange) bool {
+func (j *judge) isHPAsOwn(change scalebridge.ScaleChange) bool {
 	status := j.HPA.Status
 	return status.LastScaleTime != nil && status.DesiredReplicas == change.Requested && status.CurrentReplicas == change.From &&
 		status.LastScaleTime.Sub(change.Time.Time).Abs() <= time.Second

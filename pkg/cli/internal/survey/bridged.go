@@ -3,54 +3,44 @@ package survey
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
 // readBridged adds what Scalebridge knows of a target, if it is one of its kinds.
 func (s *survey) readBridged(ctx context.Context, facts *diagnose.Facts) {
+	var obj runtime.Object
 	switch facts.Target.GroupVersionKind().GroupKind() {
-	case schema.GroupKind{Group: appsv1.GroupName, Kind: "DeploymentConfig"}:
-		if config, ok := convert[appsv1.DeploymentConfig](facts.Target); ok {
-			facts.Bridged = &diagnose.Bridged{
-				Mode: config.Spec.RolloutGuard, Window: config.Status.Rollout, History: config.Status.History,
-				Limits: bounds.FromSpec(config.Spec.MinReplicas, config.Spec.MaxReplicas),
-			}
-		}
-	case schema.GroupKind{Group: scalebridgev1.GroupName, Kind: "ScaleGroup"}:
-		if group, ok := convert[scalebridgev1.ScaleGroup](facts.Target); ok {
-			facts.Bridged = &diagnose.Bridged{
-				Mode: group.Spec.RolloutGuard, Window: group.Status.Rollout, History: group.Status.History,
-				Limits: bounds.FromSpec(group.Spec.MinReplicas, group.Spec.MaxReplicas), Group: group,
-			}
-			if group.Spec.Policy == scalebridgev1.GroupPolicyObserve {
-				facts.Bridged.ReadOnly = "its policy is Observe"
-			}
-		}
-	case schema.GroupKind{Group: scalebridgev1.GroupName, Kind: "ScaleTarget"}:
-		if target, ok := convert[scalebridgev1.ScaleTarget](facts.Target); ok {
-			s.readScaleTarget(ctx, facts, target)
-		}
+	case subject.DeploymentConfig.GroupKind():
+		obj = &appsv1.DeploymentConfig{}
+	case subject.ScaleGroup.GroupKind():
+		obj = &scalebridgev1.ScaleGroup{}
+	case subject.ScaleTarget.GroupKind():
+		obj = &scalebridgev1.ScaleTarget{}
 	}
-	if facts.Bridged != nil {
-		facts.Bridged.Conditions = conditionsOf(facts.Target)
+	if obj == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(facts.Target.Object, obj) != nil {
+		return
+	}
+	facts.Bridged = &diagnose.Bridged{Subject: *subject.Of(obj), Conditions: conditionsOf(facts.Target)}
+	switch obj := obj.(type) {
+	case *scalebridgev1.ScaleGroup:
+		if facts.Bridged.Group = obj; obj.Spec.Policy == scalebridgev1.GroupPolicyObserve {
+			facts.Bridged.ReadOnly = "its policy is Observe"
+		}
+	case *scalebridgev1.ScaleTarget:
+		s.readScaleTarget(ctx, facts, obj)
 	}
 }
 
 func (s *survey) readScaleTarget(ctx context.Context, facts *diagnose.Facts, target *scalebridgev1.ScaleTarget) {
-	spec := target.Spec
-	bridged := &diagnose.Bridged{
-		Mode: spec.RolloutGuard, Window: target.Status.Rollout, History: target.Status.History,
-		Limits: bounds.FromSpec(spec.MinReplicas, spec.MaxReplicas), RevisionLabels: target.Status.RevisionLabels,
-		Reverts: spec.ExternalChanges == scalebridgev1.ExternalChangesRevert, Component: spec.Component,
-	}
-	bridged.Limits.DenyScaleDown = spec.ScaleDown == scalebridgev1.ScaleDownDeny
-	facts.Bridged = bridged
+	spec, bridged := target.Spec, facts.Bridged
+	bridged.Reverts, bridged.Component = spec.ExternalChanges == scalebridgev1.ExternalChangesRevert, spec.Component
 
 	var base scalebridgev1.Mapping
 	for _, profile := range s.cluster.Profiles {

@@ -1,4 +1,4 @@
-package rolloutguard
+package guarding
 
 import (
 	"sync"
@@ -6,8 +6,7 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"scalebridge.dev/scalebridge/pkg/controller/guarding"
-	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
@@ -41,16 +40,16 @@ func RegisterMetrics() {
 }
 
 // report makes a decision known, once the write has been stored.
-func (g *Guard) report(state *scale.State, write guard.Write, decision guard.Decision) {
+func (g *Guard) report(s *subject.Subject, write guard.Write, decision guard.Decision) {
 	if decision.Excess > 0 {
-		heldWrites.WithLabelValues(state.Kind.Kind, string(write.Mode)).Inc()
-		heldReplicas.WithLabelValues(state.Kind.Kind, string(write.Mode)).Add(float64(decision.Excess))
+		heldWrites.WithLabelValues(s.Kind.Kind, string(write.Mode)).Inc()
+		heldReplicas.WithLabelValues(s.Kind.Kind, string(write.Mode)).Add(float64(decision.Excess))
 	}
 	if decision.Outcome == guard.Unchecked {
-		skippedWrites.WithLabelValues(state.Kind.Kind).Inc()
+		skippedWrites.WithLabelValues(s.Kind.Kind).Inc()
 	}
 	if reason, ok := eventReasons[decision.Outcome]; ok {
-		g.Events.WarnAbout(state.Kind, state.Object, reason, decision.Gist, decision.Reason)
+		g.Events.WarnAbout(s.Kind, s.Object, reason, decision.Summary, decision.Reason)
 	}
-	g.Status.Observe(targetOf(state), guarding.Review{UID: state.Object.UID, Phase: write.Phase, Decision: decision})
+	g.Status.Observe(s.Target(), Review{UID: s.Object.UID, Phase: write.Phase, Decision: decision})
 }

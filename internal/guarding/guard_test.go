@@ -1,4 +1,4 @@
-package rolloutguard_test
+package guarding
 
 import (
 	"fmt"
@@ -15,13 +15,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/hpametrics"
 	"scalebridge.dev/scalebridge/pkg/pods"
-	"scalebridge.dev/scalebridge/pkg/registry/rolloutguard"
-	"scalebridge.dev/scalebridge/pkg/registry/scale"
 )
 
 func twice(format string) string {
@@ -42,7 +41,7 @@ var host = map[string]string{
 }
 
 // justStarted returns a Guard whose caches have not synced, and the requests that it has made.
-func justStarted(t *testing.T, mode scalebridgev1.RolloutGuardMode) (*rolloutguard.Guard, chan string) {
+func justStarted(t *testing.T, mode scalebridgev1.RolloutGuardMode) (*Guard, chan string) {
 	t.Helper()
 	requests := make(chan string, 100)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -52,7 +51,7 @@ func justStarted(t *testing.T, mode scalebridgev1.RolloutGuardMode) (*rolloutgua
 	}))
 	t.Cleanup(server.Close)
 	config := &rest.Config{Host: server.URL}
-	g := &rolloutguard.Guard{DefaultMode: mode, Window: time.Minute, Timeout: time.Minute, Host: kubernetes.NewForConfigOrDie(config)}
+	g := &Guard{DefaultMode: mode, Window: time.Minute, Timeout: time.Minute, Host: kubernetes.NewForConfigOrDie(config)}
 	factory := informers.NewSharedInformerFactory(g.Host, 0)
 	var err error
 	if g.Pods, err = pods.NewCache(factory.Core().V1().Pods()); err != nil {
@@ -67,13 +66,13 @@ func justStarted(t *testing.T, mode scalebridgev1.RolloutGuardMode) (*rolloutgua
 	return g, requests
 }
 
-func midRollout(mode scalebridge.RolloutGuardMode) *scale.State {
-	return &scale.State{
+func midRollout(mode scalebridge.RolloutGuardMode) *subject.Subject {
+	return &subject.Subject{
 		Kind:     scalebridgev1.SchemeGroupVersion.WithKind("ScaleTarget"),
 		Object:   &metav1.ObjectMeta{Namespace: "shop", Name: "web"},
 		Replicas: 1, StatusReplicas: 2,
 		Selector: labels.SelectorFromSet(labels.Set{"app": "web"}),
-		Rollout:  scale.Rollout{Mode: mode, RevisionLabels: []string{"revision"}, Window: &scalebridge.RolloutWindow{InProgress: true}},
+		Rollout:  subject.Rollout{Mode: mode, RevisionLabels: []string{"revision"}, Window: &scalebridge.RolloutWindow{InProgress: true}},
 	}
 }
 

@@ -1,4 +1,4 @@
-package rolloutguard
+package guarding
 
 import (
 	"context"
@@ -8,28 +8,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/pkg/autoscalers"
-	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
-
-func targetOf(state *scale.State) autoscalers.Target {
-	return autoscalers.Target{GroupKind: state.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(state.Object)}
-}
 
 // selectPods returns the object's pods. A server that has just restarted asks the host, since one
 // unguarded write is enough to keep the inflated count. If that fails too there are no pods, and
 // no per-pod metric can refute the write.
-func (g *Guard) selectPods(ctx context.Context, state *scale.State) []*corev1.Pod {
-	selected, err := g.Pods.Select(state.Object.Namespace, state.Selector)
+func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Pod {
+	selected, err := g.Pods.Select(s.Object.Namespace, s.Selector)
 	if err == nil {
 		return selected
 	}
-	list, err := g.Host.CoreV1().Pods(state.Object.Namespace).List(ctx, metav1.ListOptions{LabelSelector: state.Selector.String()})
+	list, err := g.Host.CoreV1().Pods(s.Object.Namespace).List(ctx, metav1.ListOptions{LabelSelector: s.Selector.String()})
 	if err != nil {
-		utilruntime.HandleErrorWithContext(ctx, err, "The rollout guard cannot list pods", "object", targetOf(state).ObjectName)
+		utilruntime.HandleErrorWithContext(ctx, err, "The rollout guard cannot list pods", "object", s.Target().ObjectName)
 		return nil
 	}
 	for i := range list.Items {
@@ -40,11 +34,11 @@ func (g *Guard) selectPods(ctx context.Context, state *scale.State) []*corev1.Po
 
 // findAutoscalers returns the object's HPAs, with no readings yet. They are read from the host,
 // because the HPA controller may be acting on an edit that has not reached our cache.
-func (g *Guard) findAutoscalers(ctx context.Context, state *scale.State) []guard.Evidence {
+func (g *Guard) findAutoscalers(ctx context.Context, s *subject.Subject) []guard.Evidence {
 	// Where the cache can stand in for a slow host, most of the time is left for the metrics.
 	briefly, cancel := context.WithTimeout(ctx, g.Timeout/4)
 	defer cancel()
-	client, target := g.Host.AutoscalingV2().HorizontalPodAutoscalers(state.Object.Namespace), targetOf(state)
+	client, target := g.Host.AutoscalingV2().HorizontalPodAutoscalers(s.Object.Namespace), s.Target()
 
 	var found []guard.Evidence
 	keep := func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
@@ -72,10 +66,10 @@ func (g *Guard) findAutoscalers(ctx context.Context, state *scale.State) []guard
 	return found
 }
 
-func (g *Guard) readMetrics(ctx context.Context, state *scale.State, evidence []guard.Evidence) {
+func (g *Guard) readMetrics(ctx context.Context, s *subject.Subject, evidence []guard.Evidence) {
 	var reads sync.WaitGroup
 	for i := range evidence {
-		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, state.Selector) })
+		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, s.Selector) })
 	}
 	reads.Wait()
 }

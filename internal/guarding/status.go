@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"scalebridge.dev/scalebridge/internal/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
@@ -28,10 +29,14 @@ type status struct {
 	condition *metav1.Condition
 }
 
-// survey is what the holder of the Lease sees of one object.
-type survey struct {
-	mode    scalebridgev1.RolloutGuardMode
-	rolling bool
+func statusOf(s *subject.Subject) status {
+	return status{window: (*scalebridgev1.RolloutWindow)(s.Rollout.Window), condition: s.Rollout.Condition}
+}
+
+// observation is what the holder of the Lease sees of one object.
+type observation struct {
+	mode  scalebridgev1.RolloutGuardMode
+	shape guard.Shape
 	// asking is true while an autoscaler still wants more than the object has.
 	asking bool
 }
@@ -39,14 +44,14 @@ type survey struct {
 func (s status) afterReview(now time.Time, review Review) status {
 	// This covers a rollout that came and went while no replica held the Lease: the HPA can
 	// replay only what it has asked for before.
-	if review.Phase == guard.Rolling {
+	if review.Phase == guard.Rolling && review.Decision.Outcome != guard.Exempt {
 		s.window = guard.NextWindow(now, true, s.window)
 	}
 	switch d := review.Decision; {
 	case d.Outcome == guard.Held:
-		return s.saying(now, reasonHeld, d.Gist, d.Reason)
+		return s.saying(now, reasonHeld, d.Summary, d.Reason)
 	case d.Outcome == guard.WouldHold:
-		return s.saying(now, reasonWouldHold, d.Gist, d.Reason)
+		return s.saying(now, reasonWouldHold, d.Summary, d.Reason)
 	case s.hasReason(reasonHeld):
 		return s.cleared(now)
 	default:
@@ -54,8 +59,10 @@ func (s status) afterReview(now time.Time, review Review) status {
 	}
 }
 
-func (s status) afterSurvey(now time.Time, seen survey, window time.Duration) status {
-	s.window = guard.NextWindow(now, seen.rolling, s.window)
+func (s status) afterObservation(now time.Time, seen observation, window time.Duration) status {
+	// Extra pods alone are no rollout until an autoscaler acts on them, since every decrease has some.
+	rolling := seen.shape == guard.Mixed || seen.shape == guard.Surplus && s.window != nil && s.window.InProgress
+	s.window = guard.NextWindow(now, rolling, s.window)
 	if !s.reports() {
 		return s
 	}
@@ -66,7 +73,7 @@ func (s status) afterSurvey(now time.Time, seen survey, window time.Duration) st
 		fresh := now.Sub(s.condition.LastTransitionTime.Time) < linger
 		current = seen.mode == scalebridgev1.RolloutGuardEnabled && (seen.asking || fresh)
 	}
-	if current && guard.PhaseAt(now, seen.rolling, s.window, window) != guard.Steady {
+	if current && guard.PhaseAt(now, rolling, s.window, window) != guard.Steady {
 		return s
 	}
 	return s.cleared(now)
@@ -85,8 +92,8 @@ func (s status) cleared(now time.Time) status {
 }
 
 // saying sets the condition, unless it already says the same but for the value of a metric.
-func (s status) saying(now time.Time, reason, gist, message string) status {
-	if s.hasReason(reason) && strings.HasPrefix(s.condition.Message, gist) {
+func (s status) saying(now time.Time, reason, summary, message string) status {
+	if s.hasReason(reason) && strings.HasPrefix(s.condition.Message, summary) {
 		return s
 	}
 	next := &metav1.Condition{

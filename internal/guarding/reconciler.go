@@ -1,7 +1,6 @@
 package guarding
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -11,10 +10,11 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/pkg/controller/loop"
 	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
@@ -30,7 +30,7 @@ const (
 // reconciler is the controller's work on one kind.
 type reconciler struct {
 	*Controller
-	kind
+	Kind
 	loop      *loop.Loop
 	interests *pods.Interests
 
@@ -40,10 +40,10 @@ type reconciler struct {
 	unpublished  map[cache.ObjectName]*Review
 }
 
-func newReconciler(c *Controller, k kind) *reconciler {
-	r := &reconciler{Controller: c, kind: k, recentlyHeld: utilcache.NewExpiring(), unpublished: map[cache.ObjectName]*Review{}}
-	r.loop = loop.New("guarding-"+strings.ToLower(k.Kind), workers, r.sync)
-	r.interests = c.config.Pods.NewInterests(r.loop.Add)
+func newReconciler(c *Controller, k Kind) *reconciler {
+	r := &reconciler{Controller: c, Kind: k, recentlyHeld: utilcache.NewExpiring(), unpublished: map[cache.ObjectName]*Review{}}
+	r.loop = loop.New("guarding-"+strings.ToLower(k.kind.Kind), workers, r.sync)
+	r.interests = c.guard.Pods.NewInterests(r.loop.Add)
 	return r
 }
 
@@ -62,7 +62,7 @@ func (r *reconciler) queueAll() {
 	}
 }
 
-func (r *reconciler) observe(name cache.ObjectName, review Review) {
+func (r *reconciler) publish(name cache.ObjectName, review Review) {
 	if review.Decision.Outcome == guard.Held {
 		r.recentlyHeld.Set(review.UID, nil, linger)
 	}
@@ -97,48 +97,49 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, revie
 			return nil
 		}
 	}
-	object, err := r.get(name)
-	if err != nil {
+	obj, exists, err := r.informer.GetStore().GetByKey(name.String())
+	if !exists {
 		r.interests.Set(name, nil)
 		return err
 	}
+	s := subject.Of(obj.(runtime.Object))
 
-	now, status := time.Now(), object.status
-	if review != nil && review.UID == object.uid {
+	now, stored := time.Now(), statusOf(s)
+	status := stored
+	if review != nil && review.UID == s.Object.UID {
 		status = status.afterReview(now, *review)
 	}
 	if leading {
-		seen, err := r.survey(name, object)
+		seen, err := r.observe(s)
 		if err != nil {
 			return err
 		}
-		status = status.afterSurvey(now, seen, r.config.Window)
+		status = status.afterObservation(now, seen, r.guard.Window)
 		if status.reports() {
 			r.loop.AddAfter(name, recheck)
 		}
 	}
-	if status == object.status {
+	if status == stored {
 		return nil
 	}
-	return object.store(ctx, status)
+	return r.store(ctx, obj.(runtime.Object).DeepCopyObject(), status)
 }
 
-func (r *reconciler) survey(name cache.ObjectName, object workload) (survey, error) {
-	r.interests.Set(name, object.selector)
+func (r *reconciler) observe(s *subject.Subject) (observation, error) {
+	r.interests.Set(s.Target().ObjectName, s.Selector)
 	var selected []*corev1.Pod
-	if object.selector != nil {
+	if s.Selector != nil {
 		var err error
-		if selected, err = r.config.Pods.Select(name.Namespace, object.selector); err != nil {
-			return survey{}, err
+		if selected, err = r.guard.Pods.Select(s.Object.Namespace, s.Selector); err != nil {
+			return observation{}, err
 		}
 	}
-	_, held := r.recentlyHeld.Get(object.uid)
-	hpas := r.config.Autoscalers.For(autoscalers.Target{GroupKind: r.GroupKind, ObjectName: name})
-	return survey{
-		mode:    cmp.Or(object.mode, r.config.DefaultMode),
-		rolling: object.rolling(selected),
-		asking: held || slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-			return asksForMore(hpa, object.replicas)
+	_, held := r.recentlyHeld.Get(s.Object.UID)
+	return observation{
+		mode:  r.guard.modeOf(s),
+		shape: s.Workload(selected).Shape(),
+		asking: held || slices.ContainsFunc(r.guard.Autoscalers.For(s.Target()), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+			return asksForMore(hpa, s.Replicas)
 		}),
 	}, nil
 }

@@ -15,8 +15,8 @@ const window = 6 * time.Minute
 
 var start = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
-func reviewed(outcome guard.Outcome, gist, metric string) Review {
-	return Review{Phase: guard.Rolling, Decision: guard.Decision{Outcome: outcome, Gist: gist, Reason: gist + metric}}
+func reviewed(outcome guard.Outcome, summary, metric string) Review {
+	return Review{Phase: guard.Rolling, Decision: guard.Decision{Outcome: outcome, Summary: summary, Reason: summary + metric}}
 }
 
 func holding() status {
@@ -35,8 +35,8 @@ func TestTheConditionIsRewrittenOnlyWhenTheCountsChange(t *testing.T) {
 	if s.afterReview(later, reviewed(guard.Held, "asked for 7, kept 5", ", and memory is at 53%")) != s {
 		t.Error("a metric that wavers caused a write")
 	}
-	if s.afterSurvey(later, survey{mode: scalebridgev1.RolloutGuardEnabled, rolling: true, asking: true}, window) != s {
-		t.Error("a survey that found nothing new caused a write")
+	if s.afterObservation(later, observation{mode: scalebridgev1.RolloutGuardEnabled, shape: guard.Mixed, asking: true}, window) != s {
+		t.Error("an observation that found nothing new caused a write")
 	}
 	next := s.afterReview(later, reviewed(guard.Held, "asked for 9, kept 5", ", and memory is at 70%")).condition
 	if next.Message != "asked for 9, kept 5, and memory is at 70%" || !next.LastTransitionTime.Time.Equal(start) {
@@ -46,7 +46,7 @@ func TestTheConditionIsRewrittenOnlyWhenTheCountsChange(t *testing.T) {
 
 func TestAnObjectThatWasNeverHeldGetsNoCondition(t *testing.T) {
 	s := status{}.afterReview(start, reviewed(guard.Justified, "asked for 7, granted 7", ""))
-	if s = s.afterSurvey(start, survey{mode: scalebridgev1.RolloutGuardEnabled, rolling: true}, window); s.condition != nil {
+	if s = s.afterObservation(start, observation{mode: scalebridgev1.RolloutGuardEnabled, shape: guard.Mixed}, window); s.condition != nil {
 		t.Errorf("got %+v", s.condition)
 	}
 }
@@ -69,20 +69,20 @@ func TestAReportLastsAsLongAsItsCause(t *testing.T) {
 		name   string
 		before status
 		after  time.Duration
-		seen   survey
+		seen   observation
 		reason string
 	}{
-		{"the HPA's status has not caught up", holding(), time.Second, survey{mode: enabled, rolling: true}, reasonHeld},
-		{"the HPA keeps asking", holding(), time.Hour, survey{mode: enabled, rolling: true, asking: true}, reasonHeld},
-		{"the HPA has stopped asking", holding(), linger, survey{mode: enabled, rolling: true}, reasonNothingHeld},
-		{"the HPA asks inside the window", holding(), window - time.Second, survey{mode: enabled, asking: true}, reasonHeld},
-		{"the window has closed", holding(), window, survey{mode: enabled, asking: true}, reasonNothingHeld},
-		{"the guard was disabled", holding(), 0, survey{mode: disabled, rolling: true, asking: true}, reasonNothingHeld},
-		{"Observe's report outlasts the write", observing, time.Minute, survey{mode: observe}, reasonWouldHold},
-		{"but not the window", observing, window, survey{mode: observe}, reasonNothingHeld},
-		{"nor the mode", observing, 0, survey{mode: enabled, rolling: true}, reasonNothingHeld},
+		{"the HPA's status has not caught up", holding(), time.Second, observation{mode: enabled, shape: guard.Mixed}, reasonHeld},
+		{"the HPA keeps asking", holding(), time.Hour, observation{mode: enabled, shape: guard.Mixed, asking: true}, reasonHeld},
+		{"the HPA has stopped asking", holding(), linger, observation{mode: enabled, shape: guard.Mixed}, reasonNothingHeld},
+		{"the HPA asks inside the window", holding(), window - time.Second, observation{mode: enabled, asking: true}, reasonHeld},
+		{"the window has closed", holding(), window, observation{mode: enabled, asking: true}, reasonNothingHeld},
+		{"the guard was disabled", holding(), 0, observation{mode: disabled, shape: guard.Mixed, asking: true}, reasonNothingHeld},
+		{"Observe's report outlasts the write", observing, time.Minute, observation{mode: observe}, reasonWouldHold},
+		{"but not the window", observing, window, observation{mode: observe}, reasonNothingHeld},
+		{"nor the mode", observing, 0, observation{mode: enabled, shape: guard.Mixed}, reasonNothingHeld},
 	} {
-		s := tc.before.afterSurvey(start, tc.seen, window).afterSurvey(start.Add(tc.after), tc.seen, window)
+		s := tc.before.afterObservation(start, tc.seen, window).afterObservation(start.Add(tc.after), tc.seen, window)
 		if s.condition.Reason != tc.reason {
 			t.Errorf("%s: reason %s, want %s", tc.name, s.condition.Reason, tc.reason)
 		}
@@ -102,5 +102,15 @@ func TestAnHPAWhoseLastPollWroteNothingIsNotAsking(t *testing.T) {
 		if got := asksForMore(hpa, 5); got != tc.want {
 			t.Errorf("%+v: got %t", tc, got)
 		}
+	}
+}
+
+func TestTheExtraPodsOfADecreaseOpenNoWindow(t *testing.T) {
+	surplus := observation{mode: scalebridgev1.RolloutGuardEnabled, shape: guard.Surplus}
+	if s := (status{}).afterReview(start, reviewed(guard.Exempt, "", "")).afterObservation(start, surplus, window); s.window != nil {
+		t.Errorf("the window is %+v", s.window)
+	}
+	if s := holding().afterObservation(start, surplus, window); !s.window.InProgress {
+		t.Errorf("extra pods that have misled the HPA are still there, but the window is %+v", s.window)
 	}
 }

@@ -1,0 +1,84 @@
+// Package subject holds what the scale handler, the guard, the bounds, the history and the plugin
+// need to know of any scalable thing. Each kind is adapted here, once.
+package subject
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+)
+
+// Subject is one scalable thing at one moment. It shares its maps and slices with the object that
+// it was made of.
+type Subject struct {
+	// Kind is the object's kind in its stored version, whichever group a request used.
+	Kind schema.GroupVersionKind
+	// Object is the object's metadata.
+	Object *metav1.ObjectMeta
+
+	// Version is the Scale's resourceVersion.
+	Version string
+	// CountChangedAfter is the last version with an earlier count. It is empty if Version changes
+	// only with the count.
+	CountChangedAfter string
+
+	// Replicas is the desired count, and StatusReplicas the number that exist.
+	Replicas, StatusReplicas int32
+	// Selector matches one pod per replica. It is nil while that is not known, and never empty.
+	Selector labels.Selector
+	// Limits are the rules for changing the count.
+	Limits bounds.Limits
+	// History holds the latest changes of the count, newest first.
+	History []scalebridge.ScaleChange
+
+	// Rollout is what the rollout guard needs.
+	Rollout Rollout
+}
+
+// Rollout is what the rollout guard needs to know of one object.
+type Rollout struct {
+	// Mode is spec.rolloutGuard.
+	Mode scalebridge.RolloutGuardMode
+	// RevisionLabels are the pod labels that tell revisions apart.
+	RevisionLabels []string
+	// Members are the parts of a group, whose pods differ from each other's at all times.
+	Members []guard.Member
+	// Surging is set by a kind that knows of extra pods without looking at any.
+	Surging bool
+	// Window is status.rollout, and Condition the condition Guarding.
+	Window    *scalebridge.RolloutWindow
+	Condition *metav1.Condition
+}
+
+// Target returns the name by which an HPA refers to the subject.
+func (s *Subject) Target() autoscalers.Target {
+	return autoscalers.Target{GroupKind: s.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(s.Object)}
+}
+
+// Workload returns the subject as the rules of the guard take it, given the pods that it selects.
+func (s *Subject) Workload(pods []*corev1.Pod) guard.Workload {
+	return guard.Workload{
+		Replicas: s.Replicas, Observed: s.StatusReplicas, Pods: pods,
+		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
+	}
+}
+
+// UnchangedSince reports whether the count has been what it is now ever since version.
+func (s *Subject) UnchangedSince(version string) bool {
+	if version == s.Version {
+		return true
+	}
+	seen, err1 := strconv.ParseUint(version, 10, 64)
+	changed, err2 := strconv.ParseUint(s.CountChangedAfter, 10, 64)
+	current, err3 := strconv.ParseUint(s.Version, 10, 64)
+	return err1 == nil && err2 == nil && err3 == nil && changed < seen && seen < current
+}
