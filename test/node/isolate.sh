@@ -20,17 +20,22 @@ if (($$ != 1)); then
   fi
   cgroups=()
   stop() {
-    jobs -p | xargs -r kill -KILL 2>/dev/null || true
+    # A parent that dies signals once for each of its threads, and takes our output with it.
+    trap '' INT TERM PIPE
+    set +e
+    jobs -p | xargs -r kill -KILL 2>/dev/null
     for cgroup in "${cgroups[@]}"; do
       # A cgroup is busy until the last of its processes has gone.
       for _ in {1..100}; do
-        find "$cgroup" -depth -type d -delete 2>/dev/null && continue 2
+        find "$cgroup" -depth -type d -delete 2>/dev/null
+        [[ -d $cgroup ]] || continue 2
         sleep 0.1
       done
       echo "could not remove $cgroup" >&2
     done
   }
   trap stop EXIT
+  trap 'stop; exit 1' INT TERM
   while read -r controllers mount path; do
     cgroup=$mount$path/${dir##*/}
     mkdir "$cgroup"
