@@ -2,7 +2,6 @@ package targets
 
 import (
 	"context"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,15 +33,12 @@ func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) 
 	if err != nil {
 		return nil, err
 	}
-	s := mapping.Override(base, spec.Mapping)
-	key := [...]string{
-		s.ReplicasPath, s.ReplicasExpression, s.DefaultReplicas, s.StatusReplicas, s.Selector, s.MinReplicas, s.MaxReplicas,
-		strings.Join(s.RevisionLabels, ","),
-	}
+	effective := mapping.Override(base, spec.Mapping)
+	key := mapping.Key(effective)
 	if known, ok := m.compiled.Get(key); ok {
 		return known.(*mapping.Mapping), nil
 	}
-	compiled, errs := mapping.Compile(s, nil)
+	compiled, errs := mapping.Compile(effective, nil)
 	if len(errs) > 0 {
 		return nil, problemf(reasonMappingFailed, "the mapping does not compile: %v", errs.ToAggregate())
 	}

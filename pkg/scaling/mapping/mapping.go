@@ -3,7 +3,6 @@
 package mapping
 
 import (
-	"cmp"
 	"slices"
 
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -20,26 +19,6 @@ const (
 	maxRevisionLabels   = 16
 )
 
-// Override returns base with each field that overrides sets. The path and the expression are two
-// ways to say one thing, so setting either replaces both. overrides may be nil.
-func Override(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scalebridgev1.Mapping {
-	if overrides == nil {
-		return base
-	}
-	if overrides.ReplicasPath != "" || overrides.ReplicasExpression != "" {
-		base.ReplicasPath, base.ReplicasExpression = overrides.ReplicasPath, overrides.ReplicasExpression
-	}
-	base.DefaultReplicas = cmp.Or(overrides.DefaultReplicas, base.DefaultReplicas)
-	base.StatusReplicas = cmp.Or(overrides.StatusReplicas, base.StatusReplicas)
-	base.Selector = cmp.Or(overrides.Selector, base.Selector)
-	base.MinReplicas = cmp.Or(overrides.MinReplicas, base.MinReplicas)
-	base.MaxReplicas = cmp.Or(overrides.MaxReplicas, base.MaxReplicas)
-	if len(overrides.RevisionLabels) > 0 {
-		base.RevisionLabels = overrides.RevisionLabels
-	}
-	return base
-}
-
 // Mapping is a compiled mapping. It is immutable, and serves any number of objects and components.
 type Mapping struct {
 	path                       path
@@ -51,6 +30,8 @@ type Mapping struct {
 }
 
 // Compile checks and compiles a mapping. Its errors name the fields under parent, which may be nil.
+//
+// It is the one list of a mapping's fields: validation is its errors, and Override and Key go by the type.
 func Compile(spec scalebridgev1.Mapping, parent *field.Path) (*Mapping, field.ErrorList) {
 	m := &Mapping{revisionLabels: slices.Clone(spec.RevisionLabels)}
 	if len(m.revisionLabels) == 0 {

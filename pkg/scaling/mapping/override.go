@@ -1,0 +1,36 @@
+package mapping
+
+import (
+	"encoding/json"
+	"reflect"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// Override returns base with each field that overrides sets. A list is replaced as a whole, unless
+// it is empty. The path and the expression are two ways to say one thing, so setting either
+// replaces both. overrides may be nil.
+func Override(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scalebridgev1.Mapping {
+	if overrides == nil {
+		return base
+	}
+	if overrides.ReplicasPath != "" || overrides.ReplicasExpression != "" {
+		base.ReplicasPath, base.ReplicasExpression = "", ""
+	}
+	from, to := reflect.ValueOf(overrides).Elem(), reflect.ValueOf(&base).Elem()
+	for i := range from.NumField() {
+		if value := from.Field(i); !value.IsZero() && (value.Kind() != reflect.Slice || value.Len() > 0) {
+			to.Field(i).Set(value)
+		}
+	}
+	return base
+}
+
+// Key identifies a mapping by all of its fields, for a cache of compiled ones.
+func Key(spec scalebridgev1.Mapping) string {
+	key, err := json.Marshal(&spec)
+	utilruntime.Must(err) // A mapping is stored as JSON.
+	return string(key)
+}
