@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
-	"scalebridge.dev/scalebridge/pkg/cli/internal/survey"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
 )
 
 type explainOptions struct {
@@ -66,7 +66,7 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		c.namespace = metav1.NamespaceAll
 	}
 	progress := newProgress(o.ErrOut)
-	facts, err := survey.Gather(ctx, c.config, survey.Scope{Namespace: c.namespace, Name: name, Progress: progress.show})
+	facts, err := gather.Facts(ctx, c.config, gather.Scope{Namespace: c.namespace, Name: name, Progress: progress.show})
 	progress.clear()
 	if err != nil {
 		return err

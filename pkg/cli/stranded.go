@@ -11,7 +11,7 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/cli/internal/survey"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
 )
 
 func addStrictFlag(cmd *cobra.Command, strict *bool) {
@@ -36,17 +36,17 @@ func (o *releaseOptions) stranded(ctx context.Context, releases []release) []aut
 
 // onOpenShift reports whether someone else serves OpenShift's group.
 func (o *releaseOptions) onOpenShift(ctx context.Context) bool {
-	all, err := survey.ListAPIServices(ctx, o.dynamic)
+	all, err := gather.ListAPIServices(ctx, o.dynamic)
 	if err != nil {
 		o.warn("taking %s to be served by Scalebridge, which on OpenShift it is not: %v", openshiftappsv1.GroupName, err)
 	}
-	return slices.ContainsFunc(all, func(api survey.APIService) bool {
+	return slices.ContainsFunc(all, func(api gather.APIService) bool {
 		return api.Group == openshiftappsv1.GroupName && !leadsToUs(api, all)
 	})
 }
 
-func leadsToUs(api survey.APIService, all []survey.APIService) bool {
-	return api.Service != "" && slices.ContainsFunc(all, func(own survey.APIService) bool {
+func leadsToUs(api gather.APIService, all []gather.APIService) bool {
+	return api.Service != "" && slices.ContainsFunc(all, func(own gather.APIService) bool {
 		return own.Service == api.Service && (own.Group == scalebridgev1.GroupName || own.Group == appsv1.GroupName)
 	})
 }

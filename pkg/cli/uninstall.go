@@ -19,7 +19,7 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/cli/internal/survey"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
 )
 
 type uninstallOptions struct {
@@ -99,7 +99,7 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 	}
 	for _, name := range apiServices {
 		if o.dryRun != dryRunClient {
-			err := o.dynamic.Resource(survey.APIServices).Delete(ctx, name, metav1.DeleteOptions{DryRun: o.dryRun.options()})
+			err := o.dynamic.Resource(gather.APIServices).Delete(ctx, name, metav1.DeleteOptions{DryRun: o.dryRun.options()})
 			if err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
@@ -116,7 +116,7 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 // server registers OpenShift's group again while apps.scalebridge.dev is there, and scalebridge.dev
 // is what tells a later run that OpenShift's group is ours.
 func (o *uninstallOptions) ourAPIServices(ctx context.Context) ([]string, error) {
-	all, err := survey.ListAPIServices(ctx, o.dynamic)
+	all, err := gather.ListAPIServices(ctx, o.dynamic)
 	if err != nil {
 		return nil, fmt.Errorf("listing APIServices: %w", err)
 	}

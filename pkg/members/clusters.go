@@ -25,7 +25,7 @@ type Config struct {
 }
 
 // Clusters reaches workloads wherever they are. It keeps in touch with a remote cluster only
-// while one of its workloads is being read or followed.
+// while one of its workloads is being read or synced.
 type Clusters struct {
 	config         Config
 	timing         timing

@@ -91,10 +91,10 @@ type remote struct {
 func (r *remote) run(ctx context.Context) {
 	r.stopHeartbeat = func() {}
 	defer r.giveUp(context.Canceled)
-	pacer := newPacer(ctx, r.timing, func(ctx context.Context) (watch.Interface, error) { return r.secrets.Watch(ctx, watchOf(r.secret)) })
+	poller := newPoller(ctx, r.timing, func(ctx context.Context) (watch.Interface, error) { return r.secrets.Watch(ctx, watchOf(r.secret)) })
 	for {
 		loaded := r.load(ctx)
-		if !pacer.wait(ctx, !loaded, nil) {
+		if !poller.wait(ctx, !loaded, nil) {
 			return
 		}
 	}

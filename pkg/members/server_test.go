@@ -167,7 +167,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 // await waits for an Observation with the given count, whose errors contain fault or, if that is empty, are nil.
-func await(t *testing.T, f *Follower, desired int32, fault string) Observation {
+func await(t *testing.T, f *Syncer, desired int32, fault string) Observation {
 	t.Helper()
 	var seen Observation
 	defer func() {

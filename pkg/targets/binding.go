@@ -42,14 +42,14 @@ func (b *binding) use(kind kinds.Kind, err error) error {
 	groupKind := KindOf(b.target.Spec.TargetRef).GroupKind()
 	switch {
 	case errors.Is(err, kinds.ErrNotInstalled):
-		return problemf(reasonKindNotInstalled, "the kind %s is not installed; install its CRD, or check spec.targetRef", groupKind)
+		return notReadyf(reasonKindNotInstalled, "the kind %s is not installed; install its CRD, or check spec.targetRef", groupKind)
 	case err != nil:
-		return problemf(reasonUnreachable, "cannot look up the kind %s: %v", groupKind, err)
+		return notReadyf(reasonUnreachable, "cannot look up the kind %s: %v", groupKind, err)
 	case !kind.Namespaced:
-		return problemf(reasonClusterScoped, "the kind %s is cluster-scoped, so it cannot be a target", groupKind)
+		return notReadyf(reasonClusterScoped, "the kind %s is cluster-scoped, so it cannot be a target", groupKind)
 	}
 	if err := b.client.authorize(b.target, kind.Resource.GroupResource(), b.mapping.ReadsObject()); err != nil {
-		return problemf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, err)
+		return notReadyf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, err)
 	}
 	b.kind, b.watch = kind, b.client.watchOf(groupKind, kind.Resource)
 	return nil
@@ -68,16 +68,16 @@ func (b *binding) String() string {
 	return fmt.Sprintf("%s %s", b.target.Spec.TargetRef.Kind, b.name())
 }
 
-// explain turns the failure of a request for the target, or for its Scale, into a Problem or errMoved.
+// explain turns the failure of a request for the target, or for its Scale, into a NotReadyError or errMoved.
 func (b *binding) explain(ctx context.Context, err error, forScale bool) error {
 	var malformed scaleclient.MalformedError
 	switch {
 	case errors.As(err, &malformed):
-		return problemf(reasonMappingFailed, "%s: %v", b, err)
+		return notReadyf(reasonMappingFailed, "%s: %v", b, err)
 	case apierrors.IsForbidden(err):
 		return b.missingPermission("read")
 	case !apierrors.IsNotFound(err):
-		return problemf(reasonUnreachable, "the request for %s failed: %v", b, err)
+		return notReadyf(reasonUnreachable, "the request for %s failed: %v", b, err)
 	}
 	// The host says 404 alike for a missing object, version and subresource.
 	before := b.kind
@@ -92,7 +92,7 @@ func (b *binding) explain(ctx context.Context, err error, forScale bool) error {
 		if b.mapping.UsesOwnCount() {
 			missing = "mapping.replicasPath and mapping.selector"
 		}
-		return problemf(reasonNoScale, "%s has no scale subresource of its own; name a profile, or set %s", b, missing)
+		return notReadyf(reasonNoScale, "%s has no scale subresource of its own; name a profile, or set %s", b, missing)
 	}
-	return problemf(reasonTargetNotFound, "%s does not exist; create it, or check spec.targetRef", b)
+	return notReadyf(reasonTargetNotFound, "%s does not exist; create it, or check spec.targetRef", b)
 }

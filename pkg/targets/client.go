@@ -87,7 +87,7 @@ func NewClient(config Config) (*Client, error) {
 		unnamed:   make(chan struct{}, 1),
 		watches:   map[schema.GroupVersionResource]*kindWatch{},
 	}
-	return c, c.follow(config.Informers)
+	return c, c.addHandlers(config.Informers)
 }
 
 // relayWarnings hands the host's warnings about a target to whoever made the request.

@@ -40,7 +40,7 @@ func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) 
 	}
 	compiled, errs := mapping.Compile(effective, nil)
 	if len(errs) > 0 {
-		return nil, problemf(reasonMappingFailed, "the mapping does not compile: %v", errs.ToAggregate())
+		return nil, notReadyf(reasonMappingFailed, "the mapping does not compile: %v", errs.ToAggregate())
 	}
 	m.compiled.Add(key, compiled)
 	return compiled, nil
@@ -56,13 +56,13 @@ func (m *mappings) ofProfile(ctx context.Context, spec *scalebridgev1.ScaleTarge
 		profile, err = m.client.Get(ctx, spec.Profile, metav1.GetOptions{})
 	}
 	if apierrors.IsNotFound(err) {
-		return scalebridgev1.Mapping{}, problemf(reasonProfileNotFound, "ScaleProfile %q does not exist; create it, or change spec.profile", spec.Profile)
+		return scalebridgev1.Mapping{}, notReadyf(reasonProfileNotFound, "ScaleProfile %q does not exist; create it, or change spec.profile", spec.Profile)
 	}
 	if err != nil {
-		return scalebridgev1.Mapping{}, problemf(reasonUnreachable, "cannot read ScaleProfile %q: %v", spec.Profile, err)
+		return scalebridgev1.Mapping{}, notReadyf(reasonUnreachable, "cannot read ScaleProfile %q: %v", spec.Profile, err)
 	}
 	if kind := KindOf(spec.TargetRef); profile.Spec.Group != kind.Group || profile.Spec.Kind != kind.Kind {
-		return scalebridgev1.Mapping{}, problemf(reasonProfileMismatch, "ScaleProfile %q describes the kind %s of the group %q, not %s; change spec.profile",
+		return scalebridgev1.Mapping{}, notReadyf(reasonProfileMismatch, "ScaleProfile %q describes the kind %s of the group %q, not %s; change spec.profile",
 			spec.Profile, profile.Spec.Kind, profile.Spec.Group, kind.GroupKind())
 	}
 	return profile.Spec.Mapping, nil

@@ -35,7 +35,7 @@ type View struct {
 	cached     bool
 }
 
-// Read returns the view of a ScaleTarget's target, or a Problem.
+// Read returns the view of a ScaleTarget's target, or a NotReadyError.
 func (c *Client) Read(ctx context.Context, target *scalebridgev1.ScaleTarget) (*View, error) {
 	b, err := c.bind(ctx, target)
 	if err != nil {
@@ -97,7 +97,7 @@ func (b *binding) readLive(ctx context.Context) (*View, error) {
 		view, err = b.fetch(ctx)
 	}
 	if err != nil {
-		return nil, AsProblem(err)
+		return nil, AsNotReady(err)
 	}
 	return view, nil
 }
@@ -148,7 +148,7 @@ func (b *binding) absorb(obj *unstructured.Unstructured, own *autoscalingv1.Scal
 func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Scale) *evaluation {
 	e := &evaluation{mapping: b.mapping, component: b.target.Spec.Component, own: own}
 	if e.reading, e.err = b.mapping.Read(obj, own, e.component); e.err != nil {
-		e.err = problemf(reasonMappingFailed, "%s: %v", b, e.err)
+		e.err = notReadyf(reasonMappingFailed, "%s: %v", b, e.err)
 	}
 	// The version is that of whatever a write would replace.
 	if b.mapping.UsesOwnCount() {
@@ -178,7 +178,7 @@ func (b *binding) view(e *evaluation, cached bool) (*View, error) {
 	}
 	selected, err := b.client.pods.Select(b.target.Namespace, v.Selector)
 	if err != nil {
-		return nil, problemf(reasonUnreachable, "cannot count the pods of %s: %v", b, err)
+		return nil, notReadyf(reasonUnreachable, "cannot count the pods of %s: %v", b, err)
 	}
 	v.StatusReplicas = pods.CountLive(selected)
 	return v, nil

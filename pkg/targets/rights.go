@@ -67,7 +67,7 @@ func (r *rights) holds(ctx context.Context, right authorizationv1.ResourceAttrib
 
 func (r *rights) forget() { r.known.RemoveAll(func(any) bool { return true }) }
 
-// CheckRights returns a Problem if the server can read the target but could not write it. If it
+// CheckRights returns a NotReadyError if the server can read the target but could not write it. If it
 // merely cannot watch the target's kind, which makes every read live, the advice says so.
 func (v *View) CheckRights(ctx context.Context) (advice string, err error) {
 	b := v.binding
@@ -112,5 +112,5 @@ func (b *binding) missingPermission(action string) error {
 	if b.mapping.UsesOwnScale() {
 		rules += ", " + rule(b.kind.Resource.Resource+"/scale", "get, update")
 	}
-	return problemf(reasonMissingPermission, "the server may not %s %s; add a ClusterRole with the label %s=true and the rules [%s]", action, b, aggregationLabel, rules)
+	return notReadyf(reasonMissingPermission, "the server may not %s %s; add a ClusterRole with the label %s=true and the rules [%s]", action, b, aggregationLabel, rules)
 }

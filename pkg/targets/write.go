@@ -29,7 +29,7 @@ var failedPatchMessage = apierrors.NewGenericServerResponse(http.StatusUnprocess
 
 // Update writes the count that decide makes of the present view, and returns the new view. If the
 // target changes meanwhile, it calls decide again. The errors are decide's, the target's own
-// refusal, 405 for a read-only target, and Problems.
+// refusal, 405 for a read-only target, and NotReadyErrors.
 func (c *Client) Update(ctx context.Context, target *scalebridgev1.ScaleTarget, decide func(*View) (int32, error), dryRun bool) (*View, error) {
 	b, err := c.bind(ctx, target)
 	if err != nil {
@@ -55,7 +55,7 @@ func (c *Client) Update(ctx context.Context, target *scalebridgev1.ScaleTarget, 
 	if err != nil {
 		return nil, err
 	}
-	return nil, problemf(reasonUnreachable, "%s changed under each of %d attempts to write its count; try again", b, writeAttempts)
+	return nil, notReadyf(reasonUnreachable, "%s changed under each of %d attempts to write its count; try again", b, writeAttempts)
 }
 
 func (b *binding) try(ctx context.Context, view *View, decide func(*View) (int32, error), dryRun bool) (*View, error) {
@@ -143,7 +143,7 @@ func (b *binding) putScale(ctx context.Context, view *View, replicas int32, dryR
 	return own, err
 }
 
-// explainRefusal passes on what the target has to say, and turns anything else into a Problem.
+// explainRefusal passes on what the target has to say, and turns anything else into a NotReadyError.
 func (b *binding) explainRefusal(ctx context.Context, err error) error {
 	if errors.Is(err, errOvertaken) {
 		return err

@@ -1,7 +1,7 @@
 // Package scalegroup keeps the members of each ScaleGroup at their shares, its mirror at their sum
 // and its status in step with them.
 //
-// A sync looks only at caches and hands its writes to the members' followers, so no worker ever
+// A sync looks only at caches and hands its writes to the members' syncers, so no worker ever
 // waits for a member. Each answer from a member queues the group again.
 package scalegroup
 
@@ -47,8 +47,8 @@ type Controller struct {
 	groups listers.ScaleGroupLister
 	loop   *loop.Loop
 
-	mu        sync.Mutex
-	followers map[cache.ObjectName]*followers
+	mu      sync.Mutex
+	syncers map[cache.ObjectName]*syncers
 }
 
 // New returns a Controller on informers that have not started yet.
@@ -61,10 +61,10 @@ func New(config Config) (*Controller, error) {
 	return c, nil
 }
 
-// Run works for one term of the Lease. The followers end with ctx, and the next term starts anew
+// Run works for one term of the Lease. The syncers end with ctx, and the next term starts anew
 // from the stored statuses.
 func (c *Controller) Run(ctx context.Context) {
-	c.followers = map[cache.ObjectName]*followers{}
+	c.syncers = map[cache.ObjectName]*syncers{}
 	c.queueAll(metav1.NamespaceAll)
 	c.loop.Run(ctx)
 }
@@ -73,13 +73,13 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	group, err := c.groups.ScaleGroups(name.Namespace).Get(name.Name)
 	if err != nil {
 		// A lister fails only for an object that is gone. The members keep their counts.
-		c.unfollow(name)
+		c.stopSyncers(name)
 		return nil //nolint:nilerr // Nothing is left to do.
 	}
-	following := c.follow(ctx, group)
-	view := newView(group, func(ref members.Ref) members.Observation { return following.byRef[ref].Observation() })
+	running := c.ensureSyncers(ctx, group)
+	view := newView(group, func(ref members.Ref) members.Observation { return running.byRef[ref].Observation() })
 	decision := decide(view, findConflict(view, c.groupsIn(group.Namespace), c.config.Identities))
-	following.want(decision.writes)
+	running.setDesired(decision.writes)
 	c.warnOfUnfitMetrics(group)
 	if view.recheck > 0 {
 		c.loop.AddAfter(name, view.recheck)

@@ -122,7 +122,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if describeContest(status, target, contest) {
 		c.loop.AddAfter(name, pollPeriod)
 	}
-	if (err != nil && targets.AsProblem(err).EndsUnannounced()) || advice != "" || c.targets.Unwatched(ctx, target) {
+	if (err != nil && targets.AsNotReady(err).NeedsRequeue()) || advice != "" || c.targets.Unwatched(ctx, target) {
 		c.loop.AddAfter(name, pollPeriod)
 	}
 

@@ -64,9 +64,9 @@ func describeReadiness(status *scalebridgev1.ScaleTargetStatus, generation int64
 		Reason: "Available", Message: advice,
 	}
 	if err != nil {
-		problem := targets.AsProblem(err)
-		ready.Status, ready.Reason = metav1.ConditionFalse, problem.Reason
-		ready.Message = strings.ToValidUTF8(problem.Message[:min(len(problem.Message), maxMessageLength)], "")
+		notReady := targets.AsNotReady(err)
+		ready.Status, ready.Reason = metav1.ConditionFalse, notReady.Reason
+		ready.Message = strings.ToValidUTF8(notReady.Message[:min(len(notReady.Message), maxMessageLength)], "")
 	}
 	status.ObservedGeneration = generation
 	meta.SetStatusCondition(&status.Conditions, ready)

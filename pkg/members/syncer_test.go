@@ -12,7 +12,7 @@ func TestAMemberThatCannotBeWatchedIsPolled(t *testing.T) {
 	t.Parallel()
 	host := newAPIServer(t, apiState{replicas: 3})
 	var notified atomic.Int32
-	f := clustersOf(t, host, brisk).Follow(t.Context(), web, func() { notified.Add(1) })
+	f := clustersOf(t, host, brisk).StartSyncer(t.Context(), web, func() { notified.Add(1) })
 	await(t, f, 3, "")
 	host.edit(func(s *apiState) { s.replicas = 5 })
 	await(t, f, 5, "")
@@ -27,7 +27,7 @@ func TestAMemberThatCannotBeWatchedIsPolled(t *testing.T) {
 func TestAWatchedMemberIsReadOnlyWhenItChanges(t *testing.T) {
 	t.Parallel()
 	east := newAPIServer(t, apiState{replicas: 3, watchable: true})
-	f := clustersOf(t, newAPIServer(t, apiState{kubeconfig: east.asKubeconfig()}), brisk).Follow(t.Context(), remoteWeb, func() {})
+	f := clustersOf(t, newAPIServer(t, apiState{kubeconfig: east.asKubeconfig()}), brisk).StartSyncer(t.Context(), remoteWeb, func() {})
 	await(t, f, 3, "")
 
 	var since apiState
@@ -51,20 +51,20 @@ func TestARefusedWriteIsReportedAndTriedAgain(t *testing.T) {
 		}
 		return r.Method == http.MethodPut
 	}})
-	f := clustersOf(t, host, brisk).Follow(t.Context(), web, func() {})
-	f.Want(*await(t, f, 3, "").Scale, 6)
+	f := clustersOf(t, host, brisk).StartSyncer(t.Context(), web, func() {})
+	f.SetDesired(*await(t, f, 3, "").Scale, 6)
 	await(t, f, 3, "cannot be scaled to 6: at most 5")
 	host.edit(func(s *apiState) { s.intercept = nil })
 	await(t, f, 6, "")
 }
 
-func TestAWishIsNotGrantedOnAnotherObjectOfTheSameName(t *testing.T) {
+func TestADesiredCountIsNotWrittenToAnotherObjectOfTheSameName(t *testing.T) {
 	t.Parallel()
 	host := newAPIServer(t, apiState{replicas: 3})
-	f := clustersOf(t, host, brisk).Follow(t.Context(), web, func() {})
+	f := clustersOf(t, host, brisk).StartSyncer(t.Context(), web, func() {})
 	predecessor := *await(t, f, 3, "").Scale
 	predecessor.UID = "earlier"
-	f.Want(predecessor, 6)
+	f.SetDesired(predecessor, 6)
 	reads := host.state().reads
 	eventually(t, "it was read three more times", func() bool { return host.state().reads > reads+3 })
 	if n := host.state().writes; n > 0 {
@@ -78,13 +78,13 @@ func TestAFrozenClusterKeepsItsLastCountAndGetsOnlyHeartbeats(t *testing.T) {
 	impatient := brisk
 	impatient.request = 500 * time.Millisecond
 	clusters := clustersOf(t, newAPIServer(t, apiState{kubeconfig: east.asKubeconfig()}), impatient)
-	f := clusters.Follow(t.Context(), remoteWeb, func() {})
+	f := clusters.StartSyncer(t.Context(), remoteWeb, func() {})
 	before := *await(t, f, 3, "").Scale
 
 	frozen := east.edit(func(s *apiState) {
 		s.intercept = func(_ http.ResponseWriter, r *http.Request) bool { <-r.Context().Done(); return true }
 	})
-	f.Want(before, 9)
+	f.SetDesired(before, 9)
 	await(t, f, 3, "does not answer in time")
 	eventually(t, "two heartbeats have failed", func() bool { return east.state().pings > frozen.pings+2 })
 	down := east.state()
@@ -96,7 +96,7 @@ func TestAFrozenClusterKeepsItsLastCountAndGetsOnlyHeartbeats(t *testing.T) {
 		t.Errorf("%d reads went to a cluster that was known to be down", now.reads-down.reads)
 	}
 
-	// The wish from before the outage has lapsed.
+	// The desired count from before the outage has lapsed.
 	await(t, f, 4, "")
 	if n := east.state().writes; n > 0 {
 		t.Errorf("%d writes", n)
@@ -112,7 +112,7 @@ func TestAChangedSecretTakesEffectAndNoErrorShowsIt(t *testing.T) {
 		return true
 	}})
 	host := newAPIServer(t, apiState{kubeconfig: east.asKubeconfig()})
-	f := clustersOf(t, host, brisk).Follow(t.Context(), remoteWeb, func() {})
+	f := clustersOf(t, host, brisk).StartSyncer(t.Context(), remoteWeb, func() {})
 	await(t, f, 3, "")
 
 	for _, step := range [][2]string{
@@ -141,7 +141,7 @@ func TestAClusterOutlastsAnOutageOfTheHostButNotItsLastUser(t *testing.T) {
 	east := newAPIServer(t, apiState{replicas: 3})
 	host := newAPIServer(t, apiState{kubeconfig: east.asKubeconfig()})
 	clusters := clustersOf(t, host, brisk)
-	f := clusters.Follow(t.Context(), remoteWeb, func() {})
+	f := clusters.StartSyncer(t.Context(), remoteWeb, func() {})
 	await(t, f, 3, "")
 
 	var failures atomic.Int32

@@ -1,4 +1,4 @@
-package survey
+package gather
 
 import (
 	"cmp"
@@ -19,8 +19,8 @@ import (
 // samples holds the metrics of pods, by namespace and name.
 type samples map[string]map[string]resourcev1beta1.PodMetrics
 
-func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
-	whole := sync.OnceValues(func() (samples, error) { return s.listSamples(ctx, s.Namespace) })
+func (g *gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
+	whole := sync.OnceValues(func() (samples, error) { return g.listSamples(ctx, g.Namespace) })
 	listed := map[string]func() (samples, error){}
 	for _, facts := range wanted {
 		namespace := facts.HPA.Namespace
@@ -29,18 +29,18 @@ func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 				return all, nil
 			}
 			// The HPA asks by namespace, and that is all that some metrics servers can answer.
-			return s.listSamples(ctx, namespace)
+			return g.listSamples(ctx, namespace)
 		})
 	}
-	s.each("reading metrics", wanted, func(facts *diagnose.Facts) {
+	g.each("reading metrics", wanted, func(facts *diagnose.Facts) {
 		selector := selectorOf(facts)
 		if selector == nil {
 			return
 		}
-		if s.live(facts) {
+		if g.live(facts) {
 			ctx, cancel := context.WithTimeout(ctx, patience)
 			defer cancel()
-			facts.Evidence = s.reader.Read(ctx, facts.HPA, selector)
+			facts.Evidence = g.reader.Read(ctx, facts.HPA, selector)
 			return
 		}
 		for i, spec := range facts.HPA.Spec.Metrics {
@@ -53,11 +53,11 @@ func (s *survey) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 	})
 }
 
-func (s *survey) listSamples(ctx context.Context, namespace string) (samples, error) {
-	if api, registered := s.cluster.APIs[resourcev1beta1.GroupName]; !registered || api.Outage != "" {
+func (g *gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {
+	if api, registered := g.cluster.APIs[resourcev1beta1.GroupName]; !registered || api.Outage != "" {
 		return nil, diagnose.ErrNotRead
 	}
-	list, err := s.samples.PodMetricses(namespace).List(ctx, metav1.ListOptions{})
+	list, err := g.samples.PodMetricses(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading metrics.k8s.io: %w", err)
 	}

@@ -47,9 +47,9 @@ func watchOf(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(), ResourceVersion: "0"}
 }
 
-// pacer says when to read an object again: when a watch reports a change, and otherwise rarely; or
+// poller says when to read an object again: when a watch reports a change, and otherwise rarely; or
 // often, while there is no watch. So the right to watch saves requests, but nothing depends on it.
-type pacer struct {
+type poller struct {
 	timing  timing
 	changed signal
 	// watching is set by the first event, which proves that no proxy holds events back.
@@ -59,8 +59,8 @@ type pacer struct {
 	settled bool
 }
 
-func newPacer(ctx context.Context, t timing, open func(context.Context) (watch.Interface, error)) *pacer {
-	p := &pacer{timing: t, changed: newSignal()}
+func newPoller(ctx context.Context, t timing, open func(context.Context) (watch.Interface, error)) *poller {
+	p := &poller{timing: t, changed: newSignal()}
 	go func() {
 		for {
 			delay := t.poll
@@ -78,7 +78,7 @@ func newPacer(ctx context.Context, t timing, open func(context.Context) (watch.I
 	return p
 }
 
-func (p *pacer) relay(events watch.Interface) {
+func (p *poller) relay(events watch.Interface) {
 	defer events.Stop()
 	for event := range events.ResultChan() {
 		if event.Type == watch.Error {
@@ -94,7 +94,7 @@ func (p *pacer) relay(events watch.Interface) {
 
 // wait returns true when the next read is due or wake is signalled, and false when ctx ends. With
 // hurry, that is no later than the polling interval.
-func (p *pacer) wait(ctx context.Context, hurry bool, wake signal) bool {
+func (p *poller) wait(ctx context.Context, hurry bool, wake signal) bool {
 	delay := p.timing.poll
 	if p.watching.Load() && p.settled && !hurry {
 		delay = p.timing.quiet

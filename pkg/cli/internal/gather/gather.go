@@ -1,6 +1,6 @@
-// Package survey gathers from a cluster the facts by which HorizontalPodAutoscalers are judged. It
+// Package gather collects from a cluster the facts by which HorizontalPodAutoscalers are judged. It
 // lists each kind once, however many HPAs there are, and changes nothing.
-package survey
+package gather
 
 import (
 	"context"
@@ -32,7 +32,7 @@ const (
 	pageSize    = 1000
 )
 
-// Scope says which HPAs to survey.
+// Scope says which HPAs to read.
 type Scope struct {
 	// Namespace is empty for all. Then Scales and metrics are taken from lists, where that is possible.
 	Namespace string
@@ -42,7 +42,7 @@ type Scope struct {
 	Progress func(stage string)
 }
 
-type survey struct {
+type gatherer struct {
 	Scope
 	kube    kubernetes.Interface
 	dynamic dynamic.Interface
@@ -57,47 +57,47 @@ type survey struct {
 	collections map[diagnose.Kind]func() *collection
 }
 
-// Gather returns the facts of each HPA in scope. It fails only if it cannot find the HPAs or read
+// Facts returns the facts of each HPA in scope. It fails only if it cannot find the HPAs or read
 // discovery; any other failure is one of the facts.
-func Gather(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.Facts, error) {
-	s := &survey{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
-	if err := s.connect(config); err != nil {
+func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.Facts, error) {
+	g := &gatherer{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
+	if err := g.connect(config); err != nil {
 		return nil, err
 	}
-	s.Progress("listing HPAs")
-	// The others in the namespace are surveyed too, since they may select the same pods.
-	all, wanted, err := s.listHPAs(ctx)
+	g.Progress("listing HPAs")
+	// The others in the namespace are read too, since they may select the same pods.
+	all, wanted, err := g.listHPAs(ctx)
 	if err != nil || len(wanted) == 0 {
 		return nil, err
 	}
-	s.Progress("reading discovery")
-	if err := s.discover(ctx); err != nil {
+	g.Progress("reading discovery")
+	if err := g.discover(ctx); err != nil {
 		return nil, fmt.Errorf("reading discovery: %w", err)
 	}
-	s.each("reading targets", all, func(facts *diagnose.Facts) { s.readTarget(ctx, facts) })
-	s.Progress("listing pods")
-	s.readPods(ctx, all)
-	s.readMetrics(ctx, wanted)
-	s.readRescales(ctx, wanted)
-	s.cluster.Settings = s.settings.Load()
+	g.each("reading targets", all, func(facts *diagnose.Facts) { g.readTarget(ctx, facts) })
+	g.Progress("listing pods")
+	g.readPods(ctx, all)
+	g.readMetrics(ctx, wanted)
+	g.readRescales(ctx, wanted)
+	g.cluster.Settings = g.settings.Load()
 	return wanted, ctx.Err()
 }
 
-func (s *survey) connect(config *rest.Config) (err error) {
+func (g *gatherer) connect(config *rest.Config) (err error) {
 	config = rest.CopyConfig(config)
 	config.WarningHandler = rest.NoWarnings{} // That a kind is deprecated is no news to its HPA.
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return settingsAsker{next, &s.settings} })
-	if s.dynamic, err = dynamic.NewForConfig(config); err != nil {
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return settingsAsker{next, &g.settings} })
+	if g.dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return err
 	}
-	if s.reader, err = hpametrics.NewReader(config); err != nil {
+	if g.reader, err = hpametrics.NewReader(config); err != nil {
 		return err
 	}
-	if s.kube, err = kubernetes.NewForConfig(config); err != nil {
+	if g.kube, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}
 	config.ContentType = runtime.ContentTypeJSON // Not every metrics server speaks protobuf.
-	s.samples, err = metricsclient.NewForConfig(config)
+	g.samples, err = metricsclient.NewForConfig(config)
 	return err
 }
 
@@ -117,21 +117,21 @@ func (a settingsAsker) RoundTrip(request *http.Request) (*http.Response, error) 
 	return response, err
 }
 
-func (s *survey) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, err error) {
-	client := s.kube.AutoscalingV2().HorizontalPodAutoscalers(s.Namespace)
+func (g *gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, err error) {
+	client := g.kube.AutoscalingV2().HorizontalPodAutoscalers(g.Namespace)
 	add := func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
-		facts := &diagnose.Facts{HPA: hpa, Cluster: &s.cluster}
+		facts := &diagnose.Facts{HPA: hpa, Cluster: &g.cluster}
 		facts.Evidence.HPA, facts.Evidence.Time = hpa, time.Now()
-		if all = append(all, facts); s.wants(facts) {
+		if all = append(all, facts); g.wants(facts) {
 			wanted = append(wanted, facts)
 		}
 	}
 	err = eachItem(ctx, client.List, add)
-	if s.Name == "" || len(wanted) > 0 {
+	if g.Name == "" || len(wanted) > 0 {
 		return all, wanted, err
 	}
 	// This gives the usual error for a missing HPA, and serves a user who may get but not list.
-	hpa, err := client.Get(ctx, s.Name, metav1.GetOptions{})
+	hpa, err := client.Get(ctx, g.Name, metav1.GetOptions{})
 	if err == nil {
 		add(hpa)
 	}
@@ -139,10 +139,10 @@ func (s *survey) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, e
 }
 
 // readRescales adds to the evidence where it can: many users may not list events.
-func (s *survey) readRescales(ctx context.Context, wanted []*diagnose.Facts) {
+func (g *gatherer) readRescales(ctx context.Context, wanted []*diagnose.Facts) {
 	list := func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
 		options.FieldSelector = "involvedObject.kind=HorizontalPodAutoscaler,reason=SuccessfulRescale"
-		return s.kube.CoreV1().Events(s.Namespace).List(ctx, options)
+		return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
 	}
 	events := map[types.UID][]*corev1.Event{}
 	_ = eachItem(ctx, list, func(event *corev1.Event) {
@@ -153,16 +153,16 @@ func (s *survey) readRescales(ctx context.Context, wanted []*diagnose.Facts) {
 	}
 }
 
-func (s *survey) wants(facts *diagnose.Facts) bool { return s.Name == "" || facts.HPA.Name == s.Name }
+func (g *gatherer) wants(facts *diagnose.Facts) bool { return g.Name == "" || facts.HPA.Name == g.Name }
 
 // live reports whether an HPA is worth requests of its own.
-func (s *survey) live(facts *diagnose.Facts) bool { return s.Namespace != "" && s.wants(facts) }
+func (g *gatherer) live(facts *diagnose.Facts) bool { return g.Namespace != "" && g.wants(facts) }
 
-func (s *survey) each(stage string, all []*diagnose.Facts, visit func(*diagnose.Facts)) {
+func (g *gatherer) each(stage string, all []*diagnose.Facts, visit func(*diagnose.Facts)) {
 	var group errgroup.Group
 	group.SetLimit(concurrency)
 	for i, facts := range all {
-		s.Progress(fmt.Sprintf("%s: %d of %d", stage, i+1, len(all)))
+		g.Progress(fmt.Sprintf("%s: %d of %d", stage, i+1, len(all)))
 		group.Go(func() error {
 			visit(facts)
 			return nil

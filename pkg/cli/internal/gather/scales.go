@@ -1,4 +1,4 @@
-package survey
+package gather
 
 import (
 	"context"
@@ -26,7 +26,7 @@ var customResourceDefinitions = schema.GroupVersionResource{Group: "apiextension
 // cannot be sure, and the subresource is then asked.
 type scaleFunc func(*unstructured.Unstructured) *autoscalingv1.Scale
 
-func (s *survey) scaleFuncOf(ctx context.Context, kind diagnose.Kind) scaleFunc {
+func (g *gatherer) scaleFuncOf(ctx context.Context, kind diagnose.Kind) scaleFunc {
 	switch kind.Resource.Group {
 	case "", "apps":
 		return scaleAt("spec.replicas", "status.replicas", "spec.selector")
@@ -36,7 +36,7 @@ func (s *survey) scaleFuncOf(ctx context.Context, kind diagnose.Kind) scaleFunc 
 		return bridgedScale
 	}
 	// Whoever cannot read the definition, or finds none, asks each object.
-	definition, err := s.dynamic.Resource(customResourceDefinitions).Get(ctx, kind.Resource.GroupResource().String(), metav1.GetOptions{})
+	definition, err := g.dynamic.Resource(customResourceDefinitions).Get(ctx, kind.Resource.GroupResource().String(), metav1.GetOptions{})
 	if err == nil {
 		versions, _ := valueAt(definition, "spec.versions").([]any)
 		for _, version := range versions {

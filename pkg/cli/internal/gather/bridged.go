@@ -1,4 +1,4 @@
-package survey
+package gather
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 )
 
 // readBridged adds what Scalebridge knows of a target, if it is one of its kinds.
-func (s *survey) readBridged(ctx context.Context, facts *diagnose.Facts) {
+func (g *gatherer) readBridged(ctx context.Context, facts *diagnose.Facts) {
 	var obj runtime.Object
 	switch facts.Target.GroupVersionKind().GroupKind() {
 	case subject.DeploymentConfig.GroupKind():
@@ -34,16 +34,16 @@ func (s *survey) readBridged(ctx context.Context, facts *diagnose.Facts) {
 			facts.Bridged.ReadOnly = "its policy is Observe"
 		}
 	case *scalebridgev1.ScaleTarget:
-		s.readScaleTarget(ctx, facts, obj)
+		g.readScaleTarget(ctx, facts, obj)
 	}
 }
 
-func (s *survey) readScaleTarget(ctx context.Context, facts *diagnose.Facts, target *scalebridgev1.ScaleTarget) {
+func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, target *scalebridgev1.ScaleTarget) {
 	spec, bridged := target.Spec, facts.Bridged
 	bridged.Reverts, bridged.Component = spec.ExternalChanges == scalebridgev1.ExternalChangesRevert, spec.Component
 
 	var base scalebridgev1.Mapping
-	for _, profile := range s.cluster.Profiles {
+	for _, profile := range g.cluster.Profiles {
 		if profile.Name == spec.Profile {
 			base = profile.Spec.Mapping
 		}
@@ -52,12 +52,12 @@ func (s *survey) readScaleTarget(ctx context.Context, facts *diagnose.Facts, tar
 	if effective.ReplicasExpression != "" {
 		bridged.ReadOnly = "its count is computed by replicasExpression"
 	}
-	kind := s.served(schema.FromAPIVersionAndKind(spec.TargetRef.APIVersion, "").Group, spec.TargetRef.Kind)
+	kind := g.served(schema.FromAPIVersionAndKind(spec.TargetRef.APIVersion, "").Group, spec.TargetRef.Kind)
 	if kind == nil {
 		return
 	}
 	// If the workload is missing, the ScaleTarget's Scale says so.
-	workload, err := s.object(ctx, kind, target.Namespace, spec.TargetRef.Name)
+	workload, err := g.object(ctx, kind, target.Namespace, spec.TargetRef.Name)
 	if err != nil {
 		return
 	}

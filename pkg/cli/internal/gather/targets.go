@@ -1,4 +1,4 @@
-package survey
+package gather
 
 import (
 	"context"
@@ -30,94 +30,94 @@ type collection struct {
 	scaleOf func() scaleFunc
 }
 
-func (s *survey) collectionOf(ctx context.Context, kind diagnose.Kind) *collection {
-	s.mu.Lock()
-	load := s.collections[kind]
+func (g *gatherer) collectionOf(ctx context.Context, kind diagnose.Kind) *collection {
+	g.mu.Lock()
+	load := g.collections[kind]
 	if load == nil {
 		load = sync.OnceValue(func() *collection {
 			c := &collection{
 				objects:     map[types.NamespacedName]*unstructured.Unstructured{},
 				byNamespace: map[string][]*unstructured.Unstructured{},
-				scaleOf:     sync.OnceValue(func() scaleFunc { return s.scaleFuncOf(ctx, kind) }),
+				scaleOf:     sync.OnceValue(func() scaleFunc { return g.scaleFuncOf(ctx, kind) }),
 			}
-			c.err = eachItem(ctx, s.dynamic.Resource(kind.Resource).Namespace(s.Namespace).List, func(object *unstructured.Unstructured) {
+			c.err = eachItem(ctx, g.dynamic.Resource(kind.Resource).Namespace(g.Namespace).List, func(object *unstructured.Unstructured) {
 				namespace := object.GetNamespace()
 				c.objects[types.NamespacedName{Namespace: namespace, Name: object.GetName()}] = object
 				c.byNamespace[namespace] = append(c.byNamespace[namespace], object)
 			})
 			return c
 		})
-		s.collections[kind] = load
+		g.collections[kind] = load
 	}
-	s.mu.Unlock()
+	g.mu.Unlock()
 	return load()
 }
 
 // object finds an object in its kind's list. A user who may not list may still be allowed to get it.
-func (s *survey) object(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*unstructured.Unstructured, error) {
-	c := s.collectionOf(ctx, *kind)
+func (g *gatherer) object(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*unstructured.Unstructured, error) {
+	c := g.collectionOf(ctx, *kind)
 	switch object := c.objects[types.NamespacedName{Namespace: namespace, Name: name}]; {
 	case object != nil:
 		return object, nil
 	case c.err == nil:
 		return nil, apierrors.NewNotFound(kind.Resource.GroupResource(), name)
 	case apierrors.IsForbidden(c.err) || apierrors.IsMethodNotSupported(c.err):
-		return s.dynamic.Resource(kind.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+		return g.dynamic.Resource(kind.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	default:
 		return nil, c.err
 	}
 }
 
 // served returns a namespaced kind whose group answers, or nil.
-func (s *survey) served(group, name string) *diagnose.Kind {
-	if kind := s.kindOf(group, name); kind != nil && kind.Namespaced && s.cluster.APIs[group].Outage == "" {
+func (g *gatherer) served(group, name string) *diagnose.Kind {
+	if kind := g.kindOf(group, name); kind != nil && kind.Namespaced && g.cluster.APIs[group].Outage == "" {
 		return kind
 	}
 	return nil
 }
 
-func (s *survey) readTarget(ctx context.Context, facts *diagnose.Facts) {
+func (g *gatherer) readTarget(ctx context.Context, facts *diagnose.Facts) {
 	ref, namespace := facts.HPA.Spec.ScaleTargetRef, facts.HPA.Namespace
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
-	if facts.Kind = s.kindOf(group, ref.Kind); facts.Kind == nil {
-		facts.Lookalikes = s.lookalikes(ref)
+	if facts.Kind = g.kindOf(group, ref.Kind); facts.Kind == nil {
+		facts.Lookalikes = g.lookalikes(ref)
 	}
-	kind := s.served(group, ref.Kind)
+	kind := g.served(group, ref.Kind)
 	if kind == nil {
 		return
 	}
-	facts.Target, facts.TargetErr = s.object(ctx, kind, namespace, ref.Name)
-	facts.Siblings = s.collectionOf(ctx, *kind).byNamespace[namespace]
+	facts.Target, facts.TargetErr = g.object(ctx, kind, namespace, ref.Name)
+	facts.Siblings = g.collectionOf(ctx, *kind).byNamespace[namespace]
 	if apierrors.IsNotFound(facts.TargetErr) || kind.ScaleVersion == "" {
 		return
 	}
-	if facts.TargetErr != nil && !apierrors.IsForbidden(facts.TargetErr) && !s.live(facts) {
+	if facts.TargetErr != nil && !apierrors.IsForbidden(facts.TargetErr) && !g.live(facts) {
 		facts.ScaleErr = facts.TargetErr // Asking once for each HPA would only repeat the failure.
 		return
 	}
 	if facts.Target != nil {
-		kind = s.ownView(ctx, facts, kind)
+		kind = g.ownView(ctx, facts, kind)
 		facts.Workload = facts.Target
-		s.readBridged(ctx, facts)
-		if !s.live(facts) {
-			facts.Scale = s.collectionOf(ctx, *kind).scaleOf()(facts.Target)
+		g.readBridged(ctx, facts)
+		if !g.live(facts) {
+			facts.Scale = g.collectionOf(ctx, *kind).scaleOf()(facts.Target)
 		}
 	}
 	if facts.Scale == nil {
-		facts.Scale, facts.ScaleErr = s.getScale(ctx, facts.Kind, namespace, ref.Name)
+		facts.Scale, facts.ScaleErr = g.getScale(ctx, facts.Kind, namespace, ref.Name)
 	}
 }
 
 // ownView replaces OpenShift's view of a DeploymentConfig with ours, which has its history, if we are who serves it.
-func (s *survey) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagnose.Kind) *diagnose.Kind {
+func (g *gatherer) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagnose.Kind) *diagnose.Kind {
 	if kind.Resource.Group != openshiftappsv1.GroupName {
 		return kind
 	}
-	own := s.served(appsv1.GroupName, kind.Kind)
+	own := g.served(appsv1.GroupName, kind.Kind)
 	if own == nil {
 		return kind
 	}
-	config, err := s.object(ctx, own, facts.HPA.Namespace, facts.Target.GetName())
+	config, err := g.object(ctx, own, facts.HPA.Namespace, facts.Target.GetName())
 	if err != nil || config.GetUID() != facts.Target.GetUID() {
 		return kind
 	}
@@ -125,8 +125,8 @@ func (s *survey) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagn
 	return own
 }
 
-func (s *survey) getScale(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*autoscalingv1.Scale, error) {
+func (g *gatherer) getScale(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*autoscalingv1.Scale, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return scaleclient.Get(ctx, s.dynamic.Resource(kind.Resource).Namespace(namespace), name)
+	return scaleclient.Get(ctx, g.dynamic.Resource(kind.Resource).Namespace(namespace), name)
 }

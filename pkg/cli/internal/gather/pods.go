@@ -1,4 +1,4 @@
-package survey
+package gather
 
 import (
 	"cmp"
@@ -56,12 +56,12 @@ func selectorOf(facts *diagnose.Facts) labels.Selector {
 	return selector
 }
 
-func (s *survey) readPods(ctx context.Context, all []*diagnose.Facts) {
+func (g *gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
 	index := podIndex{}
 	list := sync.OnceValue(func() error {
-		return eachItem(ctx, s.kube.CoreV1().Pods(s.Namespace).List, func(pod *corev1.Pod) { index.add(trimmed(pod)) })
+		return eachItem(ctx, g.kube.CoreV1().Pods(g.Namespace).List, func(pod *corev1.Pod) { index.add(trimmed(pod)) })
 	})
-	revisions := sync.OnceValue(func() map[string]map[string]int64 { return s.listRevisions(ctx) })
+	revisions := sync.OnceValue(func() map[string]map[string]int64 { return g.listRevisions(ctx) })
 	claims := map[types.UID][]string{}
 	for _, facts := range all {
 		selector := selectorOf(facts)
@@ -74,7 +74,7 @@ func (s *survey) readPods(ctx context.Context, all []*diagnose.Facts) {
 		for _, uid := range claimsOf(facts) {
 			claims[uid] = append(claims[uid], facts.HPA.Name)
 		}
-		if s.wants(facts) && slices.ContainsFunc(facts.Pods, func(pod *corev1.Pod) bool { return diagnose.Failure(pod) != "" }) {
+		if g.wants(facts) && slices.ContainsFunc(facts.Pods, func(pod *corev1.Pod) bool { return diagnose.Failure(pod) != "" }) {
 			facts.Revisions = revisions()[facts.HPA.Namespace]
 		}
 	}
@@ -116,9 +116,9 @@ func trimmed(pod *corev1.Pod) *corev1.Pod {
 
 // listRevisions returns the revision numbers of ReplicaSets, by namespace and name. Without them,
 // the age of the pods has to do.
-func (s *survey) listRevisions(ctx context.Context) map[string]map[string]int64 {
+func (g *gatherer) listRevisions(ctx context.Context) map[string]map[string]int64 {
 	revisions := map[string]map[string]int64{}
-	_ = eachItem(ctx, s.kube.AppsV1().ReplicaSets(s.Namespace).List, func(set *kubeappsv1.ReplicaSet) {
+	_ = eachItem(ctx, g.kube.AppsV1().ReplicaSets(g.Namespace).List, func(set *kubeappsv1.ReplicaSet) {
 		number, err := strconv.ParseInt(cmp.Or(set.Annotations["deployment.kubernetes.io/revision"], set.Annotations["rollout.argoproj.io/revision"]), 10, 64)
 		if err != nil {
 			return

@@ -1,4 +1,4 @@
-package survey
+package gather
 
 import (
 	"cmp"
@@ -68,15 +68,15 @@ func ListAPIServices(ctx context.Context, client dynamic.Interface) ([]APIServic
 }
 
 // discover reads discovery afresh: kubectl's cache on disk would hide the very faults that are sought.
-func (s *survey) discover(ctx context.Context) error {
-	groups, lists, err := s.kube.Discovery().ServerGroupsAndResources()
+func (g *gatherer) discover(ctx context.Context) error {
+	groups, lists, err := g.kube.Discovery().ServerGroupsAndResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return err
 	}
-	s.cluster.APIs = map[string]diagnose.API{}
+	g.cluster.APIs = map[string]diagnose.API{}
 	for version, err := range failed {
-		s.cluster.APIs[version.Group] = diagnose.API{APIService: version.Version + "." + version.Group, Outage: err.Error()}
+		g.cluster.APIs[version.Group] = diagnose.API{APIService: version.Version + "." + version.Group, Outage: err.Error()}
 	}
 	byVersion := map[string]*metav1.APIResourceList{}
 	for _, list := range lists {
@@ -86,29 +86,29 @@ func (s *survey) discover(ctx context.Context) error {
 		for _, version := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
 			gv := schema.GroupVersion{Group: group.Name, Version: version.Version}
 			if list := byVersion[version.GroupVersion]; list != nil && failed[gv] == nil {
-				s.cluster.APIs[group.Name] = diagnose.API{APIService: gv.Version + "." + gv.Group}
-				s.addKinds(gv, list.APIResources)
+				g.cluster.APIs[group.Name] = diagnose.API{APIService: gv.Version + "." + gv.Group}
+				g.addKinds(gv, list.APIResources)
 			}
 		}
 	}
 
 	// APIServices know of an outage before discovery does, and know its cause. Few users may list them.
-	apiServices, _ := ListAPIServices(ctx, s.dynamic)
+	apiServices, _ := ListAPIServices(ctx, g.dynamic)
 	for _, api := range apiServices {
-		known := s.cluster.APIs[api.Group]
+		known := g.cluster.APIs[api.Group]
 		if api.Service == "" || api.Outage != "" && slices.ContainsFunc(apiServices, func(other APIService) bool { return other.Group == api.Group && other.Outage == "" }) {
 			continue
 		}
 		api.Outage = cmp.Or(api.Outage, known.Outage)
-		s.cluster.APIs[api.Group] = api.API
+		g.cluster.APIs[api.Group] = api.API
 	}
-	return s.readProfiles(ctx)
+	return g.readProfiles(ctx)
 }
 
 // addKinds keeps the first version of each kind, as the HPA controller does.
-func (s *survey) addKinds(version schema.GroupVersion, resources []metav1.APIResource) {
+func (g *gatherer) addKinds(version schema.GroupVersion, resources []metav1.APIResource) {
 	for _, resource := range resources {
-		if strings.Contains(resource.Name, "/") || s.kindOf(version.Group, resource.Kind) != nil {
+		if strings.Contains(resource.Name, "/") || g.kindOf(version.Group, resource.Kind) != nil {
 			continue
 		}
 		kind := diagnose.Kind{Kind: resource.Kind, Resource: version.WithResource(resource.Name), Namespaced: resource.Namespaced}
@@ -120,24 +120,24 @@ func (s *survey) addKinds(version schema.GroupVersion, resources []metav1.APIRes
 				kind.ScaleVersion = schema.GroupVersion{Group: sub.Group, Version: sub.Version}.String()
 			}
 		}
-		s.kinds = append(s.kinds, kind)
+		g.kinds = append(g.kinds, kind)
 	}
 }
 
 // kindOf also knows each kind in lower case, as the HPA controller's RESTMapper does.
-func (s *survey) kindOf(group, name string) *diagnose.Kind {
-	for i := range s.kinds {
-		if kind := &s.kinds[i]; kind.Resource.Group == group && (kind.Kind == name || strings.ToLower(kind.Kind) == name) {
+func (g *gatherer) kindOf(group, name string) *diagnose.Kind {
+	for i := range g.kinds {
+		if kind := &g.kinds[i]; kind.Resource.Group == group && (kind.Kind == name || strings.ToLower(kind.Kind) == name) {
 			return kind
 		}
 	}
 	return nil
 }
 
-func (s *survey) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []diagnose.Kind {
+func (g *gatherer) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []diagnose.Kind {
 	var found []diagnose.Kind
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
-	for _, kind := range s.kinds {
+	for _, kind := range g.kinds {
 		// A kind of the same name in an unrelated group may be another project's altogether.
 		related := slices.Contains([]string{"", "apps", "extensions", kind.Resource.Group}, group) || kind.Resource.Group == "apps"
 		if related && kind.Namespaced && (strings.EqualFold(kind.Kind, ref.Kind) || strings.EqualFold(kind.Resource.Resource, ref.Kind)) {
@@ -148,21 +148,21 @@ func (s *survey) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []dia
 }
 
 // readProfiles falls back on the built-in profiles, which a server would have once installed.
-func (s *survey) readProfiles(ctx context.Context) (err error) {
-	if api, installed := s.cluster.APIs[scalebridgev1.GroupName]; installed && api.Outage == "" {
+func (g *gatherer) readProfiles(ctx context.Context) (err error) {
+	if api, installed := g.cluster.APIs[scalebridgev1.GroupName]; installed && api.Outage == "" {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		client := s.dynamic.Resource(scalebridgev1.SchemeGroupVersion.WithResource("scaleprofiles"))
+		client := g.dynamic.Resource(scalebridgev1.SchemeGroupVersion.WithResource("scaleprofiles"))
 		err := eachItem(ctx, client.List, func(object *unstructured.Unstructured) {
 			if profile, ok := convert[scalebridgev1.ScaleProfile](object); ok {
-				s.cluster.Profiles = append(s.cluster.Profiles, *profile)
+				g.cluster.Profiles = append(g.cluster.Profiles, *profile)
 			}
 		})
 		if err == nil {
 			return nil
 		}
 	}
-	s.cluster.Profiles, err = profiles.BuiltIn()
+	g.cluster.Profiles, err = profiles.BuiltIn()
 	return err
 }
 

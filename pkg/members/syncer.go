@@ -1,0 +1,179 @@
+package members
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+)
+
+// Observation is what a Syncer knows. With neither Scale nor ReadErr, its first read is under way.
+type Observation struct {
+	// Scale is the last one that was read. It is nil if none ever was.
+	Scale *Scale
+	// ReadErr says why the latest read failed, if it did.
+	ReadErr error
+	// WriteErr says why the workload does not have the count that is wanted, if a write has failed.
+	WriteErr error
+}
+
+// Syncer keeps up with the Scale of one workload, and writes to it. No method waits for a cluster.
+type Syncer struct {
+	ref    Ref
+	timing timing
+	notify func()
+	wake   signal
+	stop   context.CancelFunc
+
+	mu      sync.Mutex
+	seen    Observation
+	desired *desiredCount
+
+	// The latest write, which only the Syncer's goroutine uses.
+	written   int32
+	notBefore time.Time
+	retry     time.Duration
+}
+
+// desiredCount is a count for the very object that was observed when it was made.
+type desiredCount struct {
+	replicas int32
+	of       Scale
+}
+
+// StartSyncer syncs a workload until ctx ends or Stop is called. It calls notify, which must not
+// block, after each change of the Observation.
+func (c *Clusters) StartSyncer(ctx context.Context, ref Ref, notify func()) *Syncer {
+	s := &Syncer{ref: ref, timing: c.timing, notify: notify, wake: newSignal()}
+	ctx, s.stop = context.WithCancel(ctx)
+	cluster, release := c.acquire(ref)
+	go func() {
+		defer release()
+		for ctx.Err() == nil {
+			if p, err := cluster.await(ctx); err == nil {
+				s.runDuring(ctx, p)
+			}
+		}
+	}()
+	return s
+}
+
+// Stop ends the Syncer, and abandons a write that is under way.
+func (s *Syncer) Stop() { s.stop() }
+
+// Observation returns what is known now.
+func (s *Syncer) Observation() Observation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.seen
+}
+
+// SetDesired asks for a count for the workload that was observed as of. That lasts until the workload
+// has that count, cannot be read or is replaced: after an outage, the count may no longer be right.
+func (s *Syncer) SetDesired(of Scale, replicas int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.desired == nil || s.desired.replicas != replicas || !s.desired.concerns(of) {
+		s.desired = &desiredCount{replicas: replicas, of: of}
+		s.wake.send()
+	}
+}
+
+// ClearDesired withdraws the desired count.
+func (s *Syncer) ClearDesired() {
+	s.observe(func(seen *Observation) { s.desired, seen.WriteErr = nil, nil })
+}
+
+func (d *desiredCount) concerns(scale Scale) bool {
+	return d.of.UID == scale.UID && d.of.Resource.GroupResource() == scale.Resource.GroupResource()
+}
+
+func (s *Syncer) runDuring(ctx context.Context, p *period) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.over, cancel)()
+	if p.err != nil {
+		s.readFailed(p.err)
+		<-ctx.Done()
+		return
+	}
+	poller := newPoller(ctx, s.timing, func(ctx context.Context) (watch.Interface, error) { return p.conn.watch(ctx, s.ref) })
+	for {
+		done := s.sync(ctx, p)
+		if !poller.wait(ctx, !done, s.wake) {
+			return
+		}
+	}
+}
+
+// sync reads the workload and writes the desired count. It returns false if something is left to try again.
+func (s *Syncer) sync(ctx context.Context, p *period) bool {
+	// A request that fails because it was abandoned says nothing about the workload.
+	abandoned := func() bool { return ctx.Err() != nil || p.over.Err() != nil }
+	scale, err := p.conn.read(ctx, s.ref)
+	if err != nil {
+		if !abandoned() {
+			s.readFailed(err)
+		}
+		return false
+	}
+	desired := s.record(scale, nil)
+	if desired == nil {
+		return true
+	}
+	// The same count again means a refusal, or another writer who would make this a busy loop.
+	if desired.replicas == s.written && time.Now().Before(s.notBefore) {
+		return false
+	}
+
+	stored, err := p.conn.write(ctx, s.ref, scale, desired.replicas)
+	if abandoned() {
+		return false
+	}
+	if err == nil {
+		if scale = stored; scale.Desired != desired.replicas {
+			err = fmt.Errorf("it stored %d instead", scale.Desired)
+		}
+	}
+	if err == nil {
+		s.retry = 0
+	} else {
+		err = fmt.Errorf("cannot be scaled to %d: %w", desired.replicas, err)
+	}
+	s.retry = s.timing.backOff(s.retry)
+	s.written, s.notBefore = desired.replicas, time.Now().Add(s.retry)
+	return s.record(scale, err) == nil
+}
+
+// record notes a Scale, and returns the count that is still to be written.
+func (s *Syncer) record(scale Scale, writeErr error) (open *desiredCount) {
+	s.observe(func(seen *Observation) {
+		seen.Scale, seen.ReadErr = &scale, nil
+		if s.desired == nil || s.desired.replicas == scale.Desired || !s.desired.concerns(scale) {
+			s.desired, seen.WriteErr = nil, nil
+		} else if writeErr != nil {
+			seen.WriteErr = writeErr
+		}
+		open = s.desired
+	})
+	return open
+}
+
+func (s *Syncer) readFailed(err error) {
+	s.observe(func(seen *Observation) { s.desired, seen.ReadErr, seen.WriteErr = nil, err, nil })
+}
+
+// observe makes a change under the lock, and notifies if it shows in the Observation.
+func (s *Syncer) observe(change func(*Observation)) {
+	s.mu.Lock()
+	before := s.seen
+	change(&s.seen)
+	after := s.seen
+	s.mu.Unlock()
+	if !ptr.Equal(before.Scale, after.Scale) || !sameError(before.ReadErr, after.ReadErr) || !sameError(before.WriteErr, after.WriteErr) {
+		s.notify()
+	}
+}
