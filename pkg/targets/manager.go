@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +22,10 @@ const UnknownManager = "unknown"
 // siblingWindow is how much older than a write to a sibling entry another manager's write may be,
 // and still be taken for the one that the sibling's has covered.
 const siblingWindow = 10 * time.Second
+
+// entryManager matches the names that View.manager gives to the entries of a list, and no other
+// name that begins as they do, such as scalebridge-scalegroup.
+var entryManager = regexp.MustCompile("^" + FieldManager + "-[0-9a-f]{8}$")
 
 // manager returns the name under which the view's count is written. Most lists are one field to
 // Kubernetes, so there each entry has a name of its own: otherwise a write to a sibling would pass
@@ -59,7 +63,7 @@ func managerOf(entries []metav1.ManagedFieldsEntry, fields []string, own string,
 		switch {
 		case behindScale && entry.Subresource == "scale":
 			scalers = append(scalers, entry)
-		case entry.Manager != own && strings.HasPrefix(entry.Manager, FieldManager+"-"):
+		case entry.Manager != own && entryManager.MatchString(entry.Manager):
 			if depth == len(fields) {
 				covered = timeOf(entry).Add(-siblingWindow)
 			}

@@ -26,6 +26,10 @@ func TestTheManagerOfACountIsWhoeverSetItLast(t *testing.T) {
 		"not one who has only the spec left": {entries{entry("a", 1, "", `{"f:spec":{}}`), entry(FieldManager, 1, "", count)}, FieldManager},
 		"the writer just before a sibling":   {entries{entry("a", 99, "", image), entry(FieldManager+"-0badcafe", 100, "", count)}, "a"},
 		"not one long before a sibling":      {entries{entry("a", 1, "", image), entry(FieldManager+"-0badcafe", 100, "", count)}, UnknownManager},
+		"a name that only begins as ours":    {entries{entry("a", 1, "", image), entry("scalebridge-scalegroup", 100, "", count)}, "scalebridge-scalegroup"},
+		"as long as a sibling's, not hex":    {entries{entry("scalebridge-operator", 1, "", count)}, "scalebridge-operator"},
+		"hex, but shorter than a sibling's":  {entries{entry("scalebridge-cd", 1, "", count)}, "scalebridge-cd"},
+		"a sibling's name, and more":         {entries{entry("scalebridge-0badcafe-ci", 1, "", count)}, "scalebridge-0badcafe-ci"},
 		"no record":                          {nil, UnknownManager},
 	} {
 		if got := managerOf(test.entries, []string{"spec", "web", "size"}, FieldManager, true); got != test.want {
