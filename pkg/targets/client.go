@@ -73,7 +73,7 @@ func NewClient(config Config) (*Client, error) {
 	registerMetrics()
 	hostConfig := rest.CopyConfig(config.Host)
 	hostConfig.WarningHandlerWithContext = relayWarnings{}
-	host, err := newDynamicClient(hostConfig)
+	host, err := dynamic.NewForConfig(hostConfig)
 	if err != nil {
 		return nil, fmt.Errorf("building a client for targets: %w", err)
 	}
