@@ -59,7 +59,6 @@ type Controller struct {
 	recorder      record.EventRecorder
 	imageRegistry string
 	loop          *loop.Loop
-	countWrites   *rate.Limiter
 	flapSyncs     *rate.Limiter
 
 	mu sync.Mutex
@@ -76,7 +75,6 @@ func New(config Config) (*Controller, error) {
 		pods:          config.Pods,
 		recorder:      config.Recorder,
 		imageRegistry: config.ImageRegistry,
-		countWrites:   rate.NewLimiter(countWritesPerSecond, countWriteBurst),
 		flapSyncs:     rate.NewLimiter(flapSyncsPerSecond, flapSyncBurst),
 		written:       map[cache.ObjectName]string{},
 	}

@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/revisions"
@@ -35,13 +33,8 @@ const (
 
 // report writes the status, if anything in it has changed.
 func (p *pass) report(ctx context.Context) error {
-	old, status := &p.config.Status, p.status(p.config)
-	if equality.Semantic.DeepEqual(old, &status) {
-		return nil
-	}
-	onlyNumbers := old.LatestVersion == status.LatestVersion && progressingOf(old) == progressingOf(&status)
-	if onlyNumbers && !p.countWrites.Allow() {
-		p.loop.AddAfter(cache.MetaObjectToName(p.config), wait.Jitter(lookAgain, 1))
+	status := p.status(p.config)
+	if equality.Semantic.DeepEqual(&p.config.Status, &status) {
 		return nil
 	}
 	updated := *p.config
@@ -79,8 +72,7 @@ func (p *pass) status(config *appsv1.DeploymentConfig) appsv1.DeploymentConfigSt
 	}
 	status.UnavailableReplicas = max(int32(min(sized, math.MaxInt32))-status.AvailableReplicas, 0)
 
-	_, unavailable := p.rules.Slack()
-	if status.AvailableReplicas >= max(p.rules.Replicas-unavailable, 1) {
+	if p.available() {
 		p.setCondition(&status, appsv1.DeploymentAvailable, corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment config has minimum availability.")
 	} else {
 		p.setCondition(&status, appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment config does not have minimum availability.")
@@ -93,6 +85,16 @@ func (p *pass) status(config *appsv1.DeploymentConfig) appsv1.DeploymentConfigSt
 		status.Conditions = slices.Delete(status.Conditions, i, i+1)
 	}
 	return status
+}
+
+// available reports whether the revisions have as many available pods as the strategy asks for.
+func (p *pass) available() bool {
+	var available int32
+	for _, r := range p.owned {
+		available += r.state.Available
+	}
+	_, unavailable := p.rules.Slack()
+	return available >= max(p.rules.Replicas-unavailable, 1)
 }
 
 // progress never calls a config rolled out while a revision is due, or `oc rollout status` would
@@ -134,11 +136,4 @@ func (p *pass) setCondition(status *appsv1.DeploymentConfigStatus, kind appsv1.D
 
 func indexOf(status *appsv1.DeploymentConfigStatus, kind appsv1.DeploymentConditionType) int {
 	return slices.IndexFunc(status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind })
-}
-
-func progressingOf(status *appsv1.DeploymentConfigStatus) appsv1.DeploymentCondition {
-	if i := indexOf(status, appsv1.DeploymentProgressing); i >= 0 {
-		return status.Conditions[i]
-	}
-	return appsv1.DeploymentCondition{}
 }

@@ -44,14 +44,13 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
-	now := time.Now().UTC()
-	if flapping(config, now) && !c.flapSyncs.Allow() {
-		c.loop.AddAfter(name, lookAgain)
-		return nil
-	}
-	p := &pass{Controller: c, config: config, rules: rulesOf(config), now: now}
+	p := &pass{Controller: c, config: config, rules: rulesOf(config), now: time.Now().UTC()}
 	if adopted, err := p.claim(ctx); adopted || err != nil {
 		return err
+	}
+	if p.rateLimited() {
+		c.loop.AddAfter(name, lookAgain)
+		return nil
 	}
 
 	if err := p.noteRestoredBackup(ctx); err != nil {

@@ -3,16 +3,12 @@ package deploymentconfig
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 )
 
 const (
-	// Writes of status that bring only new numbers share this budget. Beyond it they wait and merge,
-	// so that a storm of scalings does not double its own load on the store. It is the controller
-	// manager's default, at which the ReplicationControllers' own numbers change.
-	countWritesPerSecond = 20
-	countWriteBurst      = 30
-
 	// Configs whose count flaps share this budget. Beyond it they wait until the count has settled:
 	// each count on the way would only have the host start and stop pods.
 	flapSyncsPerSecond = 10
@@ -20,6 +16,15 @@ const (
 	// flapWindow is at least 2 s, since the history keeps whole seconds.
 	flapWindow = 3 * time.Second
 )
+
+// rateLimited reports whether the sync has to wait for the budget. One that would change the
+// Available condition never does.
+func (p *pass) rateLimited() bool {
+	status := &p.config.Status
+	i := indexOf(status, appsv1.DeploymentAvailable)
+	upToDate := i >= 0 && (status.Conditions[i].Status == corev1.ConditionTrue) == p.available()
+	return upToDate && flapping(p.config, p.now) && !p.flapSyncs.Allow()
+}
 
 // flapping reports whether a config's count has just changed twice. No HPA does that.
 func flapping(config *appsv1.DeploymentConfig, now time.Time) bool {
