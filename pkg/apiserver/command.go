@@ -1,5 +1,11 @@
-// Package apiserver puts the server together: its flags, its connections to etcd and to the host
-// cluster, and one file for each feature that it serves.
+// Package apiserver puts the server together, from parts that each build on the one before:
+//
+//   - The base (wiring.go, guard.go) needs only the host cluster. It has the caches of pods and HPAs,
+//     Events, the Lease, the serving certificate, the webhooks and the rollout guard.
+//   - The API (api.go, store.go) adds etcd, admission, flow control, OpenAPI, and the kinds of scalebridge.dev.
+//   - DeploymentConfigs (deploymentconfig.go) add their two groups and their controller.
+//
+// Start at run, in server.go. filters.go and webhooks.go list what a request can meet.
 package apiserver
 
 import (

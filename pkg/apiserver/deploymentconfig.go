@@ -1,17 +1,29 @@
 package apiserver
 
 import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
-	"scalebridge.dev/scalebridge/pkg/admission/hpawebhook"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/orphans"
 	configcontroller "scalebridge.dev/scalebridge/pkg/controller/deploymentconfig"
 	"scalebridge.dev/scalebridge/pkg/registry/deploymentconfig"
 )
 
-func wireDeploymentConfigs(w *wiring) error {
+const registrationPeriod = 10 * time.Second
+
+func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
+	w.follow(appsv1.SchemeGroupVersion, "deploymentconfigs", &appsv1.DeploymentConfig{})
 	storage, err := deploymentconfig.NewStorage(deploymentconfig.Config{
 		Typer:         w.scheme,
 		Options:       w.config.RESTOptionsGetter,
@@ -31,12 +43,17 @@ func wireDeploymentConfigs(w *wiring) error {
 		return err
 	}
 	w.serve(appsv1.SchemeGroupVersion, storage.Resources())
-	preferred := appsv1.SchemeGroupVersion
+	tend := w.registrar.WithdrawOpenShiftGroup
 	if w.options.serveOpenShiftGroup {
-		preferred = openshiftappsv1.SchemeGroupVersion
+		tend = w.registrar.RegisterOpenShiftGroup
 		w.serve(openshiftappsv1.SchemeGroupVersion, storage.OpenShiftResources())
 	}
-	w.handlers[hpawebhook.Path] = hpawebhook.New(preferred)
+	if w.options.registerOpenShiftGroup {
+		w.tasks = append(w.tasks, func(ctx context.Context) { repeat(ctx, tend) })
+	}
+	if err := orphanForgotten(ctx, w); err != nil {
+		return err
+	}
 
 	controller, err := configcontroller.New(configcontroller.Config{
 		Client:        w.client.AppsV1(),
@@ -52,4 +69,47 @@ func wireDeploymentConfigs(w *wiring) error {
 	}
 	w.controllers = append(w.controllers, w.onceWorkloadsAreListed(controller.Run))
 	return w.guard.Watch(guarding.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()))
+}
+
+// preferredConfigVersion is the version that an HPA is given for a DeploymentConfig.
+func preferredConfigVersion(o *options) schema.GroupVersion {
+	if o.serveOpenShiftGroup {
+		return openshiftappsv1.SchemeGroupVersion
+	}
+	return appsv1.SchemeGroupVersion
+}
+
+// orphanForgotten protects the pods of DeploymentConfigs that the store does not have.
+func orphanForgotten(ctx context.Context, w *apiWiring) error {
+	client, err := metadata.NewForConfig(w.host.config)
+	if err != nil {
+		return err
+	}
+	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(orphans.Configs)
+	w.orphans = &orphans.Sweep{Host: client, Configs: configs, Recorder: w.recorder}
+	w.tasks = append(w.tasks, w.orphans.Finish)
+	return w.orphans.Start(ctx)
+}
+
+// onceWorkloadsAreListed holds back a controller that would take an empty cache for an empty cluster.
+func (w *wiring) onceWorkloadsAreListed(controller func(context.Context)) func(context.Context) {
+	return func(ctx context.Context) {
+		if cache.WaitForCacheSync(ctx.Done(), w.pods.HasSynced, func() bool { return w.host.informers.Lacks("replicationcontrollers") == nil }) {
+			controller(ctx)
+		}
+	}
+}
+
+// repeat logs an error once for as long as it lasts.
+func repeat(ctx context.Context, tend func(context.Context) error) {
+	var last string
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		attempt, cancel := context.WithTimeout(ctx, reachTimeout)
+		defer cancel()
+		err := tend(attempt)
+		if err != nil && err.Error() != last && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Could not tend the APIService of apps.openshift.io")
+		}
+		last = fmt.Sprint(err)
+	}, registrationPeriod)
 }

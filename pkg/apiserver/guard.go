@@ -20,12 +20,12 @@ func wireGuard(w *wiring) error {
 		Pods:        w.pods,
 		Autoscalers: w.autoscalers,
 		Metrics:     metrics,
-		Events:      w.scale.Events,
+		Events:      w.events,
 	}
-	w.scale.Guard, w.guard = guard, guarding.NewController(guard)
+	w.reviewer, w.guard = guard, guarding.NewController(guard)
 	w.tasks = append(w.tasks, w.guard.Run)
 	w.controllers = append(w.controllers, w.guard.Lead)
 	guarding.RegisterMetrics()
-	w.scale.Unlisted, err = guarding.NewUnlistedUsers(w.autoscalers, w.scale.Events, w.options.autoscalerUsers)
+	w.users, err = guarding.NewUnlistedUsers(w.autoscalers, w.events, w.options.autoscalerUsers)
 	return err
 }

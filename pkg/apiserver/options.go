@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/objectquota"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,9 @@ type options struct {
 	serverRun   *genericoptions.ServerRunOptions
 	recommended *genericoptions.RecommendedOptions
 
+	// serveAPI and deploymentConfigs choose the parts of the server.
+	serveAPI, deploymentConfigs bool
+
 	kubeconfig          string
 	dataDir             string
 	namespace           string
@@ -52,18 +56,20 @@ func newOptions() *options {
 	o := &options{
 		serverRun:   genericoptions.NewServerRunOptions(),
 		recommended: genericoptions.NewRecommendedOptions(etcdPrefix, nil),
+
+		serveAPI: true, deploymentConfigs: true,
 	}
 	o.recommended.SecureServing.BindPort = defaultPort
 	// With no --cert-dir the self-signed certificate stays in memory, not in the working directory.
 	o.recommended.SecureServing.ServerCert.CertDirectory = ""
-	// See drainConnections.
+	// See drain.Filter.
 	o.recommended.SecureServing.DisableHTTP2Serving = true
 	// The server builds the host's client itself: the library's would be limited to 5 requests a second.
 	o.recommended.CoreAPI = nil
 	// A server that is stopping sends clients to another replica, and ends their watches itself.
 	o.serverRun.ShutdownSendRetryAfter = true
 	o.serverRun.ShutdownWatchTerminationGracePeriod = 2 * time.Second
-	enforceQuota(o.recommended)
+	objectquota.Register(o.recommended)
 	return o
 }
 
@@ -108,8 +114,9 @@ func (o *options) complete() error {
 	authn, authz := o.recommended.Authentication, o.recommended.Authorization
 	authn.RemoteKubeConfigFile = cmp.Or(authn.RemoteKubeConfigFile, o.kubeconfig)
 	authz.RemoteKubeConfigFile = cmp.Or(authz.RemoteKubeConfigFile, o.kubeconfig)
-	// The kube-apiserver calls webhooks without credentials.
-	authz.AlwaysAllowPaths = append(authz.AlwaysAllowPaths, "/webhooks/hpa-ref")
+	// A part needs the one that it is built on.
+	o.deploymentConfigs = o.deploymentConfigs && o.serveAPI
+	o.serveOpenShiftGroup = o.serveOpenShiftGroup && o.deploymentConfigs
 	if o.namespace == "" {
 		// Outside a pod there is no such file.
 		ofPod, _ := os.ReadFile(podNamespaceFile)
@@ -129,7 +136,7 @@ func (o *options) validate() error {
 		library.Etcd = nil
 	}
 	errs := slices.Concat(o.serverRun.Validate(), library.Validate())
-	if o.embedsEtcd() && o.dataDir == "" {
+	if o.serveAPI && o.embedsEtcd() && o.dataDir == "" {
 		errs = append(errs, errors.New("give --data-dir for the embedded etcd, or --etcd-servers for an external one"))
 	}
 	if !scalebridge.RolloutGuardMode(o.rolloutGuard).IsKnown() {

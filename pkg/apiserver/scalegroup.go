@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"scalebridge.dev/scalebridge/internal/guarding"
-	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -11,11 +10,13 @@ import (
 	"scalebridge.dev/scalebridge/pkg/registry/scalegroup"
 )
 
-func wireScaleGroups(w *wiring) error {
-	w.filter(memo.WithAnswers)
+func wireScaleGroups(w *apiWiring) error {
 	informers := w.informers.Scalebridge().V1()
 	identities := members.Identities{Targets: informers.ScaleTargets().Lister(), Profiles: informers.ScaleProfiles().Lister()}
-	ownGroups := []string{scalebridgev1.SchemeGroupVersion.Group, apps.GroupName}
+	ownGroups := []string{scalebridgev1.SchemeGroupVersion.Group}
+	if w.options.deploymentConfigs {
+		ownGroups = append(ownGroups, apps.GroupName)
+	}
 	if w.options.serveOpenShiftGroup {
 		ownGroups = append(ownGroups, apps.OpenShiftGroupName)
 		identities.Aliases = map[string]string{apps.OpenShiftGroupName: apps.GroupName}

@@ -29,7 +29,7 @@ const (
 	profileRetry    = time.Second
 )
 
-func wireScaleTargets(w *wiring) error {
+func wireScaleTargets(w *apiWiring) error {
 	if err := wireScaleProfiles(w); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func wireScaleTargets(w *wiring) error {
 	return w.guard.Watch(guarding.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status))
 }
 
-func wireScaleProfiles(w *wiring) error {
+func wireScaleProfiles(w *apiWiring) error {
 	storage, err := scaleprofile.NewStorage(w.scheme, w.config.RESTOptionsGetter)
 	if err != nil {
 		return err

@@ -3,8 +3,6 @@ package monitoring
 import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apiserver/pkg/server/dynamiccertificates"
-	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/component-base/metrics"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -16,23 +14,18 @@ import (
 type State struct {
 	metrics.BaseStableCollector
 
-	targets     listers.ScaleTargetLister
-	groups      listers.ScaleGroupLister
-	certificate dynamiccertificates.CertKeyContentProvider
+	targets listers.ScaleTargetLister
+	groups  listers.ScaleGroupLister
 
-	unready, stale, expiry *metrics.Desc
+	unready, stale *metrics.Desc
 }
 
 // NewState returns a collector that is not registered yet.
-func NewState(targets listers.ScaleTargetLister, groups listers.ScaleGroupLister, certificate dynamiccertificates.CertKeyContentProvider) *State {
-	describe := func(name, help string, labels ...string) *metrics.Desc {
-		return metrics.NewDesc(name, help, labels, nil, metrics.ALPHA, "")
-	}
+func NewState(targets listers.ScaleTargetLister, groups listers.ScaleGroupLister) *State {
 	return &State{
-		targets: targets, groups: groups, certificate: certificate,
+		targets: targets, groups: groups,
 		unready: describe("scalebridge_scaletarget_unready", "1 for each ScaleTarget whose Ready condition is False.", "namespace", "name", "reason"),
 		stale:   describe("scalebridge_scalegroup_stale_members", "Members that cannot be read, for each ScaleGroup that has any.", "namespace", "name"),
-		expiry:  describe("scalebridge_serving_certificate_expiration_timestamp_seconds", "When the certificate that this replica serves expires."),
 	}
 }
 
@@ -40,7 +33,6 @@ func NewState(targets listers.ScaleTargetLister, groups listers.ScaleGroupLister
 func (s *State) DescribeWithStability(out chan<- *metrics.Desc) {
 	out <- s.unready
 	out <- s.stale
-	out <- s.expiry
 }
 
 // CollectWithStability implements metrics.StableCollector.
@@ -65,8 +57,8 @@ func (s *State) CollectWithStability(out chan<- metrics.Metric) {
 			out <- metrics.NewLazyConstMetric(s.stale, metrics.GaugeValue, stale, group.Namespace, group.Name)
 		}
 	}
-	pem, _ := s.certificate.CurrentCertKeyContent()
-	if chain, err := certutil.ParseCertsPEM(pem); err == nil {
-		out <- metrics.NewLazyConstMetric(s.expiry, metrics.GaugeValue, float64(chain[0].NotAfter.Unix()))
-	}
+}
+
+func describe(name, help string, labels ...string) *metrics.Desc {
+	return metrics.NewDesc(name, help, labels, nil, metrics.ALPHA, "")
 }

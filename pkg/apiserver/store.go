@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"fmt"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/storeidentity"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -26,6 +27,17 @@ func openEtcd(ctx context.Context, o *options) (client *clientv3.Client, closeAl
 	}
 	*connection = storagebackend.TransportConfig{ServerList: []string{etcd.Endpoint}, TracerProvider: connection.TracerProvider}
 	return etcd.Client, etcd.Close, nil
+}
+
+// claimStore checks that etcd holds the store which the host cluster knows.
+func claimStore(ctx context.Context, o *options, host *host, etcd *clientv3.Client) (*storeidentity.Store, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return storeidentity.Claim(ctx, storeidentity.Config{
+		Etcd: etcd, Prefix: o.recommended.Etcd.StorageConfig.Prefix,
+		Host: host.client, Namespace: o.namespace,
+		Abandon: o.acceptNewStore,
+	})
 }
 
 func dialEtcd(connection storagebackend.TransportConfig) (*clientv3.Client, error) {

@@ -1,4 +1,5 @@
-package apiserver
+// Package objectquota holds our kinds to the object counts of a ResourceQuota.
+package objectquota
 
 import (
 	"k8s.io/apiserver/pkg/admission"
@@ -11,17 +12,18 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 )
 
-// enforceQuota adds the ResourceQuota plugin, without which object counts are reported but not limited.
-func enforceQuota(o *genericoptions.RecommendedOptions) {
+// Register adds the ResourceQuota plugin, without which object counts are reported but not limited.
+func Register(o *genericoptions.RecommendedOptions) {
 	resourcequota.Register(o.Admission.Plugins)
 	// It comes last, so that nothing is charged for an object that another plugin refuses.
 	o.Admission.RecommendedPluginOrder = append(o.Admission.RecommendedPluginOrder, resourcequota.PluginName)
 }
 
-type quotaInitializer struct{}
+// Initializer configures the plugin.
+type Initializer struct{}
 
 // Initialize charges a DeploymentConfig to the counts of both its groups. The plugin counts the other kinds by itself.
-func (quotaInitializer) Initialize(plugin admission.Interface) {
+func (Initializer) Initialize(plugin admission.Interface) {
 	wants, ok := plugin.(initializer.WantsQuotaConfiguration)
 	if !ok {
 		return

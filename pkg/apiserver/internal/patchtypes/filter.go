@@ -1,4 +1,5 @@
-package apiserver
+// Package patchtypes checks the types of the values in a patch, where the library does not.
+package patchtypes
 
 import (
 	"bytes"
@@ -18,15 +19,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	genericapiserver "k8s.io/apiserver/pkg/server"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
 
-// refuseMistypedPatches checks apply and strategic patches for a value that its field cannot hold.
+// Filter checks apply and strategic patches for a value that its field cannot hold.
 // The library merges those two as maps and then casts without a check, so that a count of 4294967296
 // would be stored as 0, and it answers 500 to a mistyped apply. Every other write is decoded from JSON.
-func refuseMistypedPatches(config *genericapiserver.Config, scheme *runtime.Scheme) {
+func Filter(next http.Handler, scheme *runtime.Scheme, serializer runtime.NegotiatedSerializer, maxBodyBytes int64) http.Handler {
 	typeOf := map[schema.GroupVersionResource]reflect.Type{}
 	for kind, goType := range scheme.AllKnownTypes() {
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
@@ -47,24 +47,21 @@ func refuseMistypedPatches(config *genericapiserver.Config, scheme *runtime.Sche
 			goType = reflect.TypeFor[autoscalingv1.Scale]()
 		}
 		// A body that is too large or unreadable is the handler's to refuse.
-		patch, err := io.ReadAll(io.LimitReader(r.Body, config.MaxRequestBodyBytes+1))
+		patch, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
 		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(patch), r.Body))
-		if err != nil || int64(len(patch)) > config.MaxRequestBodyBytes {
+		if err != nil || int64(len(patch)) > maxBodyBytes {
 			return nil
 		}
 		return checkTypes(patch, patchType, goType)
 	}
 
-	buildChain := config.BuildHandlerChainFunc
-	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
-		return buildChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if err := check(r); err != nil {
-				responsewriters.ErrorNegotiated(err, config.Serializer, schema.GroupVersion{Version: "v1"}, w, r)
-				return
-			}
-			api.ServeHTTP(w, r)
-		}), config)
-	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := check(r); err != nil {
+			responsewriters.ErrorNegotiated(err, serializer, schema.GroupVersion{Version: "v1"}, w, r)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // checkTypes refuses a patch for any value of the wrong type. The decoder reports only the first,
