@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/pkg/controller/loop"
+	"scalebridge.dev/scalebridge/internal/loop"
 )
 
 const hashLabel = "rollouts-pod-template-hash"
