@@ -26,7 +26,10 @@ linters:
     #   pkg/cli
     #   pkg/registry
     #   pkg/controller, pkg/admission
-    #   internal, and the other packages of pkg: clients and caches of the host cluster
+    #   internal/guarding
+    #   pkg/targets
+    #   internal/subject
+    #   internal/scaleclient, and the rest of internal and pkg: clients and caches of the host cluster
     #   pkg/scaling
     #   pkg/generated
     #   pkg/apis
@@ -36,37 +39,44 @@ linters:
           files: [$all]
           deny:
             - {pkg: k8s.io/kubernetes, desc: it cannot be required without replace lines}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: use client-go and pkg/controller/loop}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: use client-go and internal/loop}
             - {pkg: github.com/stretchr/testify, desc: use testing and go-cmp}
         product:
           files: ["**/cmd/**", "**/pkg/**", "${base-path}/internal/**", "!$test"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/test, desc: the product does not depend on its tests}
         below-apiserver:
-          files: ["**/pkg/**", "!**/pkg/apiserver/**"]
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/pkg/apiserver, desc: imports point down only}
         below-cli:
-          files: ["**/pkg/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**"]
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/pkg/cli, desc: imports point down only}
         below-registry:
-          files: ["**/pkg/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**"]
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/pkg/registry, desc: imports point down only}
         below-controllers:
-          files: ["**/pkg/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**"]
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/pkg/controller, desc: imports point down only}
             - {pkg: scalebridge.dev/scalebridge/pkg/admission, desc: imports point down only}
-        internal:
-          files: ["${base-path}/internal/**"]
+        below-guarding:
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
+            "!**/internal/guarding/**"]
           deny:
-            - {pkg: scalebridge.dev/scalebridge/pkg/apiserver, desc: imports point down only}
-            - {pkg: scalebridge.dev/scalebridge/pkg/cli, desc: imports point down only}
-            - {pkg: scalebridge.dev/scalebridge/pkg/registry, desc: imports point down only}
-            - {pkg: scalebridge.dev/scalebridge/pkg/controller, desc: imports point down only}
-            - {pkg: scalebridge.dev/scalebridge/pkg/admission, desc: imports point down only}
+            - {pkg: scalebridge.dev/scalebridge/internal/guarding, desc: imports point down only}
+        below-targets:
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
+            "!**/internal/guarding/**", "!**/pkg/targets/**"]
+          deny:
+            - {pkg: scalebridge.dev/scalebridge/pkg/targets, desc: imports point down only}
+        below-subject:
+          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
+            "!**/internal/guarding/**", "!**/pkg/targets/**", "!**/internal/subject/**"]
+          deny:
+            - {pkg: scalebridge.dev/scalebridge/internal/subject, desc: imports point down only}
         scaling:
           files: ["**/pkg/scaling/**"]
           list-mode: lax
