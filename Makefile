@@ -14,7 +14,7 @@ E2E := go test $(STRIP) -count=1 -timeout=30m
 
 KUBE_VERSIONS ?= 1.30 1.34 1.37
 
-.PHONY: help build generate verify verify-codegen verify-modules lint test test-race test-matrix demo dev bench clean
+.PHONY: help build generate verify verify-codegen verify-modules lint test test-race test-race-server test-matrix demo dev bench clean
 
 help: ## List the tasks
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | awk -F'\t' '{printf "  %-18s %s\n", $$1, $$2}'
@@ -35,6 +35,16 @@ test: test-race ## Run every test, the end-to-end ones too
 
 test-race: ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 go test $(STRIP) -race -short ./pkg/... ./internal/...
+
+# A test cluster deletes its logs, so the server writes its race reports to files of their own.
+test-race-server: ## Run the main job, the contract and the guard against a server with the race detector
+	CGO_ENABLED=1 go build $(STRIP) -race -o bin/race/apiserver ./cmd/apiserver
+	@rm -f bin/race/report.*
+	@status=0; \
+	GORACE='log_path="$(CURDIR)/bin/race/report"' SCALEBRIDGE_BINARY='$(CURDIR)/bin/race/apiserver' \
+		$(E2E) -run '^Test(MainJob|ScaleContract|Guard)' ./test/e2e || status=$$?; \
+	if compgen -G 'bin/race/report.*' >/dev/null; then cat bin/race/report.*; echo "the server has a data race" >&2; exit 1; fi; \
+	exit $$status
 
 test-matrix: ## Run the main job on each of KUBE_VERSIONS (1.30 1.34 1.37)
 	@for version in $(KUBE_VERSIONS); do \
