@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"bytes"
 	"reflect"
 	"sync"
 
@@ -9,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/utils/lru"
 )
 
@@ -24,8 +22,7 @@ const (
 // The library decodes what it has written three times: to answer the write, for the watch cache,
 // and as the previous value of the next write. This codec decodes it once and hands out copies.
 func NewCodec(scheme *runtime.Scheme, versions schema.GroupVersions) runtime.Codec {
-	plain := json.NewSerializerWithOptions(leadingKind{}, scheme, scheme, json.SerializerOptions{})
-	codec := serializer.NewCodecFactory(scheme).CodecForVersions(plain, plain, versions, runtime.InternalGroupVersioner)
+	codec := serializer.NewCodecFactory(scheme).LegacyCodec(versions...)
 	return &onceCodec{Codec: codec, recent: lru.New(recentObjects), fieldSets: lru.New(recentObjects)}
 }
 
@@ -99,18 +96,4 @@ func (c *onceCodec) decodingOf(data string) *decoding {
 	d := &decoding{}
 	c.recent.Add(data, d)
 	return d
-}
-
-// leadingKind finds the kind where the encoder puts it, before the metadata. The library's own
-// MetaFactory parses the whole object for that, which is a third of the cost of decoding it.
-type leadingKind struct{}
-
-func (leadingKind) Interpret(data []byte) (*schema.GroupVersionKind, error) {
-	if head, _, found := bytes.Cut(data, []byte(`,"metadata":`)); found {
-		kind, err := json.DefaultMetaFactory.Interpret(append(bytes.Clone(head), '}'))
-		if err == nil && kind.Kind != "" && kind.Version != "" {
-			return kind, nil
-		}
-	}
-	return json.DefaultMetaFactory.Interpret(data)
 }
