@@ -1,0 +1,136 @@
+// Package registrytest gives unit tests the server's registries on an embedded etcd, in the test's
+// own process, with a small stand-in for the host cluster.
+package registrytest
+
+import (
+	"context"
+	"path/filepath"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+
+	"scalebridge.dev/scalebridge/pkg/admission/access"
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	"scalebridge.dev/scalebridge/pkg/apis/install"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/events"
+	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
+	"scalebridge.dev/scalebridge/pkg/generated/informers/externalversions"
+	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/registry/scale"
+	"scalebridge.dev/scalebridge/pkg/registry/scaletarget"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+const prefix = "/registry"
+
+// Server has the parts that the registries are built from. None of its informers runs.
+type Server struct {
+	Host        *Host
+	Scheme      *runtime.Scheme
+	Reader      *stored.Reader
+	Scale       *scale.Config
+	Access      *access.Checker
+	Pods        *pods.Cache
+	Targets     *targets.Client
+	Informers   externalversions.SharedInformerFactory
+	Autoscalers *autoscalers.Index
+	// HPAs is the store behind Autoscalers.
+	HPAs cache.Store
+
+	recorder *record.FakeRecorder
+	storage  *storagebackend.Config
+	kinds    *kinds.Resolver
+	client   versioned.Interface
+}
+
+// NewServer starts an etcd and a Host that last as long as the test.
+func NewServer(t *testing.T) *Server {
+	t.Helper()
+	etcd, err := embeddedetcd.Start(t.Context(), embeddedetcd.Config{Dir: filepath.Join(t.TempDir(), "etcd")})
+	Must(t, err)
+	t.Cleanup(etcd.Close)
+
+	s := &Server{Host: newHost(t), Scheme: install.NewScheme(), Reader: stored.NewReader(etcd.Client, prefix, true), recorder: record.NewFakeRecorder(1000)}
+	s.storage = storagebackend.NewDefaultConfig(prefix, serializer.NewCodecFactory(s.Scheme).LegacyCodec(appsv1.SchemeGroupVersion, scalebridgev1.SchemeGroupVersion))
+	s.storage.Transport.ServerList = []string{etcd.Endpoint}
+
+	host := informers.NewSharedInformerFactory(s.Host.Client, 0)
+	hpas := host.Autoscaling().V2().HorizontalPodAutoscalers()
+	s.HPAs = hpas.Informer().GetStore()
+	s.Autoscalers, err = autoscalers.NewIndex(hpas, nil)
+	Must(t, err)
+	s.Pods, err = pods.NewCache(host.Core().V1().Pods())
+	Must(t, err)
+	s.Scale = &scale.Config{AutoscalerUsers: sets.New(Autoscaler), Events: events.NewReporter(s.recorder, s.Autoscalers), Guard: openGuard{}}
+	s.Access = access.NewChecker(s.Host.Client.AuthorizationV1().SubjectAccessReviews())
+
+	s.kinds, s.client = kinds.NewResolver(s.Host.Client.Discovery()), versioned.NewForConfigOrDie(s.Host.Config)
+	s.Informers = externalversions.NewSharedInformerFactory(s.client, 0)
+	s.Targets, err = targets.NewClient(targets.Config{
+		Host: s.Host.Config, Kinds: s.kinds, Pods: s.Pods, Reviews: s.Host.Client.AuthorizationV1().SelfSubjectAccessReviews(),
+		Client: s.client, Informers: s.Informers.Scalebridge().V1(), Authorize: access.AuthorizeTarget,
+	})
+	Must(t, err)
+	return s
+}
+
+// GetRESTOptions puts a watch cache in front of each store, as the real server does.
+func (s *Server) GetRESTOptions(resource schema.GroupResource, _ runtime.Object) (generic.RESTOptions, error) {
+	return generic.RESTOptions{
+		StorageConfig: s.storage.ForResource(resource), Decorator: registry.StorageWithCacher(),
+		ResourcePrefix: "/" + resource.Resource, DeleteCollectionWorkers: 1,
+	}, nil
+}
+
+// ScaleTargets opens the registry of ScaleTargets.
+func (s *Server) ScaleTargets(t *testing.T) Resource {
+	t.Helper()
+	storage, err := scaletarget.NewStorage(scaletarget.Config{
+		Typer: s.Scheme, Options: s, Reader: s.Reader, Scale: s.Scale,
+		Targets: s.Targets, Kinds: s.kinds, Access: s.Access, Profiles: s.client.ScalebridgeV1().ScaleProfiles(),
+	})
+	Must(t, err)
+	return Serve(t, storage, "scaletargets")
+}
+
+// Events returns those since the last call, each as "type reason message".
+func (s *Server) Events() []string {
+	var recorded []string
+	for len(s.recorder.Events) > 0 {
+		recorded = append(recorded, <-s.recorder.Events)
+	}
+	return recorded
+}
+
+// Serve picks one resource from a registry's storage, and closes it when the test ends.
+func Serve(t *testing.T, storage map[string]rest.Storage, name string) Resource {
+	t.Helper()
+	r := Resource{Store: storage[name].(*registry.Store)}
+	r.Status, _ = storage[name+"/status"].(rest.Patcher)
+	r.Scale, _ = storage[name+"/scale"].(rest.Patcher)
+	t.Cleanup(r.Store.Destroy)
+	return r
+}
+
+type openGuard struct{}
+
+func (openGuard) StatusReplicas(state *scale.State) int32 { return state.StatusReplicas }
+
+func (openGuard) Review(_ context.Context, _ *scale.State, requested int32) scale.Verdict {
+	return scale.Verdict{Replicas: requested}
+}
