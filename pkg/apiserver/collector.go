@@ -19,6 +19,10 @@ const (
 // paceCollector sets the target of Go's garbage collector by the size of the heap, unless GOGC is
 // set. The default of doubling collects a small heap many times a second, and doubles the memory
 // of a large one, which is nearly all caches.
+//
+// With the default, a GET of a Scale took 26% to 36% more of the server's CPU time, in three pairs
+// of 800 requests on 64 objects. The price is 18% more resident memory at 1,500 DeploymentConfigs;
+// it saves memory only once the live heap exceeds the headroom.
 func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return

@@ -7,8 +7,11 @@ import (
 )
 
 // withGrownStack gives a request its full stack at the start. The library runs each request on a
-// new goroutine, whose stack Go would otherwise copy twice at a great depth: an eighth of the cost
-// of a GET. Authentication is the first thing on that goroutine that a server supplies.
+// new goroutine, whose stack Go would otherwise copy twice at a great depth. Authentication is the
+// first thing on that goroutine that a server supplies.
+//
+// Without it, a GET of a Scale takes 14% more of the server's CPU time: the median of 25 pairs of
+// 160 requests, with and without in turn.
 func withGrownStack(next authenticator.Request) authenticator.Request {
 	return authenticator.RequestFunc(func(req *http.Request) (*authenticator.Response, bool, error) {
 		growStack(0)

@@ -10,7 +10,9 @@ import (
 
 const (
 	// Configs whose count flaps share this budget. Beyond it they wait until the count has settled:
-	// each count on the way would only have the host start and stop pods.
+	// each count on the way would only have the host start and stop pods. Without it, a GET and
+	// PUT took 19% more of the server's CPU time, with 16 clients on 32 configs: the mean of three
+	// pairs of runs, which ranged from 15% less to 64% more.
 	flapSyncsPerSecond = 10
 	flapSyncBurst      = 20
 	// flapWindow is at least 2 s, since the history keeps whole seconds.
