@@ -140,6 +140,9 @@ func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, 
 		fault = checkNesting(body)
 	}
 	switch {
+	case fault != nil && size.depth > bound.depth:
+		// That is the library's code for a body that is too deep to decode.
+		return apierrors.NewBadRequest(fault.Error())
 	case fault != nil:
 		return apierrors.NewInvalid(schema.GroupKind{Group: info.APIGroup, Kind: info.Resource}, info.Name, field.ErrorList{fault})
 	case size.values > lightValues || size.text > lightBytes:
@@ -184,7 +187,7 @@ func parseYAML(ctx context.Context, body []byte, turn *turn) (*yaml.Node, error)
 		marks += bytes.Count(body, []byte{mark})
 	}
 	if marks > maxYAMLMarks {
-		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("YAML may have at most %d of the characters %q; make it smaller, or send JSON", maxYAMLMarks, yamlMarks))
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("YAML may have at most %d of the characters %q; make it smaller, or send JSON", maxYAMLMarks, yamlMarks))
 	}
 	if marks > lightValues {
 		if err := turn.await(ctx); err != nil {
