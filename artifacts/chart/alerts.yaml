@@ -33,6 +33,12 @@ groups:
     annotations:
       summary: ScaleGroup {{ $labels.namespace }}/{{ $labels.name }} has members that cannot be read.
       description: They keep their last known counts. The group's status.members says why.
+  - alert: ScalebridgeGuardUnchecked
+    expr: sum by (kind) (increase(scalebridge_guard_skipped_writes_total[10m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: The rollout guard lets writes to a {{ $labels.kind }} through unchecked.
+      description: It has had no metrics for 30 seconds, or finds no HPA. The Event GuardSkipped says which.
   - alert: ScalebridgeCertificateExpiring
     expr: min(scalebridge_serving_certificate_expiration_timestamp_seconds) - time() < 14 * 86400
     for: 1h

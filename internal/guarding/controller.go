@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
@@ -21,19 +22,21 @@ type Review struct {
 	Decision guard.Decision
 }
 
-// Controller keeps status.rollout, which lets the guard outlast a restart, and the Guarding condition.
+// Controller keeps status.rollout, by which the window and the debt outlast a restart, and the
+// Guarding condition.
 //
 // A write can reach any replica of the server, so each replica publishes the writes that it has
-// reviewed. Only the holder of the Lease follows the pods and decides that something is over.
+// reviewed. Only the holder of the Lease follows the pods, pays debts and decides that something is over.
 type Controller struct {
 	guard   *Guard
 	kinds   map[schema.GroupKind]*reconciler
 	leading atomic.Bool
+	answers answers
 }
 
 // NewController returns the Controller of a Guard. It serves no kind yet.
 func NewController(g *Guard) *Controller {
-	g.Status = &Controller{guard: g, kinds: map[schema.GroupKind]*reconciler{}}
+	g.Status = &Controller{guard: g, answers: answers{utilcache.NewExpiring()}, kinds: map[schema.GroupKind]*reconciler{}}
 	return g.Status
 }
 
@@ -49,9 +52,13 @@ func (c *Controller) Watch(k Kind) error {
 
 // Observe queues a review for publication. It does not block.
 func (c *Controller) Observe(target autoscalers.Target, review Review) {
-	if r, ok := c.kinds[target.GroupKind]; ok {
+	if r := c.reconcilerOf(target); r != nil {
 		r.publish(target.ObjectName, review)
 	}
+}
+
+func (c *Controller) reconcilerOf(target autoscalers.Target) *reconciler {
+	return c.kinds[target.GroupKind]
 }
 
 // Run works until ctx ends. Every replica calls it.

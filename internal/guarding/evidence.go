@@ -3,6 +3,7 @@ package guarding
 import (
 	"context"
 	"sync"
+	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
@@ -30,6 +32,64 @@ func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Po
 		selected = append(selected, &list.Items[i])
 	}
 	return selected
+}
+
+// workloadOf adds to a subject what only a server knows.
+func (g *Guard) workloadOf(s *subject.Subject, selected []*corev1.Pod) guard.Workload {
+	workload := s.Workload(selected)
+	workload.Warmup, _ = guard.ParseWarmup(g.namespaceAnnotations(s)) // warnOfBadWarmups tells of it.
+	for _, change := range s.History {
+		if change.Reason == scalebridge.ScaleReasonReleased || g.Users != nil && g.Users.IsAutoscaler(change.User) {
+			workload.Changes = append(workload.Changes, guard.Change{Time: change.Time.Time, From: change.From, To: change.To})
+		}
+	}
+	return workload
+}
+
+func (g *Guard) namespaceAnnotations(s *subject.Subject) map[string]string {
+	if g.Namespaces != nil {
+		if namespace, err := g.Namespaces.Get(s.Object.Namespace); err == nil {
+			return namespace.Annotations
+		}
+	}
+	return nil
+}
+
+// check decides a write on fresh evidence, however long that takes to come.
+func (g *Guard) check(ctx context.Context, s *subject.Subject, write guard.Write) guard.Decision {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	evidence := g.findAutoscalers(ctx, s)
+	// The HPA's bounds can settle a write by themselves, and should not wait for a slow metrics API.
+	if decision := guard.Decide(write, evidence...); len(evidence) == 0 || answered(decision) {
+		return decision
+	}
+	var reads sync.WaitGroup
+	for i := range evidence {
+		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, s.Selector) })
+	}
+	reads.Wait()
+	// The samples are of the pods as they are now.
+	if selected, err := g.Pods.Select(s.Object.Namespace, s.Selector); err == nil {
+		write.Pods, write.Time = selected, time.Now()
+	}
+	decision := guard.Decide(write, evidence...)
+	if g.Status != nil && answered(decision) {
+		g.Status.answers.came(s.Object.UID)
+	}
+	return decision
+}
+
+func answered(d guard.Decision) bool {
+	return d.Outcome != guard.Deferred && d.Outcome != guard.Unchecked
+}
+
+// evidenceOf has no readings yet.
+func evidenceOf(hpas []*autoscalingv2.HorizontalPodAutoscaler) (evidence []guard.Evidence) {
+	for _, hpa := range hpas {
+		evidence = append(evidence, guard.Evidence{HPA: hpa})
+	}
+	return evidence
 }
 
 // findAutoscalers returns the object's HPAs, with no readings yet. They are read from the host,
@@ -64,12 +124,4 @@ func (g *Guard) findAutoscalers(ctx context.Context, s *subject.Subject) []guard
 		keep(&list.Items[i])
 	}
 	return found
-}
-
-func (g *Guard) readMetrics(ctx context.Context, s *subject.Subject, evidence []guard.Evidence) {
-	var reads sync.WaitGroup
-	for i := range evidence {
-		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, s.Selector) })
-	}
-	reads.Wait()
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/subject"
@@ -27,13 +28,24 @@ type Kind struct {
 	informer cache.SharedIndexInformer
 	// store may change obj. It conflicts unless that is the latest version.
 	store func(ctx context.Context, obj runtime.Object, s status) error
+	// Scales finds the resource through which the guard changes a count itself. Without it, it never does.
+	Scales func(context.Context, *subject.Subject) (dynamic.NamespaceableResourceInterface, error)
 }
 
-var updateOptions = metav1.UpdateOptions{FieldManager: "scalebridge-guard"}
+// Through lets the guard change the counts of one of the server's own kinds over loopback.
+func (k Kind) Through(loopback dynamic.Interface) Kind {
+	resource, _ := meta.UnsafeGuessKindToResource(k.kind)
+	k.Scales = func(context.Context, *subject.Subject) (dynamic.NamespaceableResourceInterface, error) {
+		return loopback.Resource(resource), nil
+	}
+	return k
+}
+
+var updateOptions = metav1.UpdateOptions{FieldManager: FieldManager}
 
 // DeploymentConfigs returns that Kind.
 func DeploymentConfigs(informer appsinformers.DeploymentConfigInformer, client appsclient.DeploymentConfigsGetter) Kind {
-	return Kind{subject.DeploymentConfig, informer.Informer(), func(ctx context.Context, obj runtime.Object, s status) error {
+	return Kind{kind: subject.DeploymentConfig, informer: informer.Informer(), store: func(ctx context.Context, obj runtime.Object, s status) error {
 		config := obj.(*appsv1.DeploymentConfig)
 		config.Status.Rollout = s.window
 		if c := s.condition; c != nil {
@@ -56,7 +68,7 @@ func DeploymentConfigs(informer appsinformers.DeploymentConfigInformer, client a
 
 // ScaleTargets returns that Kind.
 func ScaleTargets(informer informers.ScaleTargetInformer, writer targetstatus.Writer) Kind {
-	return Kind{subject.ScaleTarget, informer.Informer(), func(ctx context.Context, obj runtime.Object, s status) error {
+	return Kind{kind: subject.ScaleTarget, informer: informer.Informer(), store: func(ctx context.Context, obj runtime.Object, s status) error {
 		target := obj.(*scalebridgev1.ScaleTarget)
 		s.copyTo(&target.Status.Rollout, &target.Status.Conditions)
 		return writer.Replace(ctx, target)
@@ -65,7 +77,7 @@ func ScaleTargets(informer informers.ScaleTargetInformer, writer targetstatus.Wr
 
 // ScaleGroups returns that Kind.
 func ScaleGroups(informer informers.ScaleGroupInformer, client scalebridgeclient.ScaleGroupsGetter) Kind {
-	return Kind{subject.ScaleGroup, informer.Informer(), func(ctx context.Context, obj runtime.Object, s status) error {
+	return Kind{kind: subject.ScaleGroup, informer: informer.Informer(), store: func(ctx context.Context, obj runtime.Object, s status) error {
 		group := obj.(*scalebridgev1.ScaleGroup)
 		s.copyTo(&group.Status.Rollout, &group.Status.Conditions)
 		_, err := client.ScaleGroups(group.Namespace).UpdateStatus(ctx, group, updateOptions)

@@ -22,8 +22,10 @@ import (
 
 const (
 	workers = 2
+	// maxUnpublished bounds the memory of an object whose status cannot be written.
+	maxUnpublished = 64
 	// recheck is how often an object with something to report is looked at again, in the caches
-	// alone. Nothing announces that a window has closed or that an autoscaler has fallen silent.
+	// alone. Nothing announces that a window or a warm-up is over, or that an autoscaler has fallen silent.
 	recheck = 2 * time.Second
 )
 
@@ -36,12 +38,15 @@ type reconciler struct {
 
 	// recentlyHeld has the UIDs for which this replica held a write less than linger ago.
 	recentlyHeld *utilcache.Expiring
-	mu           sync.Mutex
-	unpublished  map[cache.ObjectName]*Review
+	// checked has the UIDs whose needs are being, or have just been, worked out.
+	checked *utilcache.Expiring
+	mu      sync.Mutex
+	// unpublished holds the reviews of each object that its status does not show yet, oldest first.
+	unpublished map[cache.ObjectName][]Review
 }
 
 func newReconciler(c *Controller, k Kind) *reconciler {
-	r := &reconciler{Controller: c, Kind: k, recentlyHeld: utilcache.NewExpiring(), unpublished: map[cache.ObjectName]*Review{}}
+	r := &reconciler{Controller: c, Kind: k, recentlyHeld: utilcache.NewExpiring(), checked: utilcache.NewExpiring(), unpublished: map[cache.ObjectName][]Review{}}
 	r.loop = loop.New("guarding-"+strings.ToLower(k.kind.Kind), workers, r.sync)
 	r.interests = c.guard.Pods.NewInterests(r.loop.Add)
 	return r
@@ -65,35 +70,38 @@ func (r *reconciler) queueAll() {
 func (r *reconciler) publish(name cache.ObjectName, review Review) {
 	if review.Decision.Outcome == guard.Held {
 		r.recentlyHeld.Set(review.UID, nil, linger)
+		r.checked.Set(review.UID, nil, debtPeriod-recheck/2)
 	}
 	r.mu.Lock()
-	r.unpublished[name] = &review
+	if waiting := r.unpublished[name]; len(waiting) < maxUnpublished {
+		r.unpublished[name] = append(waiting, review)
+	}
 	r.mu.Unlock()
 	r.loop.Add(name)
 }
 
 func (r *reconciler) sync(ctx context.Context, name cache.ObjectName) error {
 	r.mu.Lock()
-	review := r.unpublished[name]
+	reviews := r.unpublished[name]
 	r.mu.Unlock()
 
-	if err := r.reconcile(ctx, name, review); err != nil && !apierrors.IsNotFound(err) {
+	if err := r.reconcile(ctx, name, reviews); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.unpublished[name] == review {
+	if r.unpublished[name] = r.unpublished[name][len(reviews):]; len(r.unpublished[name]) == 0 {
 		delete(r.unpublished, name)
 	}
 	return nil
 }
 
-func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, review *Review) error {
+func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, reviews []Review) error {
 	leading := r.leading.Load()
 	if !leading {
 		r.interests.Set(name, nil)
-		if review == nil {
+		if len(reviews) == 0 {
 			return nil
 		}
 	}
@@ -106,8 +114,10 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, revie
 
 	now, stored := time.Now(), statusOf(s)
 	status := stored
-	if review != nil && review.UID == s.Object.UID {
-		status = status.afterReview(now, *review)
+	for _, review := range reviews {
+		if review.UID == s.Object.UID {
+			status = status.afterReview(now, review)
+		}
 	}
 	if leading {
 		seen, err := r.observe(s)
@@ -115,9 +125,10 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, revie
 			return err
 		}
 		status = status.afterObservation(now, seen, r.guard.Window)
-		if status.reports() {
+		if status.expires(seen) {
 			r.loop.AddAfter(name, recheck)
 		}
+		r.checkDebt(ctx, s)
 	}
 	if status == stored {
 		return nil
@@ -135,20 +146,19 @@ func (r *reconciler) observe(s *subject.Subject) (observation, error) {
 		}
 	}
 	_, held := r.recentlyHeld.Get(s.Object.UID)
-	return observation{
-		mode:  r.guard.modeOf(s),
-		shape: s.Workload(selected).Shape(),
-		asking: held || slices.ContainsFunc(r.guard.Autoscalers.For(s.Target()), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-			return asksForMore(hpa, s.Replicas)
-		}),
-	}, nil
+	workload := r.guard.workloadOf(s, selected)
+	seen := observation{mode: r.guard.modeOf(s), shape: workload.Shape(), cold: workload.Cold(), asking: held}
+	for _, hpa := range r.guard.Autoscalers.For(s.Target()) {
+		seen.asking, seen.booked = seen.asking || asksForAnother(hpa, s.Replicas), max(seen.booked, guard.ScaleDownPeriod(hpa))
+	}
+	return seen, nil
 }
 
-// asksForMore reports whether the HPA's last poll wrote a higher count than the object has. The
+// asksForAnother reports whether the HPA's last poll wrote another count than the object has. The
 // HPA ignores the answer to its write, so its status keeps what it asked for, whichever replica
 // of the server held it. When a poll fails the count stays in the status, but the reason changes.
-func asksForMore(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32) bool {
-	return hpa.Status.DesiredReplicas > replicas &&
+func asksForAnother(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32) bool {
+	return hpa.Status.DesiredReplicas != replicas &&
 		slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
 			return c.Type == autoscalingv2.AbleToScale && c.Reason == "SucceededRescale"
 		})

@@ -1,8 +1,10 @@
 package guarding
 
 import (
+	"math"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
@@ -10,7 +12,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-// eventReasons lists the outcomes that leave an Event and a Warning header.
+// eventReasons lists the outcomes that leave an Event.
 var eventReasons = map[guard.Outcome]string{
 	guard.Held:      "ScaleGuarded",
 	guard.WouldHold: "GuardWouldHold",
@@ -21,9 +23,10 @@ var (
 	heldWrites = newCounter("held_writes_total",
 		"Writes of an autoscaler that the rollout guard held back in whole or in part or, in Observe mode, would have.", "kind", "mode")
 	heldReplicas = newCounter("held_replicas_total",
-		"Replicas that held writes asked for beyond what the rollout guard granted. An HPA asks again at every poll.", "kind", "mode")
+		"Replicas that held writes asked for above or below what the rollout guard granted. An HPA asks again at every poll.", "kind", "mode")
 	skippedWrites = newCounter("skipped_writes_total",
-		"Increases that went through unchecked because the rollout guard could not find the HPA or read a metric in time.", "kind")
+		"Writes that went through unchecked because the rollout guard found no HPA, or had no answer from a metrics API for 30 seconds.", "kind")
+	releasedWrites = newCounter("released_writes_total", "Changes that the rollout guard made itself, of those that it had held back.", "kind")
 )
 
 func newCounter(name, help string, labels ...string) *metrics.CounterVec {
@@ -36,20 +39,34 @@ var registration sync.Once
 
 // RegisterMetrics adds the guard's counters to the server's /metrics.
 func RegisterMetrics() {
-	registration.Do(func() { legacyregistry.MustRegister(heldWrites, heldReplicas, skippedWrites) })
+	registration.Do(func() { legacyregistry.MustRegister(heldWrites, heldReplicas, skippedWrites, releasedWrites) })
 }
 
 // report makes a decision known, once the write has been stored.
 func (g *Guard) report(s *subject.Subject, write guard.Write, decision guard.Decision) {
-	if decision.Excess > 0 {
+	if decision.Outcome == guard.Held || decision.Outcome == guard.WouldHold {
 		heldWrites.WithLabelValues(s.Kind.Kind, string(write.Mode)).Inc()
-		heldReplicas.WithLabelValues(s.Kind.Kind, string(write.Mode)).Add(float64(decision.Excess))
+		heldReplicas.WithLabelValues(s.Kind.Kind, string(write.Mode)).Add(math.Abs(float64(decision.Excess)))
 	}
 	if decision.Outcome == guard.Unchecked {
 		skippedWrites.WithLabelValues(s.Kind.Kind).Inc()
+		if !write.Patient {
+			g.Status.answers.lacked(s.Object.UID)
+		}
 	}
 	if reason, ok := eventReasons[decision.Outcome]; ok {
 		g.Events.WarnAbout(s.Kind, s.Object, reason, decision.Summary, decision.Reason)
 	}
 	g.Status.Observe(s.Target(), Review{UID: s.Object.UID, Phase: write.Phase, Decision: decision})
+}
+
+func (g *Guard) warnOfBadWarmups(s *subject.Subject, selected []*corev1.Pod) {
+	if _, err := guard.ParseWarmup(g.namespaceAnnotations(s)); err != nil {
+		g.Events.Warn(s.Kind, s.Object, "InvalidWarmup", "on the namespace, "+err.Error())
+	}
+	for _, pod := range selected {
+		if _, err := guard.ParseWarmup(pod.Annotations); err != nil {
+			g.Events.Warn(s.Kind, s.Object, "InvalidWarmup", "on its pods, "+err.Error())
+		}
+	}
 }

@@ -5,17 +5,19 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-// The reasons of the Guarding condition. It is True only with the first.
+// The reasons of the Guarding condition. It is True only with the first two.
 const (
-	reasonHeld        = "IncreaseHeld"
-	reasonWouldHold   = "WouldHold"
-	reasonNothingHeld = "NothingHeld"
+	reasonHeld         = "IncreaseHeld"
+	reasonDecreaseHeld = "DecreaseHeld"
+	reasonWouldHold    = "WouldHold"
+	reasonNothingHeld  = "NothingHeld"
 )
 
 // linger is how long a held write keeps Guarding True by itself. An HPA's status takes over from
@@ -37,22 +39,36 @@ func statusOf(s *subject.Subject) status {
 type observation struct {
 	mode  scalebridgev1.RolloutGuardMode
 	shape guard.Shape
-	// asking is true while an autoscaler still wants more than the object has.
+	// cold is true while no pod has finished its warm-up.
+	cold bool
+	// asking is true while an autoscaler still wants another count than the object has.
 	asking bool
+	// booked is for how long the HPAs' scaleDown policies remember a write.
+	booked time.Duration
 }
 
 func (s status) afterReview(now time.Time, review Review) status {
-	// This covers a rollout that came and went while no replica held the Lease: the HPA can
-	// replay only what it has asked for before.
-	if review.Phase == guard.Rolling && review.Decision.Outcome != guard.Exempt {
+	d := review.Decision
+	// The HPA can replay only what it has asked for, so this is soon enough to open the window.
+	if review.Phase == guard.Rolling && d.Outcome != guard.Exempt {
 		s.window = guard.NextWindow(now, true, s.window)
 	}
-	switch d := review.Decision; {
+	s = s.changeWindow(func(w *scalebridgev1.RolloutWindow) {
+		switch {
+		case (d.Outcome == guard.Held || d.Outcome == guard.Deferred) && d.Excess > 0:
+			w.HeldReplicas = max(w.HeldReplicas, d.Replicas+d.Excess)
+		case d.Outcome == guard.WouldHold && d.Excess > 0, d.Outcome == guard.Justified && w.KeptReplicas > 0:
+			w.KeptReplicas = d.Replicas - d.Excess
+		}
+	})
+	switch {
+	case d.Outcome == guard.Held && d.Excess < 0:
+		return s.saying(now, reasonDecreaseHeld, d.Summary, d.Reason)
 	case d.Outcome == guard.Held:
 		return s.saying(now, reasonHeld, d.Summary, d.Reason)
 	case d.Outcome == guard.WouldHold:
 		return s.saying(now, reasonWouldHold, d.Summary, d.Reason)
-	case s.hasReason(reasonHeld):
+	case s.holds() && d.Outcome != guard.Deferred:
 		return s.cleared(now)
 	default:
 		return s
@@ -60,27 +76,62 @@ func (s status) afterReview(now time.Time, review Review) status {
 }
 
 func (s status) afterObservation(now time.Time, seen observation, window time.Duration) status {
-	// Extra pods alone are no rollout until an autoscaler acts on them, since every decrease has some.
-	rolling := seen.shape == guard.Mixed || seen.shape == guard.Surplus && s.window != nil && s.window.InProgress
+	// Extra or warming pods are no rollout until an autoscaler acts on them, since every change of a count has some.
+	rolling := seen.shape == guard.Mixed || seen.shape.Inflates() && s.window != nil && s.window.InProgress
+	wasOpen := guard.PhaseAt(now, false, s.window, window) != guard.Steady
+	onTheBooks := guard.PhaseAt(now, false, s.window, window+seen.booked) != guard.Steady
 	s.window = guard.NextWindow(now, rolling, s.window)
+	s = s.changeWindow(func(w *scalebridgev1.RolloutWindow) {
+		if !wasOpen {
+			w.KeptReplicas = 0
+		}
+		if !onTheBooks || !wasOpen && rolling {
+			w.HeldReplicas = 0
+		}
+		if !seen.cold || !wasOpen {
+			w.ColdSince = nil
+		} else if w.ColdSince == nil {
+			w.ColdSince = new(metav1.NewTime(now))
+		}
+	})
 	if !s.reports() {
 		return s
 	}
 	// What Observe would have done stays on show for the whole window: its writes go through, so
 	// the HPA does not repeat them.
 	current := seen.mode == scalebridgev1.RolloutGuardObserve
-	if s.hasReason(reasonHeld) {
+	if s.holds() {
 		fresh := now.Sub(s.condition.LastTransitionTime.Time) < linger
 		current = seen.mode == scalebridgev1.RolloutGuardEnabled && (seen.asking || fresh)
 	}
-	if current && guard.PhaseAt(now, rolling, s.window, window) != guard.Steady {
+	// It takes no rollout for a decrease to be held.
+	if current && (s.hasReason(reasonDecreaseHeld) || guard.PhaseAt(now, rolling, s.window, window) != guard.Steady) {
 		return s
 	}
 	return s.cleared(now)
 }
 
+// changeWindow applies a change to the window, if there is one.
+func (s status) changeWindow(change func(*scalebridgev1.RolloutWindow)) status {
+	if s.window != nil {
+		next := *s.window
+		if change(&next); next != *s.window {
+			s.window = &next
+		}
+	}
+	return s
+}
+
+// expires tells whether time alone can change the status.
+func (s status) expires(seen observation) bool {
+	w := ptr.Deref(s.window, scalebridgev1.RolloutWindow{})
+	return s.reports() || w.HeldReplicas > 0 || w.KeptReplicas > 0 || w.ColdSince != nil || w.InProgress && seen.shape == guard.Warming
+}
+
 // reports tells whether the condition says something that will have to be taken back.
-func (s status) reports() bool { return s.hasReason(reasonHeld) || s.hasReason(reasonWouldHold) }
+func (s status) reports() bool { return s.holds() || s.hasReason(reasonWouldHold) }
+
+func (s status) holds() bool { return s.hasReason(reasonHeld) || s.hasReason(reasonDecreaseHeld) }
 
 func (s status) hasReason(reason string) bool {
 	return s.condition != nil && s.condition.Reason == reason
@@ -100,7 +151,7 @@ func (s status) saying(now time.Time, reason, summary, message string) status {
 		Type: scalebridgev1.ConditionGuarding, Status: metav1.ConditionFalse,
 		Reason: reason, Message: message, LastTransitionTime: metav1.NewTime(now),
 	}
-	if reason == reasonHeld {
+	if reason == reasonHeld || reason == reasonDecreaseHeld {
 		next.Status = metav1.ConditionTrue
 	}
 	if s.condition != nil && s.condition.Status == next.Status {

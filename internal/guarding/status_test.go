@@ -99,7 +99,7 @@ func TestAnHPAWhoseLastPollWroteNothingIsNotAsking(t *testing.T) {
 			DesiredReplicas: tc.desired,
 			Conditions:      []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.AbleToScale, Reason: tc.reason}},
 		}}
-		if got := asksForMore(hpa, 5); got != tc.want {
+		if got := asksForAnother(hpa, 5); got != tc.want {
 			t.Errorf("%+v: got %t", tc, got)
 		}
 	}

@@ -4,6 +4,7 @@ package subject
 
 import (
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,10 +67,14 @@ func (s *Subject) Target() autoscalers.Target {
 
 // Workload returns the subject as the rules of the guard take it, given the pods that it selects.
 func (s *Subject) Workload(pods []*corev1.Pod) guard.Workload {
-	return guard.Workload{
-		Replicas: s.Replicas, Observed: s.StatusReplicas, Pods: pods,
+	w := guard.Workload{
+		Replicas: s.Replicas, Observed: s.StatusReplicas, Pods: pods, Time: time.Now(),
 		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
 	}
+	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {
+		w.ColdSince = window.ColdSince.Time
+	}
+	return w
 }
 
 // UnchangedSince reports whether the count has been what it is now ever since version.

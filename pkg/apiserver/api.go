@@ -50,6 +50,7 @@ type apiWiring struct {
 
 	// client reaches our own kinds over loopback. informers follow their stores, and drop managedFields.
 	client    versioned.Interface
+	dynamic   dynamic.Interface
 	informers externalversions.SharedInformerFactory
 
 	store     *storeidentity.Store
@@ -71,7 +72,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 	w := &apiWiring{
 		wiring:    base,
 		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, o.embedsEtcd()),
-		scale:     &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: base.events, Guard: base.reviewer, Unlisted: base.users},
+		scale:     &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: base.events, Guard: base.guard, Unlisted: base.guard.Users},
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
 	}
@@ -150,6 +151,9 @@ func wireClients(w *apiWiring) (err error) {
 	loopback := clientrest.CopyConfig(w.config.LoopbackClientConfig)
 	loopback.UserAgent = "scalebridge"
 	if w.client, err = versioned.NewForConfig(loopback); err != nil {
+		return fmt.Errorf("building the loopback client: %w", err)
+	}
+	if w.dynamic, err = dynamic.NewForConfig(loopback); err != nil {
 		return fmt.Errorf("building the loopback client: %w", err)
 	}
 	w.informers = externalversions.NewSharedInformerFactoryWithOptions(w.client, 0, externalversions.WithTransform(dropManagedFields))

@@ -68,7 +68,7 @@ func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, w.onceWorkloadsAreListed(controller.Run))
-	return w.guard.Watch(guarding.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()))
+	return w.guard.Status.Watch(guarding.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()).Through(w.dynamic))
 }
 
 // preferredConfigVersion is the version that an HPA is given for a DeploymentConfig.

@@ -20,12 +20,12 @@ func wireGuard(w *wiring) error {
 		Pods:        w.pods,
 		Autoscalers: w.autoscalers,
 		Metrics:     metrics,
+		Namespaces:  w.host.informers.Core().V1().Namespaces().Lister(),
 		Events:      w.events,
 	}
-	w.reviewer, w.guard = guard, guarding.NewController(guard)
-	w.tasks = append(w.tasks, w.guard.Run)
-	w.controllers = append(w.controllers, w.guard.Lead)
+	controller := guarding.NewController(guard)
+	w.guard, w.tasks, w.controllers = guard, append(w.tasks, controller.Run), append(w.controllers, controller.Lead)
 	guarding.RegisterMetrics()
-	w.users, err = guarding.NewUnlistedUsers(w.autoscalers, w.events, w.options.autoscalerUsers)
+	guard.Users, err = guarding.NewUsers(w.autoscalers, w.events, w.options.autoscalerUsers)
 	return err
 }

@@ -59,5 +59,5 @@ func wireScaleGroups(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Watch(guarding.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()))
+	return w.guard.Status.Watch(guarding.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()).Through(w.dynamic))
 }

@@ -75,7 +75,7 @@ func wireScaleTargets(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Watch(guarding.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status))
+	return w.guard.Status.Watch(guarding.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status).Through(w.dynamic))
 }
 
 func wireScaleProfiles(w *apiWiring) error {

@@ -35,11 +35,7 @@ type wiring struct {
 	autoscalers *autoscalers.Index
 	recorder    record.EventRecorder
 	events      *events.Reporter
-
-	// reviewer decides on a write, and guard follows the rollouts. users sees who else writes.
-	reviewer *guarding.Guard
-	guard    *guarding.Controller
-	users    *guarding.UnlistedUsers
+	guard       *guarding.Guard
 
 	factories []informerFactory
 	// tasks run on every replica, once it listens.

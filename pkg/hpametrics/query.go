@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -31,9 +32,9 @@ func (q query) read(spec autoscalingv2.MetricSpec) guard.Reading {
 	var r guard.Reading
 	switch {
 	case spec.Resource != nil:
-		r.Pods, r.Err = q.readResource(spec.Resource.Name, "")
+		r = q.readResource(spec.Resource.Name, "")
 	case spec.ContainerResource != nil:
-		r.Pods, r.Err = q.readResource(spec.ContainerResource.Name, spec.ContainerResource.Container)
+		r = q.readResource(spec.ContainerResource.Name, spec.ContainerResource.Container)
 	case spec.Pods != nil:
 		r.Pods, r.Err = q.readPods(spec.Pods.Metric)
 	case spec.Object != nil:
@@ -54,18 +55,24 @@ func (q query) listPodMetrics(ctx context.Context) ([]resourcev1beta1.PodMetrics
 	return list.Items, nil
 }
 
-func (q query) readResource(name corev1.ResourceName, container string) (map[string]int64, error) {
+func (q query) readResource(name corev1.ResourceName, container string) guard.Reading {
 	items, err := q.podMetrics()
 	if err != nil {
-		return nil, err
+		return guard.Reading{Err: err}
 	}
-	samples := make(map[string]int64, len(items))
+	r := guard.Reading{Pods: make(map[string]int64, len(items))}
 	for _, pod := range items {
 		if usage, ok := usageOf(pod.Containers, name, container); ok {
-			samples[pod.Name] = usage
+			r.Pods[pod.Name] = usage
+		}
+		if !pod.Timestamp.IsZero() {
+			if r.Starts == nil {
+				r.Starts = make(map[string]time.Time, len(items))
+			}
+			r.Starts[pod.Name] = pod.Timestamp.Add(-pod.Window.Duration)
 		}
 	}
-	return samples, nil
+	return r
 }
 
 // usageOf sums the named container or, without a name, all of them. A partial sum is no sample.

@@ -27,8 +27,8 @@ import (
 )
 
 // requestTimeout ends a request that Read has stopped waiting for: the custom and external
-// clients take no context. It is long enough for a slow discovery to fill its cache for next time.
-const requestTimeout = 10 * time.Second
+// clients take no context. It is as long as the guard waits for a late answer.
+const requestTimeout = 30 * time.Second
 
 // Reader reads metrics from one cluster. It is safe for concurrent use.
 type Reader struct {

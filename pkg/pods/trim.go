@@ -5,6 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/lru"
+
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // recentWorkloads need not be large: a list is sorted by name, and a workload's pods start together.
@@ -19,8 +21,8 @@ func newTrimmer() trimmer {
 	return trimmer{labels: lru.New(recentWorkloads), specs: lru.New(recentWorkloads)}
 }
 
-// trim keeps what the server reads of a pod: its identity, labels, owners, requests, phase and
-// readiness. The cache holds every pod of the cluster, and the rest is most of a pod's size.
+// trim keeps what the server reads of a pod: its identity, labels, owners, requests, phase,
+// readiness and warm-up. The cache holds every pod of the cluster, and the rest is most of a pod's size.
 func (t trimmer) trim(obj any) (any, error) {
 	pod, ok := obj.(*corev1.Pod)
 	if !ok {
@@ -49,6 +51,9 @@ func (t trimmer) trim(obj any) (any, error) {
 		},
 		Spec:   *share(t.specs, string(encoded), spec),
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime},
+	}
+	if warmup, ok := pod.Annotations[guard.WarmupAnnotation]; ok {
+		trimmed.Annotations = map[string]string{guard.WarmupAnnotation: warmup}
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {

@@ -47,7 +47,7 @@ type Installation struct {
 // Install applies a manifest as an administrator would, and in place of its
 // Deployment runs the server with that pod's arguments and ServiceAccount. All
 // that it changes is the Service, which becomes an ExternalName for localhost,
-// the ports, and the guard's window and timeout.
+// the ports, and the guard's window.
 func (c *Cluster) Install(ctx context.Context, in Installation) error {
 	if err := in.complete(ctx); err != nil {
 		return err
@@ -144,8 +144,6 @@ func (c *Cluster) configureServers(in Installation, deployment *appsv1.Deploymen
 			"--bind-address=" + loopback,
 			"--secure-port=" + strconv.Itoa(s.Port),
 			"--guard-window=" + GuardWindow.String(),
-			// On a busy machine the metrics can take longer than the default allows.
-			"--guard-timeout=10s",
 		}
 		s.Process = c.newProcess(fmt.Sprintf("scalebridge-%d", i), in.Binary, slices.Concat(args, own, in.Flags), s.serving)
 		c.Servers = append(c.Servers, s)

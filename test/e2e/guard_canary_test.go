@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,7 +85,7 @@ func TestGuardLetsRealLoadThroughACanaryAtOnce(t *testing.T) {
 			a.guarding(metav1.ConditionTrue, "asked for 13, kept 10: 18 pods")
 			a.stays(10, 2)
 
-			a.SetLoad(guardRouted(80, guardLoad(15, 60)))
+			a.loadBetweenPolls(guardRouted(80, guardLoad(15, 60)))
 			a.guarding(metav1.ConditionTrue, "asked for 20, kept 15: 27 pods")
 			a.stays(15, 2)
 			// Two polls were enough: at most two writes made the climb, and none that saw the load was refused.
@@ -120,8 +121,8 @@ func TestGuardReadsEveryKindOfMetric(t *testing.T) {
 			load.Pods, load.Object, load.External = work, work, work
 			a := newGuardCanary(t, newNamespace(t), 4).fronted().shiftTraffic(100, load)
 			a.WaitForReadyPods("app=web", 8)
-			a.autoscale(guardHPA{maxReplicas: 8, metrics: []string{metric, guardMemory}}, load)
-			if changes := a.changes(1); changes[0] != "4 to 5 Guarded" {
+			a.autoscale(guardHPA{maxReplicas: 8, metrics: []string{metric, guardMemory}}, guardRouted(100, load))
+			if changes := a.changes(1); !strings.HasPrefix(changes[0], "4 to 5 ") || strings.HasSuffix(changes[0], "Requested") {
 				t.Errorf("the history is %q; skipped: %q", changes, a.events("ScaleTarget", "GuardSkipped"))
 			}
 		})

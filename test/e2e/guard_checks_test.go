@@ -15,6 +15,7 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
+	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
 
 // guardObject is what the three kinds have in common.
@@ -113,6 +114,22 @@ func (a *guardApp) stays(replicas int32, polls int) {
 		return nil
 	})
 	clustertest.Must(a.t, a.hpaIs(autoscalingv2.AbleToScale))
+}
+
+// loadBetweenPolls changes the load just after one of the HPA's held writes. If the guard saw it before
+// the HPA, the climb would take several steps, and could end anywhere within the tolerance.
+func (a *guardApp) loadBetweenPolls(loads ...metrics.Load) {
+	a.t.Helper()
+	audit := a.Cluster.Audit()
+	clustertest.Eventually(a.t, func() error {
+		requests, err := audit.Requests(cluster.HPAUser)
+		requests = slices.DeleteFunc(requests, func(r cluster.Request) bool { return r.Namespace != a.Name || !strings.Contains(r.URI, "/scale") })
+		if err == nil && (len(requests) == 0 || !requests[len(requests)-1].IsWrite()) {
+			return fmt.Errorf("the HPA in %s has not just written", a.Name)
+		}
+		return err
+	})
+	a.SetLoad(loads...)
 }
 
 // changes waits for the count to have changed at least n times, and returns all changes, oldest first.

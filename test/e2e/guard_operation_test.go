@@ -90,7 +90,7 @@ func TestGuardInObserveModeOnlyReports(t *testing.T) {
 	a := newGuardStalled(t, newNamespace(t), 70, "rolloutGuard: Observe")
 	a.reaches(20, 20)
 	a.told("GuardWouldHold", ", would have kept 8: ")
-	a.guarding(metav1.ConditionFalse, "asked for 20, would have kept")
+	a.guarding(metav1.ConditionFalse, "asked for 20, would have kept 8")
 	a.Kubectl("wait", "--timeout=2m", "scaletarget/web", "--for=jsonpath={.status.replicas}=30")
 	if scale, err := a.scale(); err != nil || scale.Status.Replicas != 30 {
 		t.Errorf("the Scale reports %d replicas (%v), want all 30 pods", scale.Status.Replicas, err)
@@ -102,10 +102,15 @@ func guardGoesBlind(t *testing.T, ns *clustertest.Namespace, fault metrics.Fault
 	t.Helper()
 	fault.User = cluster.ServerUser
 	ns.Cluster.Metrics.SetFault(ns.Name, fault)
+	blind := time.Now()
 	a := newGuardStalled(t, ns, 70)
-	if changes := a.changes(1); !strings.HasSuffix(changes[0], "Requested") {
+	if changes := a.changes(1); !strings.HasSuffix(changes[0], "Unchecked") {
 		t.Errorf("the history is %q", changes)
 	}
+	if history := a.object().Status.History; history[len(history)-1].Time.Sub(blind) < 29*time.Second {
+		t.Errorf("a write went through unchecked %s after the metrics had failed", history[len(history)-1].Time.Sub(blind))
+	}
+	pluginUser{ns, t}.finds("web", "GuardUnchecked")
 	a.told("GuardSkipped", "unchecked during a rollout")
 	a.told("GuardSkipped", why)
 
@@ -116,7 +121,7 @@ func guardGoesBlind(t *testing.T, ns *clustertest.Namespace, fault metrics.Fault
 	if stored := a.askAs(autoscaler, 30, metav1.DryRunAll); stored != 30 {
 		t.Errorf("asked for 30, got %d", stored)
 	}
-	// The bound only tells the guard's deadline from that of a request to the metrics API, ten seconds.
+	// The bound only tells the guard's deadline from that of a request to the metrics API, 30 seconds.
 	took := time.Since(start).Round(time.Millisecond)
 	if took > 9*time.Second {
 		t.Error("the write waited for the metrics API")
@@ -129,6 +134,10 @@ func TestGuardFailsOpen(t *testing.T) {
 	t.Run("the metrics API is down", func(t *testing.T) {
 		t.Parallel()
 		guardGoesBlind(t, newNamespace(t), metrics.Fault{Down: true}, "cpu is unknown: reading metrics.k8s.io")
+	})
+	t.Run("the metrics API hangs", func(t *testing.T) {
+		t.Parallel()
+		guardGoesBlind(t, newNamespace(t), metrics.Fault{Delay: time.Hour}, "cpu is unknown: it was not read")
 	})
 	t.Run("no HPA", func(t *testing.T) {
 		t.Parallel()
@@ -183,13 +192,8 @@ func TestGuardOnTwoReplicas(t *testing.T) {
 
 		// Without a window, the same replay gets through.
 		c.Server.Kill()
-		c.Server.Args = append(c.Server.Args, "--guard-window=0", "--guard-timeout=1s")
+		c.Server.Args = append(c.Server.Args, "--guard-window=0")
 		clustertest.Must(t, c.Server.Start(t.Context()))
 		a.reaches(7, 7)
-	})
-
-	// This needs the default timeout, which the last restart has put back.
-	t.Run("a slow metrics API is not waited for", func(t *testing.T) {
-		guardGoesBlind(t, clustertest.NewNamespace(t, c), metrics.Fault{Delay: time.Hour}, "deadline exceeded")
 	})
 }

@@ -54,6 +54,13 @@ func guardTemplate(labels string) string {
 	return fmt.Sprintf(`{metadata: {labels: %s}, spec: {containers: [{name: app, image: "web:1", resources: {requests: {cpu: "1", memory: 100Mi}}}]}}`, labels)
 }
 
+func guardPodTemplate(t *testing.T, labels map[string]string) (template corev1.PodTemplateSpec) {
+	t.Helper()
+	clustertest.Must(t, yaml.Unmarshal([]byte(guardTemplate("{}")), &template))
+	template.Labels = labels
+	return template
+}
+
 // A guardApp is a workload called web, alone in a namespace, with the pod label app=web.
 type guardApp struct {
 	*clustertest.Namespace
@@ -86,6 +93,15 @@ func newGuardDeployment(t *testing.T, ns *clustertest.Namespace, replicas int, s
 	t.Helper()
 	a := newGuardApp(t, ns, guardDeployment)
 	a.apply(guardDeploymentYAML("web", replicas, surge))
+	a.WaitForReadyPods("app=web", replicas)
+	return a
+}
+
+func newGuardStatefulSet(t *testing.T, ns *clustertest.Namespace, replicas int) *guardApp {
+	t.Helper()
+	a := newGuardApp(t, ns, guardFrontOf("apps/v1", "StatefulSet"))
+	a.apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {replicas: %d, podManagementPolicy: Parallel,
+  selector: {matchLabels: {app: web}}, template: %s}}`, replicas, guardTemplate("{app: web}")))
 	a.WaitForReadyPods("app=web", replicas)
 	return a
 }
@@ -124,9 +140,7 @@ func newGuardCanary(t *testing.T, ns *clustertest.Namespace, replicas int) *guar
 	clustertest.Must(t, argo.Install(t.Context(), ns.Client.Config))
 	controller, err := argo.Start(t.Context(), ns.Client.Config, ns.Name)
 	clustertest.Must(t, err)
-	var template corev1.PodTemplateSpec
-	clustertest.Must(t, yaml.Unmarshal([]byte(guardTemplate("{app: web}")), &template))
-	a.canary, err = controller.Create(t.Context(), "web", int32(replicas), template)
+	a.canary, err = controller.Create(t.Context(), "web", int32(replicas), guardPodTemplate(t, map[string]string{"app": "web"}))
 	clustertest.Must(t, err)
 	a.WaitForReadyPods("app=web", replicas)
 	return a

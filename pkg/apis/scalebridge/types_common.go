@@ -33,8 +33,11 @@ const (
 // RolloutWindow is the rollout guard's memory of the latest rollout. It is stored so that the
 // guard outlasts a restart of the server.
 type RolloutWindow struct {
-	InProgress bool
-	EndTime    *metav1.Time
+	InProgress   bool
+	EndTime      *metav1.Time
+	HeldReplicas int32
+	KeptReplicas int32
+	ColdSince    *metav1.Time
 }
 
 // ScaleReason says why a count became what it did.
@@ -45,6 +48,8 @@ const (
 	ScaleReasonRequested ScaleReason = "Requested"
 	ScaleReasonClamped   ScaleReason = "Clamped"
 	ScaleReasonGuarded   ScaleReason = "Guarded"
+	ScaleReasonReleased  ScaleReason = "Released"
+	ScaleReasonUnchecked ScaleReason = "Unchecked"
 	ScaleReasonExternal  ScaleReason = "External"
 	ScaleReasonReverted  ScaleReason = "Reverted"
 )

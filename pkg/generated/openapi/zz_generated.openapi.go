@@ -18796,7 +18796,7 @@ func schema_pkg_apis_apps_v1_DeploymentConfigSpec(ref common.ReferenceCallback) 
 					},
 					"rolloutGuard": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.\n\nPossible enum values:\n - `\"Disabled\"` turns the guard off.\n - `\"Enabled\"` holds back the part of an increase that only a rollout's extra pods explain.\n - `\"Observe\"` reports what the guard would hold back, and changes nothing.",
+							Description: "rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.\n\nPossible enum values:\n - `\"Disabled\"` turns the guard off.\n - `\"Enabled\"` holds back the part of a change that only extra, missing or starting pods explain.\n - `\"Observe\"` reports what the guard would hold back, and changes nothing.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Disabled", "Enabled", "Observe"},
@@ -20568,6 +20568,26 @@ func schema_pkg_apis_scalebridge_v1_RolloutWindow(ref common.ReferenceCallback) 
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"heldReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "heldReplicas is the highest count that the guard has held back. Until the window closes, the guard itself grants what comes to be needed of it.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"keptReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "keptReplicas is, in Observe mode, the count at which the guard would have kept the workload.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"coldSince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "coldSince is since when all pods have been within their warm-up.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 			VendorExtensible: spec.VendorExtensible{
@@ -20628,7 +20648,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleChange(ref common.ReferenceCallback) co
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is Requested, Clamped, Guarded, External or Reverted.",
+							Description: "reason is Requested, Clamped, Guarded, Released, Unchecked, External or Reverted.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -20782,7 +20802,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupSpec(ref common.ReferenceCallback)
 					},
 					"rolloutGuard": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.\n\nPossible enum values:\n - `\"Disabled\"` turns the guard off.\n - `\"Enabled\"` holds back the part of an increase that only a rollout's extra pods explain.\n - `\"Observe\"` reports what the guard would hold back, and changes nothing.",
+							Description: "rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.\n\nPossible enum values:\n - `\"Disabled\"` turns the guard off.\n - `\"Enabled\"` holds back the part of a change that only extra, missing or starting pods explain.\n - `\"Observe\"` reports what the guard would hold back, and changes nothing.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Disabled", "Enabled", "Observe"},
@@ -21259,7 +21279,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetSpec(ref common.ReferenceCallback
 					},
 					"rolloutGuard": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.\n\nPossible enum values:\n - `\"Disabled\"` turns the guard off.\n - `\"Enabled\"` holds back the part of an increase that only a rollout's extra pods explain.\n - `\"Observe\"` reports what the guard would hold back, and changes nothing.",
+							Description: "rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.\n\nPossible enum values:\n - `\"Disabled\"` turns the guard off.\n - `\"Enabled\"` holds back the part of a change that only extra, missing or starting pods explain.\n - `\"Observe\"` reports what the guard would hold back, and changes nothing.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Disabled", "Enabled", "Observe"},

@@ -27,7 +27,7 @@ type Config struct {
 	Events          *events.Reporter
 	Guard           Guard
 	// Unlisted, if set, is told of the writes of all other users.
-	Unlisted *guarding.UnlistedUsers
+	Unlisted *guarding.Users
 }
 
 // writer returns who makes a request, and whether that is an autoscaler.
@@ -101,7 +101,7 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
 	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
-	w := &write{rest: r, request: objInfo, admit: updateValidation}
+	w := &write{rest: r, request: objInfo, admit: updateValidation, released: stored.ByServer(ctx) && options.FieldManager == guarding.FieldManager}
 	dryRun := dryrun.IsDryRun(options.DryRun)
 	state, err := r.backend.Update(ctx, name, w.decide, dryRun)
 	if err != nil {

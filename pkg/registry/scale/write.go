@@ -34,6 +34,8 @@ type write struct {
 	rest    *REST
 	request rest.UpdatedObjectInfo
 	admit   rest.ValidateObjectUpdateFunc
+	// released marks the guard's own write, of a count that an autoscaler has asked for.
+	released bool
 
 	// The guard may wait for metrics, so its verdict is kept for as long as the question is the same.
 	reviewed *question
@@ -109,7 +111,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 		Time: metav1.Now().Rfc3339Copy(), User: user,
 		From: current.Replicas, To: requested, Requested: requested, Reason: scalebridge.ScaleReasonRequested,
 	}
-	if !autoscaler {
+	if !autoscaler && !w.released {
 		refusal := current.Limits.Refusal(current.Replicas, requested)
 		if unlisted := w.rest.config.Unlisted; unlisted != nil && requested != current.Replicas && !stored.ByServer(ctx) {
 			unlisted.Observe(guarding.UnlistedWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
@@ -120,11 +122,15 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 		return entry, nil
 	}
 
-	if q := (question{current.Replicas, requested}); w.reviewed == nil || *w.reviewed != q {
+	if w.released {
+		entry.User, entry.Reason, w.verdict.Replicas = guarding.FieldManager, scalebridge.ScaleReasonReleased, requested
+	} else if q := (question{current.Replicas, requested}); w.reviewed == nil || *w.reviewed != q {
 		w.reviewed, w.verdict = &q, w.rest.config.Guard.Review(ctx, current, requested)
 	}
 	if w.verdict.Replicas != requested {
 		entry.To, entry.Reason = w.verdict.Replicas, scalebridge.ScaleReasonGuarded
+	} else if w.verdict.Unchecked {
+		entry.Reason = scalebridge.ScaleReasonUnchecked
 	}
 	w.clamped = ""
 	if requested != current.Replicas {

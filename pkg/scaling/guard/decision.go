@@ -2,8 +2,10 @@ package guard
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
+
+	"k8s.io/utils/ptr"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -19,28 +21,39 @@ type Write struct {
 	Mode scalebridgev1.RolloutGuardMode
 	// Phase comes from [PhaseAt].
 	Phase Phase
+	// HeldReplicas and KeptReplicas are those of status.rollout.
+	HeldReplicas, KeptReplicas int32
+	// Patient defers a write for which a metric is lacking. Without it, such a write goes through.
+	Patient bool
 }
 
 // Guarded reports whether the guard examines the write. If not, no metric needs to be read.
 func (w Write) Guarded() bool {
-	return w.ByAutoscaler && w.Requested > w.Replicas && w.Phase != Steady &&
-		w.Mode != scalebridgev1.RolloutGuardDisabled
+	// Too few pods can only make the HPA ask for too little.
+	return w.concernsGuard() && (w.Phase != Steady || w.Requested < w.Replicas && w.Shape() == Short)
+}
+
+// concernsGuard is false for a workload that wakes from 0: it has no pods to mislead anyone.
+func (w Write) concernsGuard() bool {
+	return w.ByAutoscaler && w.Requested != w.Replicas && w.Replicas > 0 && w.Mode != scalebridgev1.RolloutGuardDisabled
 }
 
 // Outcome says what the guard did with a write.
 type Outcome int
 
 const (
-	// Exempt means that the write is not one that the guard examines.
+	// Exempt means that the write is not one that the guard examines, or is a decrease that it leaves alone.
 	Exempt Outcome = iota
 	// Justified means that the HPA's metrics or its minReplicas call for the whole increase.
 	Justified
-	// Held means that some or all of the increase was held back.
+	// Held means that some or all of the change was held back.
 	Held
 	// WouldHold means that the write went through only because the mode is Observe.
 	WouldHold
 	// Unchecked means that the write went through because the HPA or a metric was not to be had.
 	Unchecked
+	// Deferred means that some or all of the change, or in Observe mode its report, waits for a metric.
+	Deferred
 )
 
 // Decision is the guard's answer to a write.
@@ -48,7 +61,8 @@ type Decision struct {
 	Outcome Outcome
 	// Replicas is the count to store.
 	Replicas int32
-	// Excess is the part of the increase that was held back or, in Observe mode, would have been.
+	// Excess is what was asked for beyond what was granted or, in Observe mode, would have been. It is
+	// negative for a decrease.
 	Excess int32
 	// Reason gives the arithmetic in a sentence. It is empty for an exempt write.
 	Reason string
@@ -60,104 +74,118 @@ type Decision struct {
 	Gist string
 }
 
-// Decide returns the count to store for a write, given the HPAs that point at the workload. An
-// increase is granted as far as any one of them justifies it.
+// findings are what the HPAs of a workload say together.
+type findings struct {
+	// floor and ceiling are the HPAs' bounds, and policy is the lowest count that their scaleDown policies allow.
+	floor, ceiling, policy int32
+	known                  []Proposal
+	// unknown says why more could be needed than is known.
+	unknown string
+}
+
+func (w Write) gather(hpas []Evidence) findings {
+	f := findings{policy: math.MaxInt32}
+	for _, e := range hpas {
+		f.floor, f.ceiling = max(f.floor, ptr.Deref(e.HPA.Spec.MinReplicas, 1)), max(f.ceiling, cmp.Or(e.HPA.Spec.MaxReplicas, math.MaxInt32))
+		f.policy = min(f.policy, w.lowestAllowed(e.HPA))
+		if !w.Guarded() {
+			continue
+		}
+		var leftOut string
+		for i, p := range Propose(w.Workload, e) {
+			switch {
+			case p.Err == nil:
+				f.known = append(f.known, p)
+			case e.failsToo(i):
+				leftOut = cmp.Or(leftOut, p.String())
+			default:
+				f.unknown = cmp.Or(f.unknown, p.String())
+			}
+		}
+		if len(f.known) == 0 {
+			f.unknown = cmp.Or(f.unknown, leftOut, "the HorizontalPodAutoscaler has no metrics")
+		}
+	}
+	return f
+}
+
+// Decide returns the count to store for a write, given the HPAs that point at the workload. That is
+// the largest need, kept between the present count and the requested one, so the guard never moves
+// against the HPA.
 func Decide(w Write, hpas ...Evidence) Decision {
-	if !w.Guarded() {
-		return Decision{Outcome: Exempt, Replicas: w.Requested}
+	exempt, decrease := Decision{Outcome: Exempt, Replicas: w.Requested}, w.Requested < w.Replicas
+	// A held increase is on the HPA's books for longer than the window may last.
+	if examined := w.Guarded() || w.concernsGuard() && decrease && w.HeldReplicas > 0; !examined || decrease && len(hpas) == 0 {
+		return exempt
 	}
 	if len(hpas) == 0 {
 		return w.unchecked("no HorizontalPodAutoscaler points at this object")
 	}
-	var floor int32
-	var proposals []Proposal
-	for _, e := range hpas {
-		floor = max(floor, minReplicasOf(e))
-		proposals = append(proposals, Propose(w.Workload, e)...)
+	f := w.gather(hpas)
+	if decrease && w.Requested < f.floor {
+		// That is not the HPA's wish. KEDA puts a workload to sleep in this way.
+		return exempt
 	}
-	known := slices.DeleteFunc(slices.Clone(proposals), func(p Proposal) bool { return p.Err != nil })
-	needed := floor
-	for _, p := range known {
+
+	needed := f.floor
+	for _, p := range f.known {
 		needed = max(needed, p.Needed)
 	}
-	granted := max(w.Replicas, min(w.Requested, needed))
-
-	// What is known can justify a write, but only knowing everything can refute one.
-	if granted < w.Requested {
-		if i := slices.IndexFunc(proposals, func(p Proposal) bool { return p.Err != nil }); i >= 0 {
-			return w.unchecked(proposals[i].String())
-		}
-		if len(proposals) == 0 {
-			return w.unchecked("the HorizontalPodAutoscaler has no metrics")
-		}
+	if decrease && w.HeldReplicas > 0 {
+		needed = max(needed, f.policy)
+	}
+	stored := func(needed int32) int32 {
+		return min(max(min(needed, f.ceiling), min(w.Replicas, w.Requested)), max(w.Replicas, w.Requested))
+	}
+	granted := stored(needed)
+	// What is known can justify an increase or refute a decrease, but only knowing everything can do the opposite.
+	if f.unknown != "" && granted < max(w.Requested, stored(math.MaxInt32)) {
+		return w.undecided(granted, f.unknown)
 	}
 
+	observing := w.Mode == scalebridgev1.RolloutGuardObserve
+	before := w.Replicas
+	if observing && w.KeptReplicas > 0 && w.KeptReplicas < w.Replicas {
+		before, granted = w.KeptReplicas, w.hadItGuarded(granted, f)
+	}
 	d := Decision{Outcome: Held, Replicas: granted, Excess: w.Requested - granted}
-	verb := "granted"
-	if granted == w.Replicas {
-		verb = "kept"
-	}
 	switch {
+	case d.Excess == 0 && decrease:
+		return exempt
 	case d.Excess == 0:
 		d.Outcome = Justified
+	case observing:
+		d.Outcome, d.Replicas = WouldHold, w.Requested
+	}
+	return d.saying(w.summary(d.Outcome, before, granted), ", and "+w.cause(granted, f))
+}
+
+// undecided handles a write that turns on a metric which is lacking. granted is what the others need.
+func (w Write) undecided(granted int32, why string) Decision {
+	switch {
+	case !w.Patient:
+		return w.unchecked(why)
 	case w.Mode == scalebridgev1.RolloutGuardObserve:
-		d.Outcome, d.Replicas, verb = WouldHold, w.Requested, "would have "+verb
+		return Decision{Outcome: Deferred, Replicas: w.Requested}
 	}
-	d.Summary = fmt.Sprintf("asked for %d, %s %d: %s", w.Requested, verb, granted, w.situation())
-	d.Gist, d.Reason = d.Summary, d.Summary+", and "+w.cause(granted, floor, known)
-	return d
+	granted = max(granted, w.Replicas)
+	d := Decision{Outcome: Deferred, Replicas: granted, Excess: w.Requested - granted}
+	return d.saying(w.summary(Deferred, w.Replicas, granted), ", and the rest waits, because "+why)
 }
 
-func minReplicasOf(e Evidence) int32 {
-	if e.HPA.Spec.MinReplicas == nil {
-		return 1
+// hadItGuarded turns what the guard would grant now into what it would have come to from
+// KeptReplicas, had it been holding all along.
+func (w Write) hadItGuarded(granted int32, f findings) int32 {
+	switch {
+	case granted <= w.Replicas:
+		return min(max(w.KeptReplicas, f.floor), w.Requested)
+	case len(f.known) > 0 && !neediest(f.known).Shared:
+		return max(roundUp(float64(granted)*float64(w.KeptReplicas)/float64(w.Replicas)), min(f.floor, granted))
+	default:
+		return granted
 	}
-	return *e.HPA.Spec.MinReplicas
 }
 
-func (w Write) unchecked(why string) Decision {
-	reason := fmt.Sprintf("asked for %d, granted %[1]d unchecked %s: %s", w.Requested, w.when(), why)
-	return Decision{Outcome: Unchecked, Replicas: w.Requested, Summary: reason, Gist: reason, Reason: reason}
-}
-
-func (w Write) when() string {
-	if w.Phase == Rolling {
-		return "during a rollout"
-	}
-	return "just after a rollout"
-}
-
-func (w Write) situation() string {
-	pods, replicas := "pods serve", "replicas"
-	live := countPods(w.Pods, isLive)
-	if w.Phase == Rolling && live <= int(w.Replicas) {
-		// The extra pods may be in another cluster.
-		live = max(live, int(w.Observed))
-	}
-	if live == 1 {
-		pods = "pod serves"
-	}
-	if w.Replicas == 1 {
-		replicas = "replica"
-	}
-	return fmt.Sprintf("%d %s %d %s %s", live, pods, w.Replicas, replicas, w.when())
-}
-
-// cause names what explains the granted count: what called for an increase or, where nothing did,
-// the metric that misled the HPA.
-func (w Write) cause(granted, floor int32, known []Proposal) string {
-	if granted > w.Replicas && floor >= granted {
-		return fmt.Sprintf("the HPA's minReplicas is %d", floor)
-	}
-	neediest := slices.MaxFunc(known, func(a, b Proposal) int {
-		return cmp.Or(cmp.Compare(a.Needed, b.Needed), cmp.Compare(a.Ratio, b.Ratio))
-	})
-	if granted > w.Replicas {
-		return fmt.Sprintf("%s, which needs %d", neediest, neediest.Needed)
-	}
-	if loudest := slices.MaxFunc(known, func(a, b Proposal) int { return cmp.Compare(a.HPA, b.HPA) }); loudest.HPA > granted {
-		return loudest.String()
-	}
-	// No metric asks for more now, so the HPA is replaying an earlier recommendation.
-	return neediest.String()
+func neediest(known []Proposal) Proposal {
+	return slices.MaxFunc(known, func(a, b Proposal) int { return cmp.Or(cmp.Compare(a.Needed, b.Needed), cmp.Compare(a.Ratio, b.Ratio)) })
 }

@@ -28,7 +28,7 @@ func ExampleDecide() {
 }
 
 func TestEachMetricGetsWhatItNeeds(t *testing.T) {
-	// 10 replicas run 20 pods, and the HPA asks for far more than anything here needs.
+	// 10 replicas run 20 pods that are all alike, and the HPA asks for far more than anything here needs.
 	for _, tc := range []struct {
 		name        string
 		metric      measured
@@ -39,10 +39,10 @@ func TestEachMetricGetsWhatItNeeds(t *testing.T) {
 		{"memory above its target", measured{memory85, each(20, 119)}, 28, 14},
 		{"memory as an average", measured{resourceMetric(corev1.ResourceMemory, averageValue(80)), each(20, 120)}, 30, 15},
 		{"a container's memory", measured{containerMetric(corev1.ResourceMemory, utilization(80)), each(20, 60)}, 15, 10},
-		{"cpu", measured{cpu50, each(20, 35)}, 14, 14},
-		{"cpu as an average", measured{resourceMetric(corev1.ResourceCPU, averageValue(40)), each(20, 30)}, 15, 15},
+		{"cpu below its target", measured{cpu50, each(20, 35)}, 14, 10},
+		{"cpu as an average", measured{resourceMetric(corev1.ResourceCPU, averageValue(40)), each(20, 50)}, 25, 25},
 		{"a container's cpu", measured{containerMetric(corev1.ResourceCPU, utilization(40)), each(20, 60)}, 30, 30},
-		{"a Pods metric", measured{podsMetric(averageValue(40)), each(20, 30)}, 15, 15},
+		{"a Pods metric below its target", measured{podsMetric(averageValue(40)), each(20, 30)}, 15, 10},
 		{"an Object's Value", measured{objectMetric(value(200)), total(150)}, 15, 10},
 		{"an Object's Value above its target", measured{objectMetric(value(200)), total(300)}, 30, 15},
 		{"an Object's AverageValue", measured{objectMetric(averageValue(10)), total(150)}, 15, 15},
@@ -79,10 +79,10 @@ func TestTheReasonGivesTheArithmetic(t *testing.T) {
 		outcome: guard.Held, stored: 10,
 		reason: "asked for 13, kept 10: 18 pods serve 10 replicas during a rollout, and memory is at 60% of a target of 85%",
 	}, {
-		name: "real load gets its part", write: midRollout(10, 18, 17),
-		metrics: []measured{{cpu50, each(18, 41.6)}, {memory85, each(18, 76)}},
+		name: "real load gets its part", write: canary(10, 8, 17),
+		metrics: []measured{{cpu50, split(10, 15, 8, 75)}, {memory85, each(18, 76)}},
 		outcome: guard.Held, stored: 15,
-		reason: "asked for 17, granted 15: 18 pods serve 10 replicas during a rollout, and cpu is at 41% of a target of 50%, which needs 15",
+		reason: "asked for 17, granted 15: 18 pods serve 10 replicas during a rollout, and cpu is at 41% of a target of 50%, and at 75% in the busiest revision, which needs 15",
 	}, {
 		name: "a replayed recommendation", write: midRollout(5, 5, 7),
 		metrics: []measured{{cpu50, each(5, 10)}, {memory85, each(5, 52)}},
@@ -146,7 +146,7 @@ func TestTheReasonGivesTheArithmetic(t *testing.T) {
 // Spread over the extra pods, a real rise can lie within the HPA's tolerance. The HPA's own count
 // for CPU is then the present one, and a guard that went by it would starve the workload.
 func TestLoadThatTheExtraPodsHideFromTheHPAIsGranted(t *testing.T) {
-	w := midRollout(10, 15, 13)
+	w := canary(10, 5, 13)
 	for _, pod := range w.Pods[10:] {
 		shape(pod, starting, 100)
 	}
@@ -161,22 +161,6 @@ func TestLoadThatTheExtraPodsHideFromTheHPAIsGranted(t *testing.T) {
 	}
 }
 
-// With its readiness delays turned off, the HPA counts pods that were never ready, and so applies
-// no tolerance to the others. The guard must not grant less than that HPA computes.
-func TestPodsThatAreNotReadyCountAsIdleWhateverTheyUse(t *testing.T) {
-	w := midRollout(13, 20, 17)
-	for _, pod := range w.Pods[13:] {
-		shape(pod, starting, 100)
-	}
-	for _, startUp := range []float64{0, 300} {
-		cpu := each(20, startUp)
-		maps.Copy(cpu.Pods, each(13, 53.8).Pods)
-		if d := guard.Decide(w, evidence(measured{cpu50, cpu}, measured{memory85, each(20, 70)})); d.Replicas != 14 {
-			t.Errorf("with %v%% CPU in the new pods: stored %d, want 14 (%s)", startUp, d.Replicas, d.Reason)
-		}
-	}
-}
-
 func TestWithoutAnHPATheWriteGoesThrough(t *testing.T) {
 	for _, hpas := range [][]guard.Evidence{nil, {evidence()}} {
 		if d := guard.Decide(midRollout(5, 10, 7), hpas...); d.Outcome != guard.Unchecked || d.Replicas != 7 {
@@ -186,7 +170,7 @@ func TestWithoutAnHPATheWriteGoesThrough(t *testing.T) {
 }
 
 func TestTheNeedierOfTwoHPAsDecides(t *testing.T) {
-	d := guard.Decide(midRollout(10, 20, 20), evidence(measured{memory85, each(20, 60)}), evidence(measured{cpu50, each(20, 35)}))
+	d := guard.Decide(midRollout(10, 20, 20), evidence(measured{memory85, each(20, 60)}), evidence(measured{externalMetric(averageValue(10)), total(140)}))
 	if d.Replicas != 14 {
 		t.Errorf("stored %d, want 14 (%s)", d.Replicas, d.Reason)
 	}

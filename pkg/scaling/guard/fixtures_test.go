@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -47,6 +48,13 @@ func each(n int, usage float64) guard.Reading {
 		samples[fmt.Sprintf("web-%d", i)] = int64(usage * unit)
 	}
 	return guard.Reading{Pods: samples}
+}
+
+// split gives the pods of a stable revision one usage, and those of the canary after them another.
+func split(stable int, stableUsage float64, canaries int, canaryUsage float64) guard.Reading {
+	reading := each(stable+canaries, canaryUsage)
+	maps.Copy(reading.Pods, each(stable, stableUsage).Pods)
+	return reading
 }
 
 func total(value float64) guard.Reading { return guard.Reading{Value: int64(value * unit)} }
@@ -111,7 +119,16 @@ func evidence(metrics ...measured) guard.Evidence {
 // midRollout is an autoscaler's write while more pods run than the count.
 func midRollout(replicas int32, pods int, requested int32) guard.Write {
 	return guard.Write{
-		Workload:  guard.Workload{Replicas: replicas, Observed: int32(pods), Pods: readyPods(pods)},
+		Workload:  guard.Workload{Replicas: replicas, Observed: int32(pods), Pods: readyPods(pods), RevisionLabels: guard.DefaultRevisionLabels(), Time: now},
 		Requested: requested, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled, Phase: guard.Rolling,
 	}
+}
+
+// canary is midRollout with a pod of the stable revision for each replica, and some of a second revision.
+func canary(replicas int32, canaries int, requested int32) guard.Write {
+	w := midRollout(replicas, int(replicas)+canaries, requested)
+	for _, pod := range w.Pods[replicas:] {
+		pod.Labels = map[string]string{"pod-template-hash": "new"}
+	}
+	return w
 }

@@ -40,22 +40,20 @@ func isServing(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodRunning && ready != nil && ready.Status == corev1.ConditionTrue
 }
 
-// isWarmingUp reports whether the pod's CPU usage is start-up work and not load.
-//
-// By default the HPA also sets aside the first sample of a pod that has just become ready. Whether
-// it does depends on a flag that cannot be seen from here, and setting aside a sample that the HPA
-// used would hold back real load. So the sample of a ready pod always counts.
-func isWarmingUp(pod *corev1.Pod, now time.Time) bool {
+func isReady(pod *corev1.Pod) bool { return isLive(pod) && isServing(pod) }
+
+// isStarting reports whether the HPA takes a CPU sample for start-up work, and sets it aside. That
+// includes the first one after a young pod has turned ready. sampleStart is zero if it is not known.
+func isStarting(pod *corev1.Pod, now, sampleStart time.Time) bool {
 	ready, started := readyCondition(pod), pod.Status.StartTime
 	switch {
 	case ready == nil || started == nil:
 		return true
-	case ready.Status != corev1.ConditionFalse:
-		return false
+	case now.Sub(started.Time) < cpuInitializationPeriod:
+		return ready.Status == corev1.ConditionFalse || !sampleStart.IsZero() && sampleStart.Before(ready.LastTransitionTime.Time)
+	default:
+		return ready.Status == corev1.ConditionFalse && ready.LastTransitionTime.Sub(started.Time) < initialReadinessDelay
 	}
-	young := now.Sub(started.Time) < cpuInitializationPeriod
-	neverReady := ready.LastTransitionTime.Sub(started.Time) < initialReadinessDelay
-	return young || neverReady
 }
 
 func readyCondition(pod *corev1.Pod) *corev1.PodCondition {

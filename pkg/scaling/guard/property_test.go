@@ -3,6 +3,7 @@ package guard_test
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -130,18 +131,19 @@ func TestTheArithmeticIsTheHPAs(t *testing.T) {
 	})
 }
 
-func TestTheGuardNeverLowersACountAndNeverGrantsMoreThanWasAsked(t *testing.T) {
+func TestTheGuardNeverMovesAgainstTheHPANorBeyondIt(t *testing.T) {
 	outcomes := map[guard.Outcome]int{}
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		s := newScenario(r, false)
+		s.write.Requested, s.write.Patient = r.Int32N(s.write.Requested+1), r.IntN(2) == 0
 		d := guard.Decide(s.write, s.evidence)
 		outcomes[d.Outcome]++
-		if d.Replicas < s.write.Replicas || d.Replicas > s.write.Requested || d.Replicas+d.Excess != s.write.Requested {
+		if d.Replicas < min(s.write.Replicas, s.write.Requested) || d.Replicas > max(s.write.Replicas, s.write.Requested) || d.Replicas+d.Excess != s.write.Requested {
 			t.Fatalf("seed %d: %d replicas, asked for %d: %+v", seed, s.write.Replicas, s.write.Requested, d)
 		}
 	})
-	for _, outcome := range []guard.Outcome{guard.Held, guard.Justified, guard.Unchecked} {
-		if outcomes[outcome] < seeds/100 {
+	for _, outcome := range []guard.Outcome{guard.Held, guard.Justified, guard.Unchecked, guard.Deferred} {
+		if outcomes[outcome] < seeds/500 {
 			t.Errorf("the scenarios hardly reach outcome %d: %v", outcome, outcomes)
 		}
 	}
@@ -151,7 +153,8 @@ func TestTheGuardChangesNothingThatIsNotItsBusiness(t *testing.T) {
 	for name, exempt := range map[string]func(*scenario, *rand.Rand){
 		"outside a rollout and its window": func(s *scenario, _ *rand.Rand) { s.write.Phase = guard.Steady },
 		"a person's write":                 func(s *scenario, _ *rand.Rand) { s.write.ByAutoscaler = false },
-		"a decrease":                       func(s *scenario, r *rand.Rand) { s.write.Requested = r.Int32N(s.write.Replicas + 1) },
+		"a count of 0":                     func(s *scenario, _ *rand.Rand) { s.write.Replicas = 0 },
+		"a write below the HPA's minimum":  func(s *scenario, _ *rand.Rand) { s.write.Requested = 0 },
 		"Disabled":                         func(s *scenario, _ *rand.Rand) { s.write.Mode = scalebridgev1.RolloutGuardDisabled },
 		"Observe":                          func(s *scenario, _ *rand.Rand) { s.write.Mode = scalebridgev1.RolloutGuardObserve },
 		"an unreadable metric": func(s *scenario, r *rand.Rand) {
@@ -170,14 +173,15 @@ func TestTheGuardChangesNothingThatIsNotItsBusiness(t *testing.T) {
 	}
 }
 
-func TestTheGuardNeverGrantsLessThanSharedLoadNeeds(t *testing.T) {
+func TestWithEveryPodAboveItsTargetTheGuardGrantsWhatTheHPAComputes(t *testing.T) {
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		s := newScenario(r, false)
-		// This is the status that the HPA is shown during a rollout.
-		s.model.status = min(s.model.status, s.model.spec)
+		for _, pod := range s.write.Pods {
+			pod.Labels = map[string]string{"pod-template-hash": pick(r, "old", "new")}
+		}
 		needed := *s.evidence.HPA.Spec.MinReplicas
 		for _, m := range s.metrics {
-			if count, ok := s.model.propose(m); ok && m.shared() {
+			if count, ok := s.model.propose(m); ok && !m.memory && m.formula <= byPodAverage && slices.Min(m.usage) > (m.target+1)*unit*3/2 {
 				needed = max(needed, count)
 			}
 		}

@@ -25,12 +25,25 @@ type Workload struct {
 	Members []Member
 	// Surging is set where extra pods are known of that Pods may lack.
 	Surging bool
+
+	// Time is the present.
+	Time time.Time
+	// Warmup is that of the pods which name none. ColdSince is since when none has been warm, if that is known.
+	Warmup    time.Duration
+	ColdSince time.Time
+	// Changes are the latest that autoscalers have made, newest first.
+	Changes []Change
+
+	// whole keeps owners from telling revisions apart.
+	whole bool
 }
 
 // Reading is the present value of one of an HPA's metrics, in thousandths of the metric's unit.
 type Reading struct {
 	// Pods holds the samples of a Resource, ContainerResource or Pods metric, by pod name.
 	Pods map[string]int64
+	// Starts says when the period that a sample covers began, where that is known.
+	Starts map[string]time.Time
 	// Value is the value of an Object metric, or the sum of the series of an External one.
 	Value int64
 	// Err says why the metric could not be read.
@@ -46,19 +59,27 @@ type Evidence struct {
 	Time time.Time
 }
 
+// failsToo reports whether the HPA's status says that it could not read one of its metrics either.
+func (e Evidence) failsToo(metric int) bool {
+	reported := e.HPA.Status.CurrentMetrics
+	return len(reported) == len(e.HPA.Spec.Metrics) && reported[metric].Type == ""
+}
+
 // Proposal is the arithmetic of one metric.
 type Proposal struct {
 	// Metric names the metric for people: "memory", "cpu of container app", "queue_length".
 	Metric string
 	// Current and Target are the metric's value and target as they are shown: "52%", "300Mi".
 	Current, Target string
+	// Busiest is the value in the busiest revision, if that is not Current.
+	Busiest string
 	// Ratio is the value over the target, before any allowance for pods without a sample.
 	Ratio float64
-	// Shared is true for load that the pods divide among them, which extra pods do not inflate.
+	// Shared is true for a metric that is likely to fall as pods are added. Needed does not rest on it.
 	Shared bool
 	// HPA is the count that the HPA derives from this metric, before its bounds and behavior.
 	HPA int32
-	// Needed is the count that the metric justifies when a rollout's extra pods are left out.
+	// Needed is the count that the metric calls for once each replica has one pod, and all are alike.
 	Needed int32
 	// Err says why there is no arithmetic. Only Metric is set beside it.
 	Err error
@@ -173,9 +194,9 @@ func (c calculator) propose(m metric, r Reading) (Proposal, error) {
 	case r.Err != nil:
 		return Proposal{}, r.Err
 	case m.perPod && positive(t.AverageValue):
-		return c.podAverage(m, r.Pods)
+		return c.podAverage(m, r)
 	case m.resource != "" && t.AverageUtilization != nil && *t.AverageUtilization > 0:
-		return c.podUtilization(m, r.Pods)
+		return c.podUtilization(m, r)
 	case !m.perPod && positive(t.AverageValue):
 		return c.totalAverage(m, r.Value), nil
 	case !m.perPod && positive(t.Value):
@@ -203,8 +224,7 @@ func (c calculator) totalAverage(m metric, value int64) Proposal {
 		Ratio:   float64(value) / (target * float64(divisor)),
 		Shared:  true,
 		HPA:     count(c.Observed),
-		// A workload's own status can still count surge pods after the last of them has gone.
-		Needed: count(min(c.Observed, c.Replicas)),
+		Needed:  count(c.Replicas),
 	}
 }
 
@@ -220,6 +240,10 @@ func (c calculator) totalValue(m metric, value int64) Proposal {
 	default:
 		p.HPA = roundUp(ratio * float64(countPods(c.Pods, isServing)))
 		p.Needed = roundUp(ratio * float64(c.Replicas))
+		if ratio > 1 {
+			// The pods that are on their way will take their part.
+			p.Needed = max(c.Replicas, min(p.Needed, p.HPA))
+		}
 	}
 	return p
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 // sample is one pod's part in a metric.
 type sample struct {
+	pod   *corev1.Pod
 	usage int64
 	// weight is what usage is divided by: the pod's request for a utilization, 1 for an average.
 	weight int64
@@ -20,10 +22,12 @@ type sample struct {
 // census sorts the pods that an HPA counts by what it knows of them.
 type census struct {
 	measured []sample
-	// pending pods do not run yet, the CPU of warming ones is start-up work, and missing ones have
-	// no sample. None of them has a usage.
-	pending, warming, missing []sample
+	// unready pods do not run yet, or use CPU to start, and missing ones have no sample. None has a usage.
+	unready, missing []sample
 }
+
+// all has the pods without a usage as idle.
+func (c census) all() []sample { return slices.Concat(c.measured, c.unready, c.missing) }
 
 // gauge turns samples into the number that is compared with the target.
 type gauge struct {
@@ -42,6 +46,9 @@ func (g gauge) level(samples []sample) int64 {
 		usage.Add(&usage, big.NewInt(s.usage))
 		weight.Add(&weight, big.NewInt(s.weight))
 	}
+	if weight.Sign() == 0 {
+		return 0
+	}
 	usage.Quo(usage.Mul(&usage, big.NewInt(g.scale)), &weight)
 	if !usage.IsInt64() {
 		return math.MaxInt64 * int64(usage.Sign())
@@ -54,21 +61,21 @@ func (g gauge) ratio(samples []sample) float64 {
 }
 
 // podAverage is an AverageValue target on a Resource, ContainerResource or Pods metric.
-func (c calculator) podAverage(m metric, usage map[string]int64) (Proposal, error) {
-	pods, err := c.takeCensus(m, usage, func(*corev1.Pod) (int64, error) { return 1, nil })
+func (c calculator) podAverage(m metric, r Reading) (Proposal, error) {
+	pods, err := c.takeCensus(m, r, func(*corev1.Pod) (int64, error) { return 1, nil })
 	if err != nil {
 		return Proposal{}, err
 	}
 	target := m.target.AverageValue.MilliValue()
 	g := gauge{scale: 1, target: target, assumed: func(int64) int64 { return target }}
-	p := c.overPods(m, g, pods)
-	p.Current, p.Target = m.show(g.level(pods.measured)), m.target.AverageValue.String()
+	p := c.overPods(m, r, g, pods, m.show)
+	p.Target = m.target.AverageValue.String()
 	return p, nil
 }
 
 // podUtilization is a Utilization target on a Resource or ContainerResource metric.
-func (c calculator) podUtilization(m metric, usage map[string]int64) (Proposal, error) {
-	pods, err := c.takeCensus(m, usage, func(pod *corev1.Pod) (int64, error) {
+func (c calculator) podUtilization(m metric, r Reading) (Proposal, error) {
+	pods, err := c.takeCensus(m, r, func(pod *corev1.Pod) (int64, error) {
 		return requestOf(pod, m.container, m.resource)
 	})
 	if err != nil {
@@ -76,12 +83,13 @@ func (c calculator) podUtilization(m metric, usage map[string]int64) (Proposal, 
 	}
 	target := int64(*m.target.AverageUtilization)
 	g := gauge{scale: 100, target: target, assumed: func(request int64) int64 { return request * max(target, 100) / 100 }}
-	p := c.overPods(m, g, pods)
-	p.Current, p.Target = fmt.Sprintf("%d%%", g.level(pods.measured)), fmt.Sprintf("%d%%", target)
+	percent := func(level int64) string { return fmt.Sprintf("%d%%", level) }
+	p := c.overPods(m, r, g, pods, percent)
+	p.Target = percent(target)
 	return p, nil
 }
 
-func (c calculator) takeCensus(m metric, usage map[string]int64, weigh func(*corev1.Pod) (int64, error)) (census, error) {
+func (c calculator) takeCensus(m metric, r Reading, weigh func(*corev1.Pod) (int64, error)) (census, error) {
 	var pods census
 	var weighty bool
 	for _, pod := range c.Pods {
@@ -90,17 +98,17 @@ func (c calculator) takeCensus(m metric, usage map[string]int64, weigh func(*cor
 		if err != nil {
 			return census{}, err
 		}
-		value, sampled := usage[pod.Name]
+		value, sampled := r.Pods[pod.Name]
 		switch {
 		case isIgnored(pod):
 		case pod.Status.Phase == corev1.PodPending:
-			pods.pending = append(pods.pending, sample{weight: weight})
+			pods.unready = append(pods.unready, sample{pod: pod, weight: weight})
 		case !sampled:
-			pods.missing = append(pods.missing, sample{weight: weight})
-		case m.resource == corev1.ResourceCPU && isWarmingUp(pod, c.now):
-			pods.warming = append(pods.warming, sample{weight: weight})
+			pods.missing = append(pods.missing, sample{pod: pod, weight: weight})
+		case m.resource == corev1.ResourceCPU && isStarting(pod, c.now, r.Starts[pod.Name]):
+			pods.unready = append(pods.unready, sample{pod: pod, weight: weight})
 		default:
-			pods.measured = append(pods.measured, sample{usage: value, weight: weight})
+			pods.measured = append(pods.measured, sample{pod: pod, usage: value, weight: weight})
 			weighty = weighty || weight > 0
 		}
 	}
@@ -115,23 +123,25 @@ func (c calculator) takeCensus(m metric, usage map[string]int64, weigh func(*cor
 	return pods, nil
 }
 
-func (c calculator) overPods(m metric, g gauge, pods census) Proposal {
-	p := Proposal{Ratio: g.ratio(pods.measured), Shared: m.resource != corev1.ResourceMemory}
-	p.HPA = c.asTheHPA(g, pods)
-	if !p.Shared {
-		p.Needed = c.withoutExtraPods(p.Ratio, len(pods.measured))
-		return p
+func (c calculator) overPods(m metric, r Reading, g gauge, pods census, show func(int64) string) Proposal {
+	p := Proposal{
+		Current: show(g.level(pods.measured)), Ratio: g.ratio(pods.measured), Shared: m.resource != corev1.ResourceMemory,
+		HPA: c.asTheHPA(g, pods), Needed: c.Replicas,
 	}
-	p.Needed = p.HPA
-	if p.HPA == c.Replicas && len(pods.measured)+len(pods.pending)+len(pods.warming)+len(pods.missing) > int(c.Replicas) {
-		// Spread over the extra pods, a real rise can lie within the HPA's tolerance.
-		p.Needed = c.toCarry(p.Ratio * float64(len(pods.measured)))
+	warm := census{unready: slices.Clone(pods.unready), missing: pods.missing}
+	for _, s := range pods.measured {
+		// A sample outlives the period that it covers.
+		if c.warmsUp(s.pod, cmp.Or(r.Starts[s.pod.Name], c.Time)) {
+			warm.unready = append(warm.unready, sample{pod: s.pod, weight: s.weight})
+		} else {
+			warm.measured = append(warm.measured, s)
+		}
 	}
-	if len(pods.warming) > 0 {
-		// An HPA whose readiness delays are shorter than the defaults counts these pods. Taking
-		// them as idle follows it, without taking their start-up work for load.
-		pods.measured, pods.warming = slices.Concat(pods.measured, pods.warming), nil
-		p.Needed = max(p.Needed, c.asTheHPA(g, pods))
+	if len(warm.measured) > 0 {
+		var busiest int64
+		if p.Needed, busiest = c.need(m, g, warm); busiest > g.level(warm.measured) && show(busiest) != p.Current {
+			p.Busiest = show(busiest)
+		}
 	}
 	return p
 }
@@ -142,7 +152,7 @@ func (c calculator) asTheHPA(g gauge, pods census) int32 {
 	ratio, all := g.ratio(pods.measured), slices.Clone(pods.measured)
 	switch {
 	case ratio > 1:
-		all = slices.Concat(all, pods.missing, pods.pending, pods.warming)
+		all = pods.all()
 	case ratio < 1:
 		for _, s := range pods.missing {
 			all = append(all, sample{usage: g.assumed(s.weight), weight: s.weight})
@@ -160,26 +170,4 @@ func (c calculator) asTheHPA(g gauge, pods census) int32 {
 		return c.Replicas
 	}
 	return count
-}
-
-// withoutExtraPods returns ratio x replicas: what the HPA would propose if the workload ran no
-// more pods than its count. Replicas that have no sample yet count as idle on the way up, as they
-// do for the HPA. Otherwise one high reading would be multiplied again at every poll.
-func (c calculator) withoutExtraPods(ratio float64, measured int) int32 {
-	if c.tolerance.covers(ratio) {
-		return c.Replicas
-	}
-	if ratio < 1 || measured >= int(c.Replicas) {
-		return roundUp(ratio * float64(c.Replicas))
-	}
-	return c.toCarry(ratio * float64(measured))
-}
-
-// toCarry returns the count for a load that is given in pods at their target. It is the present
-// count unless that falls short by more than the tolerance.
-func (c calculator) toCarry(load float64) int32 {
-	if load <= float64(c.Replicas)*(1+c.tolerance.up) {
-		return c.Replicas
-	}
-	return roundUp(load)
 }

@@ -1,10 +1,14 @@
 package guard
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // DefaultRevisionLabels returns the pod labels by which Deployments, StatefulSets, Argo Rollouts
@@ -27,23 +31,67 @@ type Shape int
 const (
 	// Regular means that they do not differ.
 	Regular Shape = iota
+	// Short means that some replicas have no ready pod.
+	Short
+	// Warming means that some pods are within their warm-up.
+	Warming
 	// Surplus means that there are extra pods. So there are for a moment after every decrease.
 	Surplus
 	// Mixed means that the pods are of several revisions.
 	Mixed
 )
 
+// Inflates reports whether pods of this shape can make the HPA ask for too many.
+func (s Shape) Inflates() bool { return s > Short }
+
 // Shape is the one answer to "is it rolling?".
 func (w Workload) Shape() Shape {
+	parts := w.parts()
 	switch {
-	case slices.ContainsFunc(w.parts(), func(part Workload) bool { return InRollout(part.Pods, w.RevisionLabels) }):
+	case slices.ContainsFunc(parts, Workload.mixed):
 		return Mixed
-	// Surging comes from a status, which the pods, and so the HPA, can be ahead of.
-	case w.Surging, (w.Members != nil || w.RevisionLabels == nil) && HasExtraPods(w.Pods, w.Replicas):
+	// A status can tell of pods in other clusters, and the pods can be ahead of a status. The HPA
+	// multiplies a Value by pods that are ready, even while they terminate.
+	case w.Surging, w.Observed > w.Replicas, HasExtraPods(w.Pods, w.Replicas), countPods(w.Pods, isServing) > int(w.Replicas):
 		return Surplus
+	case slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return w.warmsUp(pod, w.Time) }):
+		return Warming
+	case w.Observed < w.Replicas, slices.ContainsFunc(parts, func(part Workload) bool { return countPods(part.Pods, isReady) < int(part.Replicas) }):
+		return Short
 	default:
 		return Regular
 	}
+}
+
+// revision is equal for the pods that are alike.
+type revision struct {
+	labels string
+	owner  types.UID
+}
+
+// revisions sorts the live pods. Their owners tell of a rollout by an operator whose labels nobody
+// has named, but only while the pods do not match the count: some operators give each pod its own.
+func (w Workload) revisions() map[*corev1.Pod]revision {
+	byOwner := !w.whole && (countPods(w.Pods, isReady) != int(w.Replicas) || HasExtraPods(w.Pods, w.Replicas))
+	revisions := make(map[*corev1.Pod]revision, len(w.Pods))
+	for _, pod := range w.Pods {
+		if !isLive(pod) {
+			continue
+		}
+		var r revision
+		for _, key := range w.RevisionLabels {
+			r.labels += pod.Labels[key] + "/"
+		}
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && byOwner {
+			r.owner = owner.UID
+		}
+		revisions[pod] = r
+	}
+	return revisions
+}
+
+func (w Workload) mixed() bool {
+	return len(sets.New(slices.Collect(maps.Values(w.revisions()))...)) > 1
 }
 
 // parts returns the workloads within which pods can be compared: a group's members, or the whole.
@@ -65,21 +113,7 @@ func (w Workload) parts() []Workload {
 
 // InRollout reports whether the live pods differ in one of the revision labels.
 func InRollout(pods []*corev1.Pod, revisionLabels []string) bool {
-	var first *corev1.Pod
-	for _, pod := range pods {
-		if !isLive(pod) {
-			continue
-		}
-		if first == nil {
-			first = pod
-		}
-		for _, key := range revisionLabels {
-			if pod.Labels[key] != first.Labels[key] {
-				return true
-			}
-		}
-	}
-	return false
+	return Workload{Pods: pods, RevisionLabels: revisionLabels, whole: true}.mixed()
 }
 
 // HasExtraPods reports whether more pods are live than the count.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -46,11 +47,15 @@ func NextWindow(now time.Time, rolling bool, stored *scalebridgev1.RolloutWindow
 	case rolling == recorded:
 		return stored
 	case rolling:
-		return &scalebridgev1.RolloutWindow{InProgress: true}
+		next := ptr.Deref(stored, scalebridgev1.RolloutWindow{})
+		next.InProgress, next.EndTime = true, nil
+		return &next
 	default:
 		// The API keeps whole seconds. Rounding up means that storage never shortens the window.
 		end := metav1.NewTime(now.Add(time.Second - 1).Truncate(time.Second))
-		return &scalebridgev1.RolloutWindow{EndTime: &end}
+		next := *stored
+		next.InProgress, next.EndTime = false, &end
+		return &next
 	}
 }
 

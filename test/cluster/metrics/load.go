@@ -22,10 +22,14 @@ type Load struct {
 
 	// MilliCPU is a total, which the ready pods share.
 	MilliCPU int64
+	// MilliCPUEach is used by each running pod on top of that.
+	MilliCPUEach int64
 	// MemoryBytes is used by each running pod, however many there are.
 	MemoryBytes int64
 	// Pods holds Pods metrics by name. Each is a total, shared like MilliCPU.
 	Pods map[string]float64
+	// PodsEach holds Pods metrics that are the same in each running pod.
+	PodsEach map[string]float64
 	// Object holds Object metrics by name, the same for any described object.
 	Object map[string]float64
 	// External holds External metrics by name.
@@ -64,10 +68,13 @@ func samples(loads []Load, pods []*corev1.Pod, now time.Time) map[string]sample 
 				all[pod.Name] = s
 			}
 			container := cmp.Or(load.Container, pod.Spec.Containers[0].Name)
-			s.milliCPU[container] += share * float64(load.MilliCPU)
+			s.milliCPU[container] += share*float64(load.MilliCPU) + float64(load.MilliCPUEach)
 			s.memoryBytes[container] += load.MemoryBytes
 			for name, total := range load.Pods {
 				s.custom[name] += share * total
+			}
+			for name, value := range load.PodsEach {
+				s.custom[name] += value
 			}
 		}
 	}

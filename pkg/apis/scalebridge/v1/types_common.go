@@ -14,12 +14,12 @@ type TargetReference struct {
 	Name string `json:"name"`
 }
 
-// RolloutGuardMode says what the rollout guard does with an autoscaler's increase.
+// RolloutGuardMode says what the rollout guard does with an autoscaler's write.
 // +enum
 type RolloutGuardMode string
 
 const (
-	// RolloutGuardEnabled holds back the part of an increase that only a rollout's extra pods explain.
+	// RolloutGuardEnabled holds back the part of a change that only extra, missing or starting pods explain.
 	RolloutGuardEnabled RolloutGuardMode = "Enabled"
 	// RolloutGuardObserve reports what the guard would hold back, and changes nothing.
 	RolloutGuardObserve RolloutGuardMode = "Observe"
@@ -31,7 +31,7 @@ const (
 const (
 	// ConditionReady is True while the object's scale subresource can answer.
 	ConditionReady = "Ready"
-	// ConditionGuarding is True while the rollout guard holds back an increase.
+	// ConditionGuarding is True while the rollout guard holds back a change.
 	ConditionGuarding = "Guarding"
 )
 
@@ -45,6 +45,16 @@ type RolloutWindow struct {
 	// endTime is when the rollout was seen to be over.
 	// +optional
 	EndTime *metav1.Time `json:"endTime,omitempty"`
+	// heldReplicas is the highest count that the guard has held back. Until the window closes, the
+	// guard itself grants what comes to be needed of it.
+	// +optional
+	HeldReplicas int32 `json:"heldReplicas,omitempty"`
+	// keptReplicas is, in Observe mode, the count at which the guard would have kept the workload.
+	// +optional
+	KeptReplicas int32 `json:"keptReplicas,omitempty"`
+	// coldSince is since when all pods have been within their warm-up.
+	// +optional
+	ColdSince *metav1.Time `json:"coldSince,omitempty"`
 }
 
 // ScaleReason says why a count became what it did.
@@ -55,8 +65,12 @@ const (
 	ScaleReasonRequested ScaleReason = "Requested"
 	// ScaleReasonClamped means that minReplicas or maxReplicas decided the count.
 	ScaleReasonClamped ScaleReason = "Clamped"
-	// ScaleReasonGuarded means that the rollout guard granted a part of an increase.
+	// ScaleReasonGuarded means that the rollout guard granted a part of a change.
 	ScaleReasonGuarded ScaleReason = "Guarded"
+	// ScaleReasonReleased means that the rollout guard granted a change that it had held back.
+	ScaleReasonReleased ScaleReason = "Released"
+	// ScaleReasonUnchecked means that the rollout guard let the write through for want of evidence.
+	ScaleReasonUnchecked ScaleReason = "Unchecked"
 	// ScaleReasonExternal means that the count was changed on the target itself.
 	ScaleReasonExternal ScaleReason = "External"
 	// ScaleReasonReverted means that the server undid an external change.
@@ -75,7 +89,7 @@ type ScaleChange struct {
 	To int32 `json:"to"`
 	// requested is the count that the writer asked for.
 	Requested int32 `json:"requested"`
-	// reason is Requested, Clamped, Guarded, External or Reverted.
+	// reason is Requested, Clamped, Guarded, Released, Unchecked, External or Reverted.
 	Reason ScaleReason `json:"reason"`
 }
 

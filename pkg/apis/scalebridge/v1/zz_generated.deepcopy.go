@@ -164,6 +164,10 @@ func (in *RolloutWindow) DeepCopyInto(out *RolloutWindow) {
 		in, out := &in.EndTime, &out.EndTime
 		*out = (*in).DeepCopy()
 	}
+	if in.ColdSince != nil {
+		in, out := &in.ColdSince, &out.ColdSince
+		*out = (*in).DeepCopy()
+	}
 	return
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
@@ -27,7 +28,7 @@ func (j *judge) guardMode() scalebridgev1.RolloutGuardMode {
 	}
 }
 
-func (j *judge) rolling() bool { return j.workload.Shape() != guard.Regular }
+func (j *judge) rolling() bool { return j.workload.Shape().Inflates() }
 
 func (j *judge) guard() {
 	j.begin("guard")
@@ -51,7 +52,7 @@ func (j *judge) guard() {
 	extra := surgeOf(j.Workload, replicas)
 	if extra > 0 && replicas < j.HPA.Spec.MaxReplicas {
 		surging := guard.Propose(j.withExtraPods(extra))
-		if winner := loudest(surging); winner.HPA > max(replicas, needed(surging), loudest(j.proposals).HPA) {
+		if winner := loudest(surging); !winner.Shared && winner.HPA > max(replicas, needed(surging), loudest(j.proposals).HPA) {
 			j.find(Warning, j.guardRemedy(Finding{
 				Code: "RolloutWouldInflate",
 				Cause: fmt.Sprintf("a rollout would inflate the count: with its %s, the HPA would go from %d to %d although %s",
@@ -75,6 +76,21 @@ func (j *judge) guardRemedy(finding Finding) Finding {
 	finding.Remedy = fmt.Sprintf("switch the rollout guard from %s to Enabled", j.guardMode())
 	finding.Commands = []string{j.kubectl("patch", nameOf(j.Target), "--type=merge", "-p", `{"spec":{"rolloutGuard":"Enabled"}}`)}
 	return finding
+}
+
+// unchecked finds a write that the guard could not examine. It needs no metric, since one is likely to be lacking.
+func (j *judge) unchecked() {
+	for _, change := range j.recentHistory() {
+		if change.Reason == scalebridge.ScaleReasonUnchecked {
+			j.find(Warning, Finding{
+				Code:     "GuardUnchecked",
+				Cause:    fmt.Sprintf("the rollout guard let the count go from %d to %d unchecked, %s, because it found no HPA or had no metrics for 30 seconds", change.From, change.To, j.ago(change.Time)),
+				Remedy:   "its Event says which; mend that, since what a rollout adds unchecked stays until the rollout ends",
+				Commands: []string{j.kubectl("get", "events", "--field-selector", "reason=GuardSkipped,involvedObject.name="+j.HPA.Name)},
+			})
+			return
+		}
+	}
 }
 
 func (j *judge) guarded() {

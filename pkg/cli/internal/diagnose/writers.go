@@ -27,6 +27,7 @@ func (j *judge) writers() {
 	j.operator()
 	j.resets()
 	j.strangers()
+	j.unchecked()
 }
 
 func (j *judge) ago(when metav1.Time) string {
@@ -100,7 +101,7 @@ func (j *judge) strangers() {
 		return
 	}
 	for _, change := range j.recentHistory() {
-		direct := change.Reason == scalebridge.ScaleReasonExternal || change.Reason == scalebridge.ScaleReasonReverted
+		direct := change.Reason == scalebridge.ScaleReasonExternal || change.Reason == scalebridge.ScaleReasonReverted || change.Reason == scalebridge.ScaleReasonReleased
 		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !autoscalerName.MatchString(change.User) && !j.isHPAsOwn(change) {
 			continue
 		}

@@ -16,6 +16,13 @@ type RolloutWindowApplyConfiguration struct {
 	InProgress *bool `json:"inProgress,omitempty"`
 	// endTime is when the rollout was seen to be over.
 	EndTime *metav1.Time `json:"endTime,omitempty"`
+	// heldReplicas is the highest count that the guard has held back. Until the window closes, the
+	// guard itself grants what comes to be needed of it.
+	HeldReplicas *int32 `json:"heldReplicas,omitempty"`
+	// keptReplicas is, in Observe mode, the count at which the guard would have kept the workload.
+	KeptReplicas *int32 `json:"keptReplicas,omitempty"`
+	// coldSince is since when all pods have been within their warm-up.
+	ColdSince *metav1.Time `json:"coldSince,omitempty"`
 }
 
 // RolloutWindowApplyConfiguration constructs a declarative configuration of the RolloutWindow type for use with
@@ -37,5 +44,29 @@ func (b *RolloutWindowApplyConfiguration) WithInProgress(value bool) *RolloutWin
 // If called multiple times, the EndTime field is set to the value of the last call.
 func (b *RolloutWindowApplyConfiguration) WithEndTime(value metav1.Time) *RolloutWindowApplyConfiguration {
 	b.EndTime = &value
+	return b
+}
+
+// WithHeldReplicas sets the HeldReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HeldReplicas field is set to the value of the last call.
+func (b *RolloutWindowApplyConfiguration) WithHeldReplicas(value int32) *RolloutWindowApplyConfiguration {
+	b.HeldReplicas = &value
+	return b
+}
+
+// WithKeptReplicas sets the KeptReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the KeptReplicas field is set to the value of the last call.
+func (b *RolloutWindowApplyConfiguration) WithKeptReplicas(value int32) *RolloutWindowApplyConfiguration {
+	b.KeptReplicas = &value
+	return b
+}
+
+// WithColdSince sets the ColdSince field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ColdSince field is set to the value of the last call.
+func (b *RolloutWindowApplyConfiguration) WithColdSince(value metav1.Time) *RolloutWindowApplyConfiguration {
+	b.ColdSince = &value
 	return b
 }

@@ -30,9 +30,9 @@ type UnlistedWrite struct {
 	Refusal string
 }
 
-// UnlistedUsers notices when the HPA controller writes as a user that is not known to be an
-// autoscaler, as it does on some managed clusters. It goes by what the HPA's status says of a write.
-type UnlistedUsers struct {
+// Users knows who is an autoscaler. It notices when the HPA controller writes as someone who is
+// not listed, as it does on some managed clusters. It goes by what the HPA's status says of a write.
+type Users struct {
 	autoscalers *autoscalers.Index
 	events      *events.Reporter
 	listed      []string
@@ -40,14 +40,17 @@ type UnlistedUsers struct {
 	latest, suspects *utilcache.Expiring
 }
 
-// NewUnlistedUsers starts to follow the HPAs. listed is the value of --autoscaler-users.
-func NewUnlistedUsers(hpas *autoscalers.Index, reporter *events.Reporter, listed []string) (*UnlistedUsers, error) {
-	u := &UnlistedUsers{autoscalers: hpas, events: reporter, listed: listed, latest: utilcache.NewExpiring(), suspects: utilcache.NewExpiring()}
+// NewUsers starts to follow the HPAs. listed is the value of --autoscaler-users.
+func NewUsers(hpas *autoscalers.Index, reporter *events.Reporter, listed []string) (*Users, error) {
+	u := &Users{autoscalers: hpas, events: reporter, listed: listed, latest: utilcache.NewExpiring(), suspects: utilcache.NewExpiring()}
 	return u, hpas.OnUpdate(u.hpaChanged)
 }
 
+// IsAutoscaler reports whether a user is listed.
+func (u *Users) IsAutoscaler(name string) bool { return slices.Contains(u.listed, name) }
+
 // Observe notes a write. It does not block.
-func (u *UnlistedUsers) Observe(write UnlistedWrite) {
+func (u *Users) Observe(write UnlistedWrite) {
 	target := write.Target()
 	for _, hpa := range u.autoscalers.For(target) {
 		if write.Refusal == "" {
@@ -61,7 +64,7 @@ func (u *UnlistedUsers) Observe(write UnlistedWrite) {
 	}
 }
 
-func (u *UnlistedUsers) hpaChanged(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
+func (u *Users) hpaChanged(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	target := u.autoscalers.TargetOf(hpa)
 	latest, ok := u.latest.Get(target)
 	// An HPA also copies a count that someone else has set, but then it reports no rescaling.
@@ -71,7 +74,7 @@ func (u *UnlistedUsers) hpaChanged(old, hpa *autoscalingv2.HorizontalPodAutoscal
 	}
 }
 
-func (u *UnlistedUsers) claimed(write UnlistedWrite) {
+func (u *Users) claimed(write UnlistedWrite) {
 	_, again := u.suspects.Get(write.User)
 	u.suspects.Set(write.User, nil, suspicion)
 	if again {
