@@ -139,6 +139,10 @@ rules:
 - apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
   resources: ["*"]
   verbs: [get, list]
+# Where a custom resource keeps its count.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
 ---
 # Source: scalebridge/templates/rbac-policies.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -435,6 +439,7 @@ rules:
   resources: [apiservices]
   resourceNames: [v1.apps.openshift.io]
   verbs: [get, create, patch]
+# The CA bundle again, and the webhook for the targets whose external changes are reverted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [scalebridge]
@@ -525,6 +530,21 @@ subjects:
   name: scalebridge
   namespace: scalebridge-system
 ---
+# Source: scalebridge/templates/rbac-guard.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: scalebridge:guard
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# The windows and debts of the workloads that are guarded in place.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, delete]
+---
 # Source: scalebridge/templates/rbac-scalegroup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -574,6 +594,24 @@ rules:
   resources: [secrets]
   resourceNames: [scalebridge-tls]
   verbs: [get, update]
+---
+# Source: scalebridge/templates/rbac-guard.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: scalebridge:guard
+  namespace: scalebridge-system
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scalebridge:guard
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
 ---
 # Source: scalebridge/templates/rbac-scalegroup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -801,3 +839,64 @@ webhooks:
       object.?spec.?scaleTargetRef.?apiVersion.orValue('').matches(
         object.?spec.?scaleTargetRef.?kind.orValue('') == 'DeploymentConfig' ? '^((apps|extensions)?/)?[^/]*$' : '^((extensions)?/)?[^/]*$')
       && object.?spec.?scaleTargetRef.?kind.orValue('') in ['DeploymentConfig', 'Deployment', 'ReplicaSet']
+- name: guard.scalebridge.dev
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: scalebridge
+      namespace: scalebridge-system
+      port: 443
+      path: /webhooks/guard
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+  namespaceSelector:
+    matchExpressions:
+    - {key: scalebridge.dev/guard, operator: In, values: [enabled, observe]}
+  rules:
+  - apiGroups: ["*"]
+    apiVersions: ["*"]
+    operations: [UPDATE]
+    resources: ["*/scale"]
+    scope: Namespaced
+  matchConditions:
+  - name: not-ours
+    expression: "!(request.resource.group in [\"scalebridge.dev\",\"apps.scalebridge.dev\",\"apps.openshift.io\"]) && request.userInfo.username != \"system:serviceaccount:scalebridge-system:scalebridge\""
+  # The control plane's other users are sent so that an HPA which writes as one of them is noticed.
+  - name: may-be-an-autoscaler
+    expression: "request.userInfo.username.startsWith('system:') || request.userInfo.username in []"
+- name: keep-count.scalebridge.dev
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      name: scalebridge
+      namespace: scalebridge-system
+      port: 443
+      path: /webhooks/keep-count
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  # An operator's own webhook may default the count after us.
+  reinvocationPolicy: IfNeeded
+  sideEffects: None
+  timeoutSeconds: 2
+  namespaceSelector:
+    matchExpressions:
+    - {key: scalebridge.dev/keep-count, operator: In, values: [enabled]}
+  rules:
+  - apiGroups: ["*"]
+    apiVersions: ["*"]
+    operations: [UPDATE]
+    resources: ["*", "*/scale"]
+    scope: Namespaced
+  matchConditions:
+  - name: not-ours
+    expression: "!(request.resource.group in [\"scalebridge.dev\",\"apps.scalebridge.dev\",\"apps.openshift.io\"])"
+  # Of Kubernetes' own kinds the count is known, and the others are never sent. A custom resource can have it anywhere in its spec.
+  - name: may-change-the-count
+    expression: >-
+      request.?subResource.orValue('') != '' || request.userInfo.username != "system:serviceaccount:scalebridge-system:scalebridge" && (
+      request.resource.group.contains('.') && !request.resource.group.endsWith('.k8s.io') ? object.?spec != oldObject.?spec
+      : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
+      && object.spec.?replicas != oldObject.spec.?replicas
+      && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller')

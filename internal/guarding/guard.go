@@ -97,7 +97,12 @@ func (g *Guard) Review(ctx context.Context, s *subject.Subject, requested int32)
 		case <-waiting.Done():
 		}
 	}
-	if decision.Outcome == guard.Exempt && write.Phase == guard.Steady && s.Rollout.Condition == nil {
+	if decision.Outcome == guard.Deferred {
+		if earlier, known := g.Status.answers.late(s.Object.UID, write.Write); known {
+			decision = earlier
+		}
+	}
+	if decision.Outcome == guard.Exempt && write.Phase == guard.Steady && s.Rollout.Condition == nil && write.HeldReplicas == 0 {
 		return Verdict{Replicas: requested}
 	}
 

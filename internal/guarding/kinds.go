@@ -22,21 +22,42 @@ import (
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 )
 
-// Kind says where the objects of one kind are, and how the guard's status is stored in them.
+// Kind says where the guard finds the subjects of one kind, and keeps what it remembers of them.
 type Kind struct {
 	kind     schema.GroupVersionKind
 	informer cache.SharedIndexInformer
-	// store may change obj. It conflicts unless that is the latest version.
-	store func(ctx context.Context, obj runtime.Object, s status) error
-	// Scales finds the resource through which the guard changes a count itself. Without it, it never does.
-	Scales func(context.Context, *subject.Subject) (dynamic.NamespaceableResourceInterface, error)
+	// load returns a nil subject for a name that has none. The reviews are those about to be published.
+	load func(ctx context.Context, name cache.ObjectName, reviews []Review) (*subject.Subject, saveFunc, error)
+	// scale changes a count, and returns 0 if it is no longer from. Without it, the guard never does so itself.
+	scale func(ctx context.Context, s *subject.Subject, from, to int32) (stored int32, err error)
+}
+
+// saveFunc conflicts unless what was loaded is the latest version.
+type saveFunc func(context.Context, status) error
+
+// ownKind is a kind that has the guard's status in its own. store may change obj.
+func ownKind(kind schema.GroupVersionKind, informer cache.SharedIndexInformer, store func(ctx context.Context, obj runtime.Object, s status) error) Kind {
+	return Kind{kind: kind, informer: informer, load: func(_ context.Context, name cache.ObjectName, _ []Review) (*subject.Subject, saveFunc, error) {
+		obj, exists, err := informer.GetStore().GetByKey(name.String())
+		if !exists {
+			return nil, nil, err
+		}
+		s := subject.Of(obj.(runtime.Object))
+		stored := statusOf(s)
+		return s, func(ctx context.Context, next status) error {
+			if next == stored {
+				return nil
+			}
+			return store(ctx, obj.(runtime.Object).DeepCopyObject(), next)
+		}, nil
+	}}
 }
 
 // Through lets the guard change the counts of one of the server's own kinds over loopback.
 func (k Kind) Through(loopback dynamic.Interface) Kind {
 	resource, _ := meta.UnsafeGuessKindToResource(k.kind)
-	k.Scales = func(context.Context, *subject.Subject) (dynamic.NamespaceableResourceInterface, error) {
-		return loopback.Resource(resource), nil
+	k.scale = func(ctx context.Context, s *subject.Subject, from, to int32) (int32, error) {
+		return rescale(ctx, loopback.Resource(resource), s, to, func(live *subject.Subject) bool { return live.Replicas == from })
 	}
 	return k
 }
@@ -45,7 +66,7 @@ var updateOptions = metav1.UpdateOptions{FieldManager: FieldManager}
 
 // DeploymentConfigs returns that Kind.
 func DeploymentConfigs(informer appsinformers.DeploymentConfigInformer, client appsclient.DeploymentConfigsGetter) Kind {
-	return Kind{kind: subject.DeploymentConfig, informer: informer.Informer(), store: func(ctx context.Context, obj runtime.Object, s status) error {
+	return ownKind(subject.DeploymentConfig, informer.Informer(), func(ctx context.Context, obj runtime.Object, s status) error {
 		config := obj.(*appsv1.DeploymentConfig)
 		config.Status.Rollout = s.window
 		if c := s.condition; c != nil {
@@ -63,26 +84,26 @@ func DeploymentConfigs(informer appsinformers.DeploymentConfigInformer, client a
 		}
 		_, err := client.DeploymentConfigs(config.Namespace).UpdateStatus(ctx, config, updateOptions)
 		return err
-	}}
+	})
 }
 
 // ScaleTargets returns that Kind.
 func ScaleTargets(informer informers.ScaleTargetInformer, writer targetstatus.Writer) Kind {
-	return Kind{kind: subject.ScaleTarget, informer: informer.Informer(), store: func(ctx context.Context, obj runtime.Object, s status) error {
+	return ownKind(subject.ScaleTarget, informer.Informer(), func(ctx context.Context, obj runtime.Object, s status) error {
 		target := obj.(*scalebridgev1.ScaleTarget)
 		s.copyTo(&target.Status.Rollout, &target.Status.Conditions)
 		return writer.Replace(ctx, target)
-	}}
+	})
 }
 
 // ScaleGroups returns that Kind.
 func ScaleGroups(informer informers.ScaleGroupInformer, client scalebridgeclient.ScaleGroupsGetter) Kind {
-	return Kind{kind: subject.ScaleGroup, informer: informer.Informer(), store: func(ctx context.Context, obj runtime.Object, s status) error {
+	return ownKind(subject.ScaleGroup, informer.Informer(), func(ctx context.Context, obj runtime.Object, s status) error {
 		group := obj.(*scalebridgev1.ScaleGroup)
 		s.copyTo(&group.Status.Rollout, &group.Status.Conditions)
 		_, err := client.ScaleGroups(group.Namespace).UpdateStatus(ctx, group, updateOptions)
 		return err
-	}}
+	})
 }
 
 func (s status) copyTo(window **scalebridgev1.RolloutWindow, conditions *[]metav1.Condition) {

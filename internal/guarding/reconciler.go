@@ -10,7 +10,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/cache"
 
@@ -33,7 +32,9 @@ const (
 type reconciler struct {
 	*Controller
 	Kind
-	loop      *loop.Loop
+	loop *loop.Loop
+	// nameOf returns the name under which an object of the informer is queued.
+	nameOf    func(obj any) cache.ObjectName
 	interests *pods.Interests
 
 	// recentlyHeld has the UIDs for which this replica held a write less than linger ago.
@@ -45,8 +46,8 @@ type reconciler struct {
 	unpublished map[cache.ObjectName][]Review
 }
 
-func newReconciler(c *Controller, k Kind) *reconciler {
-	r := &reconciler{Controller: c, Kind: k, recentlyHeld: utilcache.NewExpiring(), checked: utilcache.NewExpiring(), unpublished: map[cache.ObjectName][]Review{}}
+func newReconciler(c *Controller, k Kind, nameOf func(obj any) cache.ObjectName) *reconciler {
+	r := &reconciler{Controller: c, Kind: k, nameOf: nameOf, recentlyHeld: utilcache.NewExpiring(), checked: utilcache.NewExpiring(), unpublished: map[cache.ObjectName][]Review{}}
 	r.loop = loop.New("guarding-"+strings.ToLower(k.kind.Kind), workers, r.sync)
 	r.interests = c.guard.Pods.NewInterests(r.loop.Add)
 	return r
@@ -61,9 +62,7 @@ func (r *reconciler) run(ctx context.Context) {
 
 func (r *reconciler) queueAll() {
 	for _, obj := range r.informer.GetStore().List() {
-		if name, err := cache.ObjectToName(obj); err == nil {
-			r.loop.Add(name)
-		}
+		r.loop.Add(r.nameOf(obj))
 	}
 }
 
@@ -105,39 +104,34 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName, revie
 			return nil
 		}
 	}
-	obj, exists, err := r.informer.GetStore().GetByKey(name.String())
-	if !exists {
+	s, save, err := r.load(ctx, name, reviews)
+	if s == nil {
 		r.interests.Set(name, nil)
 		return err
 	}
-	s := subject.Of(obj.(runtime.Object))
 
-	now, stored := time.Now(), statusOf(s)
-	status := stored
+	now, status := time.Now(), statusOf(s)
 	for _, review := range reviews {
-		if review.UID == s.Object.UID {
+		if review.UID == s.Object.UID && review.change == nil {
 			status = status.afterReview(now, review)
 		}
 	}
 	if leading {
-		seen, err := r.observe(s)
+		seen, err := r.observe(name, s)
 		if err != nil {
 			return err
 		}
 		status = status.afterObservation(now, seen, r.guard.Window)
-		if status.expires(seen) {
+		if status.expires(seen) || r == r.inPlace {
 			r.loop.AddAfter(name, recheck)
 		}
 		r.checkDebt(ctx, s)
 	}
-	if status == stored {
-		return nil
-	}
-	return r.store(ctx, obj.(runtime.Object).DeepCopyObject(), status)
+	return save(ctx, status)
 }
 
-func (r *reconciler) observe(s *subject.Subject) (observation, error) {
-	r.interests.Set(s.Target().ObjectName, s.Selector)
+func (r *reconciler) observe(name cache.ObjectName, s *subject.Subject) (observation, error) {
+	r.interests.Set(name, s.Selector)
 	var selected []*corev1.Pod
 	if s.Selector != nil {
 		var err error

@@ -57,7 +57,7 @@ func (g *Guard) report(s *subject.Subject, write guard.Write, decision guard.Dec
 	if reason, ok := eventReasons[decision.Outcome]; ok {
 		g.Events.WarnAbout(s.Kind, s.Object, reason, decision.Summary, decision.Reason)
 	}
-	g.Status.Observe(s.Target(), Review{UID: s.Object.UID, Phase: write.Phase, Decision: decision})
+	g.Status.Observe(s.Target(), Review{UID: s.Object.UID, Phase: write.Phase, Decision: decision, subject: s})
 }
 
 func (g *Guard) warnOfBadWarmups(s *subject.Subject, selected []*corev1.Pod) {

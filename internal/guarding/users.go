@@ -21,8 +21,8 @@ const (
 	suspicion = 24 * time.Hour
 )
 
-// UnlistedWrite is a change of a count by a user who is not in --autoscaler-users.
-type UnlistedWrite struct {
+// UserWrite is a change of a count that someone asks for.
+type UserWrite struct {
 	*subject.Subject
 	User      string
 	Requested int32
@@ -50,8 +50,12 @@ func NewUsers(hpas *autoscalers.Index, reporter *events.Reporter, listed []strin
 func (u *Users) IsAutoscaler(name string) bool { return slices.Contains(u.listed, name) }
 
 // Observe notes a write. It does not block.
-func (u *Users) Observe(write UnlistedWrite) {
+func (u *Users) Observe(write UserWrite) {
 	target := write.Target()
+	if u.IsAutoscaler(write.User) {
+		u.latest.Delete(target)
+		return
+	}
 	for _, hpa := range u.autoscalers.For(target) {
 		if write.Refusal == "" {
 			u.latest.Set(target, write, statusDelay)
@@ -68,13 +72,13 @@ func (u *Users) hpaChanged(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	target := u.autoscalers.TargetOf(hpa)
 	latest, ok := u.latest.Get(target)
 	// An HPA also copies a count that someone else has set, but then it reports no rescaling.
-	if ok && latest.(UnlistedWrite).Requested == hpa.Status.DesiredReplicas && !hpa.Status.LastScaleTime.Equal(old.Status.LastScaleTime) {
+	if ok && latest.(UserWrite).Requested == hpa.Status.DesiredReplicas && !hpa.Status.LastScaleTime.Equal(old.Status.LastScaleTime) {
 		u.latest.Delete(target)
-		u.claimed(latest.(UnlistedWrite))
+		u.claimed(latest.(UserWrite))
 	}
 }
 
-func (u *Users) claimed(write UnlistedWrite) {
+func (u *Users) claimed(write UserWrite) {
 	_, again := u.suspects.Get(write.User)
 	u.suspects.Set(write.User, nil, suspicion)
 	if again {

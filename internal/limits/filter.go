@@ -120,7 +120,7 @@ func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, 
 
 	bound := stated
 	if !info.IsResourceRequest {
-		// A webhook builds nothing of the objects that it is sent, and a user can be in many groups.
+		// A webhook is sent two versions of someone else's object, and a user can be in many groups.
 		bound = shape{entries: 100_000, values: 100_000, depth: 1_000, text: maxBodyBytes, vastQuantities: 100_000}
 	}
 	size, fault := measure(bound)

@@ -41,6 +41,24 @@ func Update(ctx context.Context, resource dynamic.ResourceInterface, scale *auto
 	return decode(body)
 }
 
+// Touch writes an object's Scale as it is, for the sake of what admission does to a write.
+func Touch(ctx context.Context, resource dynamic.ResourceInterface, name string) error {
+	scale, err := Get(ctx, resource, name)
+	if err == nil {
+		_, err = Update(ctx, resource, scale, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// Parse reads a Scale of any version from JSON.
+func Parse(data []byte) (*autoscalingv1.Scale, error) {
+	body := &unstructured.Unstructured{}
+	if err := body.UnmarshalJSON(data); err != nil {
+		return nil, err
+	}
+	return decode(body)
+}
+
 // encode includes the status, because OpenShift answers a write with the body that it was sent.
 func encode(scale *autoscalingv1.Scale) *unstructured.Unstructured {
 	selectorField := "targetSelector"

@@ -72,7 +72,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 	w := &apiWiring{
 		wiring:    base,
 		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, o.embedsEtcd()),
-		scale:     &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: base.events, Guard: base.guard, Unlisted: base.guard.Users},
+		scale:     &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: base.events, Guard: base.guard, Unlisted: base.guard.Users, Keeper: base.keeper},
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
 	}

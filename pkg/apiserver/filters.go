@@ -30,7 +30,7 @@ func (w *wiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Con
 		// Timeouts, authentication, audit, priority and fairness, authorization.
 		{true, func(next http.Handler) http.Handler { return genericapiserver.DefaultBuildHandlerChain(next, c) }},
 		// This must come before every other filter that reads a body.
-		{o.serveAPI, func(next http.Handler) http.Handler {
+		{true, func(next http.Handler) http.Handler {
 			return limits.WithBodyLimits(next, c.Serializer, limits.StoredAt(c.LoopbackClientConfig))
 		}},
 		{o.serveAPI, func(next http.Handler) http.Handler {

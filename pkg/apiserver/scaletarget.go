@@ -10,12 +10,12 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	profilecontroller "scalebridge.dev/scalebridge/pkg/controller/scaleprofile"
 	targetcontroller "scalebridge.dev/scalebridge/pkg/controller/scaletarget"
-	"scalebridge.dev/scalebridge/pkg/kinds"
 	"scalebridge.dev/scalebridge/pkg/registry/scaleprofile"
 	"scalebridge.dev/scalebridge/pkg/registry/scaletarget"
 	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
@@ -33,10 +33,9 @@ func wireScaleTargets(w *apiWiring) error {
 	if err := wireScaleProfiles(w); err != nil {
 		return err
 	}
-	resolver := kinds.NewResolver(w.host.client.Discovery())
 	client, err := targets.NewClient(targets.Config{
 		Host:      w.host.config,
-		Kinds:     resolver,
+		Kinds:     w.kinds,
 		Pods:      w.pods,
 		Reviews:   w.host.client.AuthorizationV1().SelfSubjectAccessReviews(),
 		Client:    w.client,
@@ -46,7 +45,13 @@ func wireScaleTargets(w *apiWiring) error {
 	if err != nil {
 		return err
 	}
-	w.tasks = append(w.tasks, client.Run)
+	w.tasks, w.keeper.Targets = append(w.tasks, client.Run), client
+	registrar, err := keepcount.NewRevertRegistrar(w.keeper, w.informers.Scalebridge().V1().ScaleTargets(),
+		w.host.informers.Admissionregistration().V1().MutatingWebhookConfigurations(), w.registrar.Webhooks)
+	if err != nil {
+		return err
+	}
+	w.controllers = append(w.controllers, registrar.Run)
 
 	storage, err := scaletarget.NewStorage(scaletarget.Config{
 		Typer:    w.scheme,
@@ -54,7 +59,7 @@ func wireScaleTargets(w *apiWiring) error {
 		Reader:   w.reader,
 		Scale:    w.scale,
 		Targets:  client,
-		Kinds:    resolver,
+		Kinds:    w.kinds,
 		Access:   access.NewChecker(w.host.client.AuthorizationV1().SubjectAccessReviews()),
 		Profiles: w.client.ScalebridgeV1().ScaleProfiles(),
 	})

@@ -37,6 +37,9 @@ func run(ctx context.Context, o *options) error {
 	if err := wireGuard(w); err != nil {
 		return err
 	}
+	if err := wireInPlace(ctx, w); err != nil {
+		return err
+	}
 	if o.serveAPI {
 		return runWithAPI(ctx, w)
 	}

@@ -13,11 +13,13 @@ import (
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/registration"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/events"
+	"scalebridge.dev/scalebridge/pkg/kinds"
 	"scalebridge.dev/scalebridge/pkg/pods"
 )
 
@@ -35,7 +37,11 @@ type wiring struct {
 	autoscalers *autoscalers.Index
 	recorder    record.EventRecorder
 	events      *events.Reporter
-	guard       *guarding.Guard
+	kinds       *kinds.Resolver
+
+	inPlace *guarding.InPlace
+	keeper  *keepcount.Keeper
+	guard   *guarding.Guard
 
 	factories []informerFactory
 	// tasks run on every replica, once it listens.
@@ -53,7 +59,7 @@ type informerFactory interface {
 
 func newWiring(ctx context.Context, o *options, host *host) (*wiring, error) {
 	w := &wiring{options: o, scheme: install.NewScheme(), host: host, factories: []informerFactory{host.informers}, synced: make(chan struct{})}
-	w.config = newConfig(w.scheme, host)
+	w.config, w.kinds = newConfig(w.scheme, host), kinds.NewResolver(host.client.Discovery())
 
 	aggregator, err := apiregistrationclient.NewForConfig(host.config)
 	if err != nil {

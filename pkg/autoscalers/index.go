@@ -2,6 +2,8 @@
 package autoscalers
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
 	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/pkg/kinds"
 )
 
 const byTarget = "scaleTargetRef"
@@ -20,8 +24,9 @@ type Target struct {
 	cache.ObjectName
 }
 
+// key leaves out the kind, which a request for a resource does not name.
 func (t Target) key() string {
-	return strings.Join([]string{t.Group, t.Kind, t.Namespace, t.Name}, "/")
+	return strings.Join([]string{t.Group, t.Namespace, t.Name}, "/")
 }
 
 // Index looks up HPAs by their target. The HPAs are shared: callers must not change them.
@@ -66,6 +71,22 @@ func (i *Index) TargetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) Target {
 
 // For returns the HPAs that scale target, by name.
 func (i *Index) For(target Target) []*autoscalingv2.HorizontalPodAutoscaler {
+	return slices.DeleteFunc(i.ofAnyKind(target), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		return hpa.Spec.ScaleTargetRef.Kind != target.Kind
+	})
+}
+
+// ForResource is For, for an object that is known by its resource.
+func (i *Index) ForResource(ctx context.Context, resolver *kinds.Resolver, resource schema.GroupResource, name cache.ObjectName) []*autoscalingv2.HorizontalPodAutoscaler {
+	target := Target{schema.GroupKind{Group: cmp.Or(i.aliases[resource.Group], resource.Group)}, name}
+	return slices.DeleteFunc(i.ofAnyKind(target), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		ref := hpa.Spec.ScaleTargetRef
+		kind, err := resolver.Resolve(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+		return err != nil || kind.Resource.Resource != resource.Resource
+	})
+}
+
+func (i *Index) ofAnyKind(target Target) []*autoscalingv2.HorizontalPodAutoscaler {
 	// ByIndex fails only for an index that does not exist.
 	objects, _ := i.informer.GetIndexer().ByIndex(byTarget, target.key())
 	hpas := make([]*autoscalingv2.HorizontalPodAutoscaler, len(objects))

@@ -15,6 +15,7 @@ import (
 const (
 	byKind    = "targetKind"
 	byTarget  = "target"
+	byName    = "targetName"
 	byProfile = "profile"
 )
 
@@ -33,6 +34,7 @@ func (c *Client) addHandlers(informers informers.Interface) error {
 		byTarget: index(func(t *scalebridgev1.ScaleTarget) string {
 			return targetKey(KindOf(t.Spec.TargetRef).GroupKind(), cache.NewObjectName(t.Namespace, t.Spec.TargetRef.Name))
 		}),
+		byName:    index(func(t *scalebridgev1.ScaleTarget) string { return t.Namespace + "/" + t.Spec.TargetRef.Name }),
 		byProfile: index(func(t *scalebridgev1.ScaleTarget) string { return t.Spec.Profile }),
 	})
 	if err != nil {

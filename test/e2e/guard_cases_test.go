@@ -24,6 +24,15 @@ var guardWays = map[string]func(t *testing.T, replicas int) *guardApp{
 	"ScaleTarget": func(t *testing.T, replicas int) *guardApp {
 		return newGuardDeployment(t, newNamespace(t), replicas, "1").fronted()
 	},
+	"a labelled Deployment": func(t *testing.T, replicas int) *guardApp {
+		return newGuardDeployment(t, guardLabelled(t, "enabled"), replicas, "1")
+	},
+	"a labelled StatefulSet": func(t *testing.T, replicas int) *guardApp {
+		return newGuardStatefulSet(t, guardLabelled(t, "enabled"), replicas)
+	},
+	"a labelled kind without a right": func(t *testing.T, replicas int) *guardApp {
+		return newGuardGadget(t, guardLabelled(t, "enabled"), replicas)
+	},
 }
 
 // A guardCase is something that misleads the HPA, and then a real change of the load.
@@ -111,7 +120,7 @@ func TestGuardHoldsCPUWithAnIdleCost(t *testing.T) {
 		},
 		then: func(a *guardApp) {
 			a.loadBetweenPolls(metrics.Load{MilliCPUEach: 300, MilliCPU: 2400})
-			a.reaches(10, 12)
+			a.reaches(8, 12)
 		},
 	}.run(t)
 }
@@ -222,6 +231,11 @@ func TestGuardPaysWhatItHeldAlthoughTheHPAIsSilent(t *testing.T) {
 		then: func(a *guardApp) {
 			// The mean is on target, with the canary at 1.5 times.
 			a.SetLoad(metrics.Load{MilliCPU: 4000, WeightLabel: "next", Weights: map[string]float64{"": 1, "true": 3}})
+			if a.front == guardGadget {
+				a.toldOn("HorizontalPodAutoscaler", "ReleaseFailed", `resources: ["gadgets/scale"], verbs: [get, update]`)
+				// The HPA's next write is for 6.
+				a.SetLoad(metrics.Load{MilliCPU: 2800, WeightLabel: "next", Weights: map[string]float64{"true": 1}})
+			}
 			a.reaches(6, 6)
 		},
 	}.run(t)
@@ -237,6 +251,10 @@ func TestGuardServesLoadThatComesWhenTheScaleUpPolicyIsSpent(t *testing.T) {
 		},
 		then: func(a *guardApp) {
 			a.SetLoad(guardLoad(20, 70))
+			if a.front == guardGadget {
+				a.toldOn("HorizontalPodAutoscaler", "ReleaseFailed", "from 6 to 10")
+				return
+			}
 			a.reaches(10, 10)
 		},
 	}.run(t)

@@ -100,6 +100,15 @@ func (f *targetFixture) asHPA() *targetFixture {
 	return f.as(f.As(client))
 }
 
+// pastTheWebhook writes as the server's own user, whose changes the webhook lets through as it
+// would anyone's while the server is down.
+func (f *targetFixture) pastTheWebhook() *targetFixture {
+	f.t.Helper()
+	client, err := f.Cluster.User(cluster.ServerUser, "system:masters")
+	clustertest.Must(f.t, err)
+	return f.as(f.As(client))
+}
+
 func (f *targetFixture) example(name string) string {
 	f.t.Helper()
 	return clustertest.ReadFile(f.t, clustertest.Path(f.t, "artifacts/examples/"+name))

@@ -183,7 +183,6 @@ func TestScaleTargetKeepsTheProfileThatItWasGiven(t *testing.T) {
 	}
 }
 
-// This is the recipe of docs/scaletarget.md.
 func TestScaleTargetPutsBackACountThatAnApplyHasReset(t *testing.T) {
 	t.Parallel()
 	for manager, flags := range map[string][]string{"kubectl-client-side-apply": nil, "kubectl": {"--server-side", "--force-conflicts"}} {
@@ -194,7 +193,7 @@ func TestScaleTargetPutsBackACountThatAnApplyHasReset(t *testing.T) {
 			f.Kubectl(apply...)
 			f.waitForCount("video-encode", 1)
 			f.Kubectl("scale", "scaletarget/video-encode", "--replicas=4")
-			f.Kubectl(apply...)
+			f.pastTheWebhook().Kubectl(apply...)
 			f.waitForHistory("video-encode", "Reverted scalebridge 1>4", "External "+manager+" 4>1", "Requested admin 1>4")
 			f.waitForCount("video-encode", 4)
 		})
@@ -252,7 +251,7 @@ func TestScaleTargetPutsBackACountAlthoughASiblingWasWrittenSince(t *testing.T) 
 		f.Apply(targetManifest(stage, "example.com/v1", "Pipeline", "p", "externalChanges: Revert, component: "+stage))
 	}
 	f.scale("a", 4, 4)
-	f.Apply(pipeline)
+	f.pastTheWebhook().Apply(pipeline)
 	f.scale("b", 2, 2)
 	clustertest.Eventually(t, func() error {
 		if got := f.Kubectl("get", "pipelines.example.com/p", "-o=jsonpath={.spec.stages[*].workers}"); got != "4 2" {

@@ -54,11 +54,12 @@ func TestRevertBacksOffFromAnOperatorAndNamesIt(t *testing.T) {
 	f.applyWidget("w", "{size: 1}")
 	f.Apply(f.widgetTarget("w", "externalChanges: Revert, "+widgetMapping))
 	f.waitForCount("w", 1)
+	operator := f.pastTheWebhook().widgets()
 	operating, stop := context.WithCancel(t.Context())
 	defer stop()
 	go wait.UntilWithContext(operating, func(ctx context.Context) {
 		// The next round tries again.
-		_, _ = f.widgets().Patch(ctx, "w", types.MergePatchType, []byte(`{"spec": {"size": 1}}`), metav1.PatchOptions{FieldManager: "widget-operator"})
+		_, _ = operator.Patch(ctx, "w", types.MergePatchType, []byte(`{"spec": {"size": 1}}`), metav1.PatchOptions{FieldManager: "widget-operator"})
 	}, 300*time.Millisecond)
 	f.scale("w", 4, 4)
 

@@ -12,5 +12,24 @@ rules:
 - apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
   resources: ["*"]
   verbs: [get, list]
+# Where a custom resource keeps its count.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:guard") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: scalebridge:guard
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "scalebridge.labels" . | nindent 4 }}
+rules:
+# The windows and debts of the workloads that are guarded in place.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, delete]
+---
+{{ include "scalebridge.roleBinding" (list . "scalebridge:guard") }}

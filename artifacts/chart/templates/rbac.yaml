@@ -69,12 +69,11 @@ rules:
   {{- /* Argo CD cannot look up whether the server has a registration to withdraw. It deletes none but its own. */}}
   verbs: [get, delete]
   {{- end }}
-{{- if not .Values.tls.existingSecret }}
+# The CA bundle again, and the webhook for the targets whose external changes are reverted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [scalebridge]
   verbs: [get, update]
-{{- end }}
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:server") }}
 ---

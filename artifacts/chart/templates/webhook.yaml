@@ -31,4 +31,62 @@ webhooks:
       object.?spec.?scaleTargetRef.?apiVersion.orValue('').matches(
         object.?spec.?scaleTargetRef.?kind.orValue('') == 'DeploymentConfig' ? '^((apps|extensions)?/)?[^/]*$' : '^((extensions)?/)?[^/]*$')
       && object.?spec.?scaleTargetRef.?kind.orValue('') in ['DeploymentConfig', 'Deployment', 'ReplicaSet']
+{{- /* The server's own kinds are protected as they are served. */}}
+{{- $ours := list "scalebridge.dev" "apps.scalebridge.dev" }}
+{{- if .Values.serveOpenShiftGroup }}{{ $ours = append $ours "apps.openshift.io" }}{{ end }}
+{{- $self := printf "system:serviceaccount:%s:scalebridge" .Release.Namespace }}
+- name: guard.scalebridge.dev
+  admissionReviewVersions: [v1]
+  clientConfig:
+    {{- include "scalebridge.clientConfig" (list . "/webhooks/guard") | nindent 4 }}
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 3
+  namespaceSelector:
+    matchExpressions:
+    - {key: scalebridge.dev/guard, operator: In, values: [enabled, observe]}
+  rules:
+  - apiGroups: ["*"]
+    apiVersions: ["*"]
+    operations: [UPDATE]
+    resources: ["*/scale"]
+    scope: Namespaced
+  matchConditions:
+  - name: not-ours
+    expression: {{ printf "!(request.resource.group in %s) && request.userInfo.username != %q" (toJson $ours) $self | quote }}
+  # The control plane's other users are sent so that an HPA which writes as one of them is noticed.
+  - name: may-be-an-autoscaler
+    expression: {{ printf "request.userInfo.username.startsWith('system:') || request.userInfo.username in %s" (toJson .Values.autoscalerUsers) | quote }}
+{{- /* The server adds a copy of this one for the objects that ScaleTargets with externalChanges: Revert name. */}}
+- name: keep-count.scalebridge.dev
+  admissionReviewVersions: [v1]
+  clientConfig:
+    {{- include "scalebridge.clientConfig" (list . "/webhooks/keep-count") | nindent 4 }}
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  # An operator's own webhook may default the count after us.
+  reinvocationPolicy: IfNeeded
+  sideEffects: None
+  timeoutSeconds: 2
+  namespaceSelector:
+    matchExpressions:
+    - {key: scalebridge.dev/keep-count, operator: In, values: [enabled]}
+  rules:
+  - apiGroups: ["*"]
+    apiVersions: ["*"]
+    operations: [UPDATE]
+    resources: ["*", "*/scale"]
+    scope: Namespaced
+  matchConditions:
+  - name: not-ours
+    expression: {{ printf "!(request.resource.group in %s)" (toJson $ours) | quote }}
+  # Of Kubernetes' own kinds the count is known, and the others are never sent. A custom resource can have it anywhere in its spec.
+  - name: may-change-the-count
+    expression: >-
+      request.?subResource.orValue('') != '' || request.userInfo.username != {{ quote $self }} && (
+      request.resource.group.contains('.') && !request.resource.group.endsWith('.k8s.io') ? object.?spec != oldObject.?spec
+      : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
+      && object.spec.?replicas != oldObject.spec.?replicas
+      && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller')
 {{- end }}

@@ -110,6 +110,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		recordExternal(status, external)
 		describeCount(status, target.Generation, view)
 		advice, err = view.CheckRights(ctx)
+		if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert && target.Status.ObservedGeneration != target.Generation {
+			view.Disown(ctx)
+		}
 	} else {
 		c.interests.Set(name, nil)
 		status.Replicas, external = nil, nil

@@ -3,11 +3,14 @@ package scaletarget
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
@@ -67,10 +70,24 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 		return view, nil, 0, err
 	}
 	manager := view.Manager(ctx)
+	if c.writtenBySibling(target, view) {
+		manager = targets.FieldManager
+	}
 	if (manager == targets.FieldManager || manager == targets.UnknownManager) && age < ownWriteTime && !view.ReadOnly {
 		return nil, nil, ownWriteTime - age, nil
 	}
 	return view, new(targetstatus.External(manager, from, view.Replicas)), 0, nil
+}
+
+// writtenBySibling reports whether another ScaleTarget has the present count on record as its own
+// write. The target does not show that once the server has given up its ownership.
+func (c *Controller) writtenBySibling(target *scalebridgev1.ScaleTarget, view *targets.View) bool {
+	all, _ := c.lister.ScaleTargets(target.Namespace).List(labels.Everything()) // A cache cannot fail.
+	return slices.ContainsFunc(all, func(other *scalebridgev1.ScaleTarget) bool {
+		history := other.Status.History
+		return other.UID != target.UID && ptr.Equal(other.Status.Source, new(view.Source())) &&
+			len(history) > 0 && history[0].To == view.Replicas && history[0].Reason != scalebridgev1.ScaleReasonExternal
+	})
 }
 
 func recordExternal(status *scalebridgev1.ScaleTargetStatus, change *scalebridgev1.ScaleChange) {
@@ -120,6 +137,7 @@ func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarg
 		return nil
 	}
 	c.events.Warn(subject.ScaleTarget, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
+	defer written.Disown(ctx)
 	return c.status.Record(ctx, target, targetstatus.Write{Source: view.Source(), Change: &scalebridgev1.ScaleChange{
 		Time: metav1.Now().Rfc3339Copy(), User: targets.FieldManager,
 		From: view.Replicas, To: written.Replicas, Requested: *last, Reason: scalebridgev1.ScaleReasonReverted,

@@ -2,7 +2,6 @@ package scale
 
 import (
 	"context"
-	"scalebridge.dev/scalebridge/internal/guarding"
 	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -15,6 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/util/dryrun"
 
+	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/events"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
@@ -26,6 +27,8 @@ type Config struct {
 	AutoscalerUsers sets.Set[string]
 	Events          *events.Reporter
 	Guard           Guard
+	// Keeper, if set, knows the counts that an apply does not reset.
+	Keeper *keepcount.Keeper
 	// Unlisted, if set, is told of the writes of all other users.
 	Unlisted *guarding.Users
 }

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/util/dryrun"
 	"k8s.io/apiserver/pkg/warning"
+	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
@@ -46,6 +48,11 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 	}
 	if *count.Replicas == nil || !count.wellFormed() {
 		return finishQuietly, nil
+	}
+	if live := ptr.Deref(*old.Replicas, 0); live > 0 && **count.Replicas > 0 && **count.Replicas != live &&
+		b.config.Keeper.KeepsAgainst(&State{Kind: b.Kind, Object: old.Meta}, options.FieldManager, count.Meta) {
+		*count.Replicas = &live
+		warning.AddWarning(ctx, "", keepcount.KeptWarning(replicasPath.String(), live))
 	}
 
 	requested := **count.Replicas

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"scalebridge.dev/scalebridge/internal/guarding"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
+	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
@@ -84,6 +85,9 @@ func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 	if entry.To != entry.From {
 		change.Entry = &entry
 	}
+	if w.rest.config.Keeper.Keeps(current) {
+		scale.ManagedFields = keepcount.Appliers(owners.ofScale)
+	}
 	change.ManagedFields, err = owners.after(scale.ManagedFields)
 	return change, err
 }
@@ -114,7 +118,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 	if !autoscaler && !w.released {
 		refusal := current.Limits.Refusal(current.Replicas, requested)
 		if unlisted := w.rest.config.Unlisted; unlisted != nil && requested != current.Replicas && !stored.ByServer(ctx) {
-			unlisted.Observe(guarding.UnlistedWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
+			unlisted.Observe(guarding.UserWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
 		}
 		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -36,12 +37,13 @@ type backend struct {
 	reader  *stored.Reader
 	targets *targets.Client
 	status  targetstatus.Writer
+	keeper  *keepcount.Keeper
 	// writing keeps the history of a ScaleTarget in the order of its writes.
 	writing keymutex.KeyMutex
 }
 
 func newBackend(config Config, store *registry.Store) scale.Backend {
-	return &backend{store: store, reader: config.Reader, targets: config.Targets, status: targetstatus.NewWriter(store), writing: keymutex.NewHashed(writeLocks)}
+	return &backend{store: store, reader: config.Reader, targets: config.Targets, status: targetstatus.NewWriter(store), keeper: config.Scale.Keeper, writing: keymutex.NewHashed(writeLocks)}
 }
 
 func (b *backend) Get(ctx context.Context, name string) (*scale.State, error) {
@@ -97,6 +99,10 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 			// To fail now would tell the caller that a count which has changed has not.
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
 			warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
+		}
+		// Until the write is on record, the ownership is what tells it from an external change.
+		if change.Entry != nil && b.keeper.KeepsTarget(target) {
+			view.Disown(ctx)
 		}
 	}
 	return stateOf(target, view), nil

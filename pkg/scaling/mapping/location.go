@@ -47,6 +47,21 @@ func (l *Location) Fields() []string { return l.fields }
 // InList reports whether the count is inside an entry of a list.
 func (l *Location) InList() bool { return l.inList }
 
+// Count returns what is there, if that is a count.
+func (l *Location) Count() (int32, bool) { return asCount(l.value) }
+
+// Write returns the one step of a JSON patch that sets the count.
+func (l *Location) Write(replicas int32) (op, pointer string, value any) {
+	op, value = "add", replicas
+	if l.replace {
+		op = "replace"
+	}
+	for _, name := range slices.Backward(l.absent) {
+		value = map[string]any{name: value}
+	}
+	return op, l.pointer, value
+}
+
 // Patch returns a JSON patch that sets the count and changes nothing else. It fails unless the
 // object, the chosen entries of its lists and the count are still those that were read.
 func (l *Location) Patch(replicas int32) ([]byte, error) {
@@ -63,15 +78,22 @@ func (l *Location) patch(replicas int32, operations []operation) ([]byte, error)
 	if l.uid != "" {
 		operations = append(operations, operation{"test", "/metadata/uid", l.uid})
 	}
-	write := operation{"add", l.pointer, replicas}
-	if l.replace {
-		write.Op = "replace"
-	}
-	for _, name := range slices.Backward(l.absent) {
-		write.Value = map[string]any{name: write.Value}
-	}
+	var write operation
+	write.Op, write.Path, write.Value = l.Write(replicas)
 	// To Kubernetes, a test for null is a test for absence.
 	return json.Marshal(slices.Concat(operations, l.entries, []operation{{"test", l.pointer, l.value}, write}))
+}
+
+// Locate follows the mapping's replicasPath into an object.
+func (m *Mapping) Locate(object *unstructured.Unstructured, component string) (*Location, error) {
+	return m.path.locate(object, component)
+}
+
+// SamePath reports whether another mapping's path, for a component, leads where this one's does in any object.
+func (m *Mapping) SamePath(other *Mapping, component string) bool {
+	return slices.EqualFunc(m.path, other.path, func(a, b step) bool {
+		return !a.inList() && !b.inList() && a.name.with(component) == b.name.with(component)
+	})
 }
 
 // locate follows the path as far as the object goes. Absent fields can be created, but an absent

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/kubelet"
@@ -109,3 +110,11 @@ func (n *Namespace) WaitForReadyPods(selector string, want int) (pods []corev1.P
 
 // SetLoad replaces the namespace's loads.
 func (n *Namespace) SetLoad(loads ...metrics.Load) { n.Cluster.Metrics.SetLoad(n.Name, loads...) }
+
+// Label sets a label of the namespace itself.
+func (n *Namespace) Label(key, value string) {
+	n.t.Helper()
+	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %q}}}`, key, value)
+	_, err := n.Cluster.Kube.CoreV1().Namespaces().Patch(n.t.Context(), n.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	Must(n.t, err)
+}

@@ -11,16 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/scaleclient"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 )
-
-var customResourceDefinitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // scaleFunc derives the Scale that an object's subresource would serve. It returns nil where it
 // cannot be sure, and the subresource is then asked.
@@ -36,15 +34,8 @@ func (g *gatherer) scaleFuncOf(ctx context.Context, kind diagnose.Kind) scaleFun
 		return bridgedScale
 	}
 	// Whoever cannot read the definition, or finds none, asks each object.
-	definition, err := g.dynamic.Resource(customResourceDefinitions).Get(ctx, kind.Resource.GroupResource().String(), metav1.GetOptions{})
-	if err == nil {
-		versions, _ := valueAt(definition, "spec.versions").([]any)
-		for _, version := range versions {
-			fields, _ := version.(map[string]any)
-			if paths, found, _ := unstructured.NestedStringMap(fields, "subresources", "scale"); found && fields["name"] == kind.Resource.Version {
-				return scaleAt(paths["specReplicasPath"], paths["statusReplicasPath"], paths["labelSelectorPath"])
-			}
-		}
+	if paths, _ := scaleclient.PathsOf(ctx, g.dynamic, kind.Resource); paths.Replicas != "" {
+		return scaleAt(paths.Replicas, paths.StatusReplicas, paths.Selector)
 	}
 	return func(*unstructured.Unstructured) *autoscalingv1.Scale { return nil }
 }

@@ -1,0 +1,206 @@
+// Package keepcount keeps an apply from resetting a count that an autoscaler sets.
+//
+// As a webhook it puts the live count into the incoming object, so that no watcher ever sees
+// another. It answers from the request and from caches, and writes nothing because of a request.
+package keepcount
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/scaleclient"
+	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/internal/webhook"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+// Keeper knows which counts are kept.
+type Keeper struct {
+	Namespaces  corelisters.NamespaceLister
+	Autoscalers *autoscalers.Index
+	Kinds       *kinds.Resolver
+	ScalePaths  *ScalePaths
+	// Targets is nil where no ScaleTargets are served.
+	Targets *targets.Client
+	// Self is the user as whom the server writes.
+	Self string
+}
+
+// count is one count of an object that is kept.
+type count struct {
+	// mapping is nil for the count behind the object's own scale subresource.
+	mapping   *mapping.Mapping
+	component string
+	// target is set if the count is kept against every writer, and not only against applies.
+	target *scalebridgev1.ScaleTarget
+}
+
+// labelled reports whether a namespace's label keeps the count that these HPAs set.
+func (k *Keeper) labelled(namespace string, annotations map[string]string, hpas []*autoscalingv2.HorizontalPodAutoscaler) bool {
+	exempts := func(annotations map[string]string) bool {
+		return annotations[scalebridgev1.KeepCountLabel] == scalebridgev1.LabelDisabled
+	}
+	found, err := k.Namespaces.Get(namespace)
+	return err == nil && found.Labels[scalebridgev1.KeepCountLabel] == scalebridgev1.LabelEnabled && len(hpas) > 0 && !exempts(annotations) &&
+		!slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool { return exempts(hpa.Annotations) })
+}
+
+// Keeps reports whether the label keeps the count of one of the server's own kinds.
+func (k *Keeper) Keeps(s *subject.Subject) bool {
+	return k != nil && k.labelled(s.Object.Namespace, s.Object.Annotations, k.Autoscalers.For(s.Target()))
+}
+
+// KeepsAgainst reports whether it does so against an update to next by a field manager.
+func (k *Keeper) KeepsAgainst(s *subject.Subject, manager string, next *metav1.ObjectMeta) bool {
+	if k == nil || !k.labelled(next.Namespace, next.Annotations, k.Autoscalers.For(s.Target())) {
+		return false
+	}
+	_, isApply := applierOf(manager, s.Object.ManagedFields, next.ManagedFields)
+	return isApply
+}
+
+// KeepsTarget reports whether the count that a ScaleTarget stands for is kept.
+func (k *Keeper) KeepsTarget(target *scalebridgev1.ScaleTarget) bool {
+	return target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert || k.Keeps(subject.Of(target))
+}
+
+func (k *Keeper) countsOf(ctx context.Context, request *admissionv1.AdmissionRequest, annotations map[string]string) (counts []count) {
+	resource, name := resourceOf(request).GroupResource(), cache.NewObjectName(request.Namespace, request.Name)
+	if k.Targets != nil {
+		for target, m := range k.Targets.Mapped(ctx, resource, name) {
+			c := count{mapping: m, component: target.Spec.Component}
+			if m.UsesOwnCount() {
+				c.mapping = nil
+			}
+			if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert {
+				c.target = target
+			}
+			if !m.ReadOnly() && (c.target != nil || k.KeepsTarget(target) && annotations[scalebridgev1.KeepCountLabel] != scalebridgev1.LabelDisabled) {
+				counts = append(counts, c)
+			}
+		}
+	}
+	if k.labelled(request.Namespace, annotations, k.Autoscalers.ForResource(ctx, k.Kinds, resource, name)) {
+		counts = append(counts, count{})
+	}
+	return counts
+}
+
+func resourceOf(request *admissionv1.AdmissionRequest) schema.GroupVersionResource {
+	return schema.GroupVersionResource(request.Resource)
+}
+
+// Admit is the webhook, for workloads and for their scale subresources.
+func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionRequest) (mutation webhook.Mutation) {
+	var old, next unstructured.Unstructured
+	if old.UnmarshalJSON(request.OldObject.Raw) != nil || next.UnmarshalJSON(request.Object.Raw) != nil {
+		return mutation
+	}
+	counts := k.countsOf(ctx, request, next.GetAnnotations())
+	if request.SubResource != "" {
+		return k.admitScale(ctx, request, counts, &old)
+	}
+	if len(counts) == 0 || request.UserInfo.Username == k.Self {
+		return mutation
+	}
+	var options metav1.UpdateOptions
+	_ = json.Unmarshal(request.Options.Raw, &options) // Without options, the managed fields name the manager.
+	applier, isApply := applierOf(options.FieldManager, old.GetManagedFields(), next.GetManagedFields())
+
+	for _, c := range counts {
+		if c.mapping == nil {
+			if c.mapping = k.ScalePaths.For(ctx, resourceOf(request)); c.mapping == nil {
+				continue
+			}
+		}
+		before, beforeErr := c.mapping.Locate(&old, c.component)
+		after, afterErr := c.mapping.Locate(&next, c.component)
+		if beforeErr != nil || afterErr != nil {
+			// The component is being added or removed.
+			continue
+		}
+		live, known := before.Count()
+		wanted, given := after.Count()
+		switch {
+		case !known, given && wanted == live, !c.keeps(live):
+		case c.target == nil && (!isApply || given && wanted == 0 && c.isExplicit(&next, after, applier)):
+		default:
+			op, pointer, value := after.Write(live)
+			if !slices.ContainsFunc(mutation.Patch, func(o webhook.Operation) bool { return o.Path == pointer }) {
+				mutation.Patch = append(mutation.Patch, webhook.Operation{Op: op, Path: pointer, Value: value})
+				mutation.Warnings = append(mutation.Warnings, c.warning(after.String(), live))
+			}
+		}
+	}
+	return mutation
+}
+
+// keeps is false for a count of 0 that nobody has chosen, since no HPA would ever raise it.
+func (c count) keeps(live int32) bool {
+	return live > 0 || c.target != nil && c.target.Status.LastWrittenReplicas != nil
+}
+
+// isExplicit is false if a 0 is seen to come from the schema's default, and not from the manifest.
+func (c count) isExplicit(next *unstructured.Unstructured, at *mapping.Location, applier []metav1.ManagedFieldsEntry) bool {
+	for _, entry := range applier {
+		if entry.Operation == metav1.ManagedFieldsOperationApply {
+			return owns(entry, at.Fields()) || at.InList()
+		}
+		var manifest unstructured.Unstructured
+		if owns(entry, lastApplied) && manifest.UnmarshalJSON([]byte(next.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
+			if written, err := c.mapping.Locate(&manifest, c.component); err == nil {
+				_, given := written.Count()
+				return given
+			}
+		}
+	}
+	return true
+}
+
+func (c count) warning(field string, live int32) string {
+	if c.target != nil {
+		return fmt.Sprintf("%s stays at %d, because a ScaleTarget with externalChanges: Revert sets it; scale that instead", field, live)
+	}
+	return KeptWarning(field, live)
+}
+
+// KeptWarning tells whoever applies that the namespace's label has kept a count.
+func KeptWarning(field string, live int32) string {
+	return fmt.Sprintf("%s stays at %d, because a HorizontalPodAutoscaler sets it and the namespace is labelled %s", field, live, scalebridgev1.KeepCountLabel)
+}
+
+// admitScale leaves the count's ownership to those who apply it, and keeps a count that only the server may write.
+func (k *Keeper) admitScale(ctx context.Context, request *admissionv1.AdmissionRequest, counts []count, old *unstructured.Unstructured) (mutation webhook.Mutation) {
+	counts = slices.DeleteFunc(counts, func(c count) bool {
+		own := k.ScalePaths.For(ctx, resourceOf(request))
+		return c.mapping != nil && (own == nil || !own.SamePath(c.mapping, c.component))
+	})
+	live, liveErr := scaleclient.Parse(request.OldObject.Raw)
+	wanted, err := scaleclient.Parse(request.Object.Raw)
+	if len(counts) == 0 || liveErr != nil || err != nil {
+		return mutation
+	}
+	mutation.Patch = []webhook.Operation{webhook.Set("/metadata/managedFields", Appliers(old.GetManagedFields()))}
+	for _, c := range counts {
+		if c.target != nil && request.UserInfo.Username != k.Self && wanted.Spec.Replicas != live.Spec.Replicas && c.keeps(live.Spec.Replicas) {
+			mutation.Patch = append(mutation.Patch, webhook.Set("/spec/replicas", live.Spec.Replicas))
+			mutation.Warnings = []string{c.warning("the count", live.Spec.Replicas)}
+		}
+	}
+	return mutation
+}

@@ -1,0 +1,17 @@
+package v1
+
+// The labels by which a namespace asks for its workloads to be protected where they stand. Each is
+// also an annotation, which exempts one HorizontalPodAutoscaler or workload with the value Disabled.
+const (
+	// GuardLabel puts the rollout guard in front of every scale subresource. It is LabelEnabled or LabelObserve.
+	GuardLabel = "scalebridge.dev/guard"
+	// KeepCountLabel keeps an apply from resetting a count that an autoscaler sets. It is LabelEnabled.
+	KeepCountLabel = "scalebridge.dev/keep-count"
+)
+
+// The values of those labels and annotations.
+const (
+	LabelEnabled  = "enabled"
+	LabelObserve  = "observe"
+	LabelDisabled = "disabled"
+)
