@@ -50,9 +50,9 @@ func (c calculator) need(m metric, g gauge, warm census) (count int32, busiest i
 		return c.Replicas, busiest
 	case ratio > 1 && everyRevisionAbove && m.resource != corev1.ResourceMemory:
 		// With no revision idle, the extra pods carry load that the replicas will have to take over.
-		return max(c.toCarry(load), c.asTheHPA(g, warm)), busiest
+		return max(c.toCarry(m, load), c.asTheHPA(g, warm)), busiest
 	case ratio > 1:
-		return c.toCarry(load), busiest
+		return c.toCarry(m, load), busiest
 	case c.tolerance.covers(ratio):
 		return c.Replicas, busiest
 	default:
@@ -101,26 +101,56 @@ func (w Workload) censusByRevision(all census) []census {
 	return measured
 }
 
+// justRaised returns the latest change, if that is an increase whose pods may still be on their way.
+func (w Workload) justRaised() (Change, bool) {
+	if len(w.Changes) == 0 {
+		return Change{}, false
+	}
+	last := w.Changes[0]
+	return last, last.From > 0 && last.To > last.From && w.Time.Sub(last.Time) <= podCreation
+}
+
 // caughtUp returns the part of its pods that a revision has so far, if the count has just been raised.
 func (w Workload) caughtUp(revision []sample) float64 {
-	if len(w.Changes) == 0 {
+	last, raised := w.justRaised()
+	if !raised {
 		return 1
 	}
-	last, older := w.Changes[0], 0
+	older := 0
 	for _, s := range revision {
 		if s.pod.CreationTimestamp.Time.Before(last.Time) {
 			older++
 		}
 	}
-	if older == 0 || last.From == 0 || last.To <= last.From || w.Time.Sub(last.Time) > podCreation {
+	if older == 0 {
 		return 1
 	}
 	return min(1, float64(len(revision))*float64(last.From)/(float64(older)*float64(last.To)))
 }
 
+// inEffect returns the count that a metric of the whole workload can reflect: the one before an
+// increase, until that has its ready pods. Otherwise each look at one value would multiply the count again.
+func (w Workload) inEffect() int32 {
+	last, raised := w.justRaised()
+	arrived := func(pod *corev1.Pod) bool { return isReady(pod) && !pod.CreationTimestamp.Time.Before(last.Time) }
+	if raised && countPods(w.Pods, arrived) < int(last.To-last.From) {
+		return min(w.Replicas, last.From)
+	}
+	return w.Replicas
+}
+
 // toCarry returns the count for a load that is given in pods at their target. It is the present
 // count unless that falls short by more than the tolerance.
-func (c calculator) toCarry(load float64) int32 {
+//
+// A rise that is under way is finished, though. The HPA takes a large one in steps, and a last step
+// that was held for being small would leave the pods above target for good. A small step has no
+// sequel, nor has memory, or a metric that does not fall as pods are added would climb for ever.
+func (c calculator) toCarry(m metric, load float64) int32 {
+	last, raised := c.justRaised()
+	if raised && last.To > roundUp(float64(last.From)*(1+c.tolerance.up)) && m.resource != corev1.ResourceMemory {
+		const floatError = 1e-9
+		return max(c.Replicas, roundUp(load-floatError))
+	}
 	if load <= float64(c.Replicas)*(1+c.tolerance.up) {
 		return c.Replicas
 	}

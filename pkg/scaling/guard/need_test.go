@@ -56,6 +56,12 @@ func TestTheCountThatIsStored(t *testing.T) {
 		raised       edit = func(w *guard.Write, _ *guard.Evidence) {
 			w.Replicas, w.Changes = 15, []guard.Change{{Time: now.Add(-time.Second), From: 10, To: 15}}
 		}
+		raisedFrom = func(from int32, ago time.Duration) edit {
+			return func(w *guard.Write, _ *guard.Evidence) {
+				w.Changes = []guard.Change{{Time: now.Add(-ago), From: from, To: w.Replicas}}
+			}
+		}
+		latency100       = externalMetric(value(100))
 		firstSample edit = func(_ *guard.Write, e *guard.Evidence) {
 			e.Readings[0].Starts = map[string]time.Time{"web-4": now.Add(-15 * time.Second), "web-5": now.Add(-15 * time.Second)}
 		}
@@ -101,6 +107,15 @@ func TestTheCountThatIsStored(t *testing.T) {
 		{"a revision that is still starting", canary(10, 8, 20), []measured{{cpu50, split(10, 10, 2, 200)}}, nil, "10 held"},
 		{"a revision that serves nothing", canary(8, 4, 16), []measured{{memory85, split(8, 70, 4, 200)}}, []edit{onPods(8, in(starting))}, "8 held"},
 		{"the pods of a raise are not there yet", canary(10, 8, 20), []measured{{cpu50, split(10, 15, 8, 75)}}, []edit{raised}, "15 held"},
+		{"the small last step of a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(11, 15*time.Second)}, "23"},
+		{"the same, measured per pod", canary(20, 5, 22), []measured{{cpu50, split(20, 54, 5, 0)}}, []edit{onPods(20, in(pending)), raisedFrom(10, 15*time.Second),
+			onPods(10, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(now) })}, "22"},
+		{"a small step, long after a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(11, time.Minute)}, "22 held"},
+		{"a small step after another", canary(11, 0, 20), []measured{{requests20, each(11, 21)}}, []edit{onPods(0, readySince(0)), raisedFrom(10, time.Second),
+			func(w *guard.Write, _ *guard.Evidence) { w.Surging = true }}, "11 held"},
+		{"a Value that a raise has not reached", canary(15, 5, 30), []measured{{latency100, total(150)}}, []edit{raisedFrom(10, 5*time.Second)}, "15 held"},
+		{"a Value that stays high with the new pods", canary(15, 5, 30), []measured{{latency100, total(150)}}, []edit{raisedFrom(10, 5*time.Second),
+			onPods(15, readySince(time.Second))}, "23 held"},
 		{"a pod that warms up", midRollout(3, 3, 6), []measured{{cpu50, split(2, 45, 1, 195)}}, []edit{warmup, onPods(2, readySince(8*time.Second))}, "3 held"},
 		{"the pod's own warm-up wins", midRollout(3, 3, 6), []measured{{cpu50, split(2, 45, 1, 195)}}, []edit{warmup, onPods(2, readySince(8*time.Second)),
 			onPods(2, func(pod *corev1.Pod) { pod.Annotations = map[string]string{guard.WarmupAnnotation: "5s"} })}, "6"},

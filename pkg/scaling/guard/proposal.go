@@ -217,6 +217,10 @@ func (c calculator) totalAverage(m metric, value int64) Proposal {
 		}
 		return roundUp(float64(value) / target)
 	}
+	needed := count(c.Replicas)
+	if load := float64(value) / target; c.Replicas > 0 && load > float64(c.Replicas) {
+		needed = max(needed, c.toCarry(m, load))
+	}
 	divisor := max(c.Observed, 1)
 	return Proposal{
 		Current: m.show(value / int64(divisor)),
@@ -224,7 +228,7 @@ func (c calculator) totalAverage(m metric, value int64) Proposal {
 		Ratio:   float64(value) / (target * float64(divisor)),
 		Shared:  true,
 		HPA:     count(c.Observed),
-		Needed:  count(c.Replicas),
+		Needed:  needed,
 	}
 }
 
@@ -242,7 +246,7 @@ func (c calculator) totalValue(m metric, value int64) Proposal {
 		p.Needed = roundUp(ratio * float64(c.Replicas))
 		if ratio > 1 {
 			// The pods that are on their way will take their part.
-			p.Needed = max(c.Replicas, min(p.Needed, p.HPA))
+			p.Needed = max(c.Replicas, min(roundUp(ratio*float64(c.inEffect())), p.HPA))
 		}
 	}
 	return p
