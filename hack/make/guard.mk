@@ -1,4 +1,7 @@
-.PHONY: guard-chart
+.PHONY: guard-chart bench-guard
 
 guard-chart: ## Play the demo's rollout scene and draw its trace as docs/images/guard.svg
 	@$(MAKE) --no-print-directory demo ARGS='-scene guard -chart docs/images/guard.svg'
+
+bench-guard: ## Compare the stock HPA with the guarded one in a simulator; ARGS=-help lists the options
+	@go run $(STRIP) ./test/simulator/bench $(ARGS)

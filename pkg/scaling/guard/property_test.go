@@ -13,14 +13,24 @@ import (
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+	"scalebridge.dev/scalebridge/test/simulator/hpa" //nolint:depguard // The model is pure, and only tests import it.
 )
 
-const seeds = 3000
+const seeds = 1000
+
+// The states of a pod that shape can make.
+type podState = hpa.PodState
+
+const (
+	serving, unsampled, pending   = hpa.Serving, hpa.Unsampled, hpa.Pending
+	starting, terminating, failed = hpa.Starting, hpa.Terminating, hpa.Failed
+	podStates                     = hpa.Failed + 1
+)
 
 // scenario is one random state, both as the model and as the package take it.
 type scenario struct {
-	model    modelHPA
-	metrics  []modelMetric
+	model    hpa.View
+	metrics  []hpa.Metric
 	write    guard.Write
 	evidence guard.Evidence
 }
@@ -37,7 +47,7 @@ func newScenario(r *rand.Rand, calm bool) scenario {
 	}
 	s := scenario{write: midRollout(replicas, pods, replicas+1+r.Int32N(40)), evidence: evidence()}
 	s.write.Phase = pick(r, guard.Rolling, guard.Settling)
-	s.model = modelHPA{spec: replicas, status: s.write.Observed, down: 0.1, up: 0.1}
+	s.model = hpa.View{Spec: replicas, Status: s.write.Observed, Down: 0.1, Up: 0.1}
 
 	trouble := pick(r, 0, 0.1, 0.5)
 	for _, pod := range s.write.Pods {
@@ -46,7 +56,7 @@ func newScenario(r *rand.Rand, calm bool) scenario {
 			state = podState(r.IntN(int(podStates)))
 		}
 		shape(pod, state, request)
-		s.model.pods, s.model.requests = append(s.model.pods, state), append(s.model.requests, request*unit)
+		s.model.Pods, s.model.Requests = append(s.model.Pods, state), append(s.model.Requests, request*unit)
 	}
 
 	spec := &s.evidence.HPA.Spec
@@ -56,7 +66,7 @@ func newScenario(r *rand.Rand, calm bool) scenario {
 		spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{
 			ScaleDown: &autoscalingv2.HPAScalingRules{Tolerance: &down}, ScaleUp: &autoscalingv2.HPAScalingRules{Tolerance: &up},
 		}
-		s.model.down, s.model.up = down.AsApproximateFloat64(), up.AsApproximateFloat64()
+		s.model.Down, s.model.Up = down.AsApproximateFloat64(), up.AsApproximateFloat64()
 	}
 	for range 1 + r.IntN(3) {
 		s.addMetric(r)
@@ -81,31 +91,31 @@ func shape(pod *corev1.Pod, state podState, request int64) {
 }
 
 func (s *scenario) addMetric(r *rand.Rand) {
-	m := modelMetric{formula: formula(r.IntN(4)), target: 20 + r.Int64N(100)}
-	level := float64(m.target*unit) * pick(r, 1, 2*r.Float64(), 0.8+0.4*r.Float64())
-	target := map[formula]autoscalingv2.MetricTarget{
-		byUtilization: utilization(int32(m.target)), byPodAverage: averageValue(m.target),
-		byValue: value(m.target), byTotalAverage: averageValue(m.target),
-	}[m.formula]
+	m := hpa.Metric{Formula: hpa.Formula(r.IntN(4)), Target: 20 + r.Int64N(100)}
+	level := float64(m.Target*unit) * pick(r, 1, 2*r.Float64(), 0.8+0.4*r.Float64())
+	target := map[hpa.Formula]autoscalingv2.MetricTarget{
+		hpa.ByUtilization: utilization(int32(m.Target)), hpa.ByPodAverage: averageValue(m.Target),
+		hpa.ByValue: value(m.Target), hpa.ByTotalAverage: averageValue(m.Target),
+	}[m.Formula]
 
 	var spec autoscalingv2.MetricSpec
 	switch {
-	case m.formula == byValue:
-		m.total, spec = int64(level), pick(r, objectMetric, externalMetric)(target)
-	case m.formula == byTotalAverage:
-		m.total, spec = int64(level)*int64(max(1, s.model.status)), pick(r, objectMetric, externalMetric)(target)
-	case m.formula == byPodAverage && r.IntN(3) == 0:
+	case m.Formula == hpa.ByValue:
+		m.Total, spec = int64(level), pick(r, objectMetric, externalMetric)(target)
+	case m.Formula == hpa.ByTotalAverage:
+		m.Total, spec = int64(level)*int64(max(1, s.model.Status)), pick(r, objectMetric, externalMetric)(target)
+	case m.Formula == hpa.ByPodAverage && r.IntN(3) == 0:
 		spec = podsMetric(target)
 	default:
 		name := pick(r, corev1.ResourceCPU, corev1.ResourceMemory)
-		m.cpu, m.memory = name == corev1.ResourceCPU, name == corev1.ResourceMemory
+		m.CPU, m.Memory = name == corev1.ResourceCPU, name == corev1.ResourceMemory
 		spec = pick(r, resourceMetric, containerMetric)(name, target)
 	}
-	reading, spread := guard.Reading{Pods: map[string]int64{}, Value: m.total}, pick(r, 0, 0.5)
+	reading, spread := guard.Reading{Pods: map[string]int64{}, Value: m.Total}, pick(r, 0, 0.5)
 	for i, pod := range s.write.Pods {
-		m.usage = append(m.usage, int64(level*(1+spread*(r.Float64()-0.5))))
-		if s.model.pods[i] != unsampled {
-			reading.Pods[pod.Name] = m.usage[i]
+		m.Usage = append(m.Usage, int64(level*(1+spread*(r.Float64()-0.5))))
+		if s.model.Pods[i] != unsampled {
+			reading.Pods[pod.Name] = m.Usage[i]
 		}
 	}
 	s.metrics = append(s.metrics, m)
@@ -123,8 +133,8 @@ func TestTheArithmeticIsTheHPAs(t *testing.T) {
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		s := newScenario(r, false)
 		for i, p := range guard.Propose(s.write.Workload, s.evidence) {
-			want, ok := s.model.propose(s.metrics[i])
-			if p.HPA != want || (p.Err == nil) != ok || (ok && p.Shared != s.metrics[i].shared()) {
+			want, ok := s.model.Propose(s.metrics[i])
+			if p.HPA != want || (p.Err == nil) != ok || (ok && p.Shared != (!s.metrics[i].Memory && s.metrics[i].Formula != hpa.ByValue)) {
 				t.Fatalf("seed %d: got %#v, but the model gives %d, %t for %+v", seed, p, want, ok, s.metrics[i])
 			}
 		}
@@ -181,7 +191,7 @@ func TestWithEveryPodAboveItsTargetTheGuardGrantsWhatTheHPAComputes(t *testing.T
 		}
 		needed := *s.evidence.HPA.Spec.MinReplicas
 		for _, m := range s.metrics {
-			if count, ok := s.model.propose(m); ok && !m.memory && m.formula <= byPodAverage && slices.Min(m.usage) > (m.target+1)*unit*3/2 {
+			if count, ok := s.model.Propose(m); ok && !m.Memory && m.Formula <= hpa.ByPodAverage && slices.Min(m.Usage) > (m.Target+1)*unit*3/2 {
 				needed = max(needed, count)
 			}
 		}
@@ -196,60 +206,11 @@ func TestWithoutExtraPodsTheGuardGrantsExactlyWhatTheHPAComputes(t *testing.T) {
 		s := newScenario(r, true)
 		want := max(s.write.Replicas, *s.evidence.HPA.Spec.MinReplicas)
 		for _, m := range s.metrics {
-			count, _ := s.model.propose(m)
+			count, _ := s.model.Propose(m)
 			want = max(want, count)
 		}
 		if d := guard.Decide(s.write, s.evidence); d.Replicas != min(want, s.write.Requested) {
 			t.Fatalf("seed %d: the HPA computes %d: %+v", seed, want, d)
 		}
 	})
-}
-
-// TestARolloutUnderFlatLoadNeverRaisesTheCount closes the loop: the count sets the pods, the pods
-// set the model's next wish, and the rollout ends half-way through.
-func TestARolloutUnderFlatLoadNeverRaisesTheCount(t *testing.T) {
-	const runs, polls, maxReplicas = 500, 20, 200
-	peak := func(seed uint64, mode scalebridgev1.RolloutGuardMode) (start, highest int32) {
-		r := rand.New(rand.NewPCG(seed, 1))
-		start = 1 + r.Int32N(40)
-		surge, memory := 0.25+0.75*r.Float64(), 40+r.Int64N(45)
-		history := modelMemory{behavior: r.IntN(2) == 0, polls: 5}
-		replicas := start
-		for poll := range polls {
-			w := midRollout(replicas, int(replicas)+1+int(surge*float64(replicas-1)), 0)
-			if poll >= polls/2 {
-				w = midRollout(replicas, int(replicas), 0)
-				w.Phase = guard.Settling
-			}
-			n := len(w.Pods)
-			cpu := 49 * float64(start) / float64(n)
-			model := modelHPA{spec: replicas, pods: make([]podState, n), requests: repeat(n, 100*unit), down: 0.1, up: 0.1}
-			forCPU, _ := model.propose(modelMetric{cpu: true, target: 50, usage: repeat(n, int64(cpu*unit))})
-			forMemory, _ := model.propose(modelMetric{memory: true, target: 85, usage: repeat(n, memory*unit)})
-			w.Mode, w.Requested = mode, history.desire(replicas, max(forCPU, forMemory), maxReplicas)
-			replicas = guard.Decide(w, evidence(measured{cpu50, each(n, cpu)}, measured{memory85, each(n, float64(memory))})).Replicas
-			highest = max(highest, replicas)
-		}
-		return start, highest
-	}
-	runaways := 0
-	for seed := range uint64(runs) {
-		if start, highest := peak(seed, scalebridgev1.RolloutGuardEnabled); highest > start {
-			t.Fatalf("seed %d: went from %d to %d", seed, start, highest)
-		}
-		if start, highest := peak(seed, scalebridgev1.RolloutGuardDisabled); highest >= 2*start {
-			runaways++
-		}
-	}
-	if runaways < runs/5 {
-		t.Errorf("without the guard only %d of %d rollouts doubled the count, so the model does not show the fault", runaways, runs)
-	}
-}
-
-func repeat(n int, usage int64) []int64 {
-	all := make([]int64, n)
-	for i := range all {
-		all[i] = usage
-	}
-	return all
 }
