@@ -67,6 +67,46 @@ rules:
 - nonResourceURLs: [/metrics]
   verbs: [get]
 ---
+# Source: scalebridge/templates/rbac-api.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:api
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
+rules:
+# Admission: webhooks, policies and quota.
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas/status]
+  verbs: [update]
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs: [list, watch]
+# Priority and fairness.
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas, prioritylevelconfigurations]
+  verbs: [list, watch]
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas/status]
+  verbs: [patch]
+# The CA bundle. An apply that turns the API off and prunes nothing leaves this role too, and the server then withdraws.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.scalebridge.dev]
+  verbs: [get, patch, delete]
+---
 # Source: scalebridge/templates/rbac-deploymentconfig.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -75,6 +115,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 rules:
 - apiGroups: [""]
   resources: [replicationcontrollers]
@@ -94,6 +136,15 @@ rules:
 - apiGroups: [apps.scalebridge.dev]
   resources: [deploymentconfigs/finalizers]
   verbs: [update]
+# The group's registration, and that of the OpenShift group where it is free.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.apps.scalebridge.dev]
+  verbs: [get, patch, delete]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.apps.openshift.io]
+  verbs: [get, create, patch]
 ---
 # Source: scalebridge/templates/rbac-deploymentconfig.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -152,6 +203,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 rules:
 - apiGroups: ["constraints.gatekeeper.sh"]
   resources: ["*"]
@@ -230,6 +283,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: scalebridge:built-in-targets
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
@@ -397,30 +452,10 @@ rules:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
-# Admission: namespace lifecycle, webhooks, policies and quota.
+# The server reads the labels of namespaces, counts pods, finds their autoscalers and reports Events.
 - apiGroups: [""]
-  resources: [namespaces, resourcequotas]
+  resources: [namespaces]
   verbs: [get, list, watch]
-- apiGroups: [""]
-  resources: [resourcequotas/status]
-  verbs: [update]
-- apiGroups: [admissionregistration.k8s.io]
-  resources:
-  - mutatingwebhookconfigurations
-  - validatingwebhookconfigurations
-  - mutatingadmissionpolicies
-  - mutatingadmissionpolicybindings
-  - validatingadmissionpolicies
-  - validatingadmissionpolicybindings
-  verbs: [list, watch]
-# Priority and fairness.
-- apiGroups: [flowcontrol.apiserver.k8s.io]
-  resources: [flowschemas, prioritylevelconfigurations]
-  verbs: [list, watch]
-- apiGroups: [flowcontrol.apiserver.k8s.io]
-  resources: [flowschemas/status]
-  verbs: [patch]
-# Every kind counts pods, finds its autoscalers and reports Events.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
@@ -430,20 +465,30 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Registration: the CA bundle of the server's own objects, and the OpenShift group where it is free.
-- apiGroups: [apiregistration.k8s.io]
-  resources: [apiservices]
-  resourceNames: [v1.scalebridge.dev, v1.apps.scalebridge.dev]
-  verbs: [get, patch]
-- apiGroups: [apiregistration.k8s.io]
-  resources: [apiservices]
-  resourceNames: [v1.apps.openshift.io]
-  verbs: [get, create, patch]
-# The CA bundle again, and the webhook for the targets whose external changes are reverted.
+# The CA bundle, and the webhook for the targets whose external changes are reverted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [scalebridge]
   verbs: [get, update]
+---
+# Source: scalebridge/templates/rbac-api.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scalebridge:api
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scalebridge:api
+subjects:
+- kind: ServiceAccount
+  name: scalebridge
+  namespace: scalebridge-system
 ---
 # Source: scalebridge/templates/rbac-deploymentconfig.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -453,6 +498,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -470,6 +517,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -487,6 +536,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -504,6 +555,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -521,6 +574,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -540,7 +595,7 @@ metadata:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
 rules:
-# The windows and debts of the workloads that are guarded in place.
+# The windows and debts of the workloads that are guarded in place, and the identity of the store.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, delete]
@@ -554,6 +609,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 rules:
 # The kubeconfigs of member clusters.
 - apiGroups: [""]
@@ -578,14 +635,6 @@ rules:
   resources: [leases]
   resourceNames: [scalebridge]
   verbs: [get, update]
-# The identity of the store.
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [create]
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [scalebridge-store]
-  verbs: [get, update]
 # The server's own CA and certificate.
 - apiGroups: [""]
   resources: [secrets]
@@ -604,6 +653,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -622,6 +673,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -640,6 +693,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -773,12 +828,14 @@ spec:
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
-  name: v1.scalebridge.dev
+  name: v1.apps.scalebridge.dev
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 spec:
-  group: scalebridge.dev
+  group: apps.scalebridge.dev
   version: v1
   groupPriorityMinimum: 1000
   versionPriority: 15
@@ -791,12 +848,14 @@ spec:
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
-  name: v1.apps.scalebridge.dev
+  name: v1.scalebridge.dev
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: PruneLast=true
 spec:
-  group: apps.scalebridge.dev
+  group: scalebridge.dev
   version: v1
   groupPriorityMinimum: 1000
   versionPriority: 15

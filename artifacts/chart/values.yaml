@@ -6,7 +6,15 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Defaults to 1 on the embedded etcd, which allows no more, and to 2 on an external one.
+# The parts of the install. Turning one off is refused while its objects exist.
+api:
+  # With false, only the labels of namespaces work: there is no etcd, volume, APIService or DeploymentConfig.
+  enabled: true
+deploymentConfigs:
+  # With false, the server has no right on pods beyond reading, and mends no stale reference in an HPA.
+  enabled: true
+
+# Defaults to 1 on the embedded etcd, which allows no more, and otherwise to 2.
 replicas: null
 
 etcd:
@@ -47,6 +55,7 @@ autoscalerUsers: []
 
 # What the server may do to each kind of target, by <resource>.<group>, on top of built-in-targets.yaml:
 # Scale (its /scale), Patch (the object too), Read, or None to take a built-in rule away.
+# Without the API, the server gets no more than /scale, and get on the object.
 #   rayclusters.ray.io: None
 #   widgets.example.com: Patch
 targets: {}
@@ -57,7 +66,7 @@ targets: {}
 #   configmaps: None
 policyParameters: {}
 
-# The webhook that mends stale references in HorizontalPodAutoscalers.
+# The webhooks, which guard and keep counts in place, and mend stale references in HorizontalPodAutoscalers.
 webhook:
   enabled: true
 
@@ -66,6 +75,14 @@ port: 10250
 servicePort: 443
 # For clusters whose control plane cannot reach pod addresses. Choose another port: the kubelet has 10250.
 hostNetwork: false
+
+# Closes every port but the server's. It has no effect with hostNetwork.
+networkPolicy:
+  enabled: false
+  # The peers that may connect, which must include kube-apiserver and your scraper. With none, anyone may.
+  from: []
+  # Egress rules, which must allow kube-apiserver, and any external etcd or member cluster. With none, all is allowed.
+  egress: []
 
 # Both need the Prometheus Operator's CRDs.
 monitoring:

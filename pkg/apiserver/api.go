@@ -80,6 +80,11 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 	if w.store, err = claimStore(ctx, o, w.host, etcd); err != nil {
 		return err
 	}
+	if !o.deploymentConfigs {
+		if err := w.retireDeploymentConfigs(ctx, etcd); err != nil {
+			return err
+		}
+	}
 	if err := w.configure(ctx); err != nil {
 		return err
 	}

@@ -5,7 +5,8 @@
 //   - The API (api.go, store.go) adds etcd, admission, flow control, OpenAPI, and the kinds of scalebridge.dev.
 //   - DeploymentConfigs (deploymentconfig.go) add their two groups and their controller.
 //
-// Start at run, in server.go. filters.go and webhooks.go list what a request can meet.
+// Start at run, in server.go. filters.go and webhooks.go list what a request can meet, and
+// parts.go says when a part may be left out.
 package apiserver
 
 import (

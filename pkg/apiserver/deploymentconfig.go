@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/orphans"
@@ -43,7 +44,7 @@ func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
 		return err
 	}
 	w.serve(appsv1.SchemeGroupVersion, storage.Resources())
-	tend := w.registrar.WithdrawOpenShiftGroup
+	tend := func(ctx context.Context) error { return w.registrar.Withdraw(ctx, apps.OpenShiftGroupName) }
 	if w.options.serveOpenShiftGroup {
 		tend = w.registrar.RegisterOpenShiftGroup
 		w.serve(openshiftappsv1.SchemeGroupVersion, storage.OpenShiftResources())

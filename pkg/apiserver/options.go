@@ -56,8 +56,6 @@ func newOptions() *options {
 	o := &options{
 		serverRun:   genericoptions.NewServerRunOptions(),
 		recommended: genericoptions.NewRecommendedOptions(etcdPrefix, nil),
-
-		serveAPI: true, deploymentConfigs: true,
 	}
 	o.recommended.SecureServing.BindPort = defaultPort
 	// With no --cert-dir the self-signed certificate stays in memory, not in the working directory.
@@ -76,6 +74,10 @@ func newOptions() *options {
 func (o *options) addFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.kubeconfig, "kubeconfig", "",
 		"Kubeconfig of the host cluster, and the default of --authentication-kubeconfig and --authorization-kubeconfig. Leave it out in a pod.")
+	fs.BoolVar(&o.serveAPI, "serve-api", true,
+		"Serve Scalebridge's kinds. With false, the server needs no etcd, and only guards and keeps counts in labelled namespaces. That is refused while the kinds are in use.")
+	fs.BoolVar(&o.deploymentConfigs, "deployment-configs", true,
+		"Serve DeploymentConfigs, in either group, and roll them out. False is refused while any exists.")
 	fs.StringVar(&o.dataDir, "data-dir", "",
 		"Directory of the embedded etcd, which is used when --etcd-servers is empty. It serves one replica only, and opens no TCP port.")
 	fs.StringVar(&o.namespace, "namespace", "",

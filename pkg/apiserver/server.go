@@ -44,6 +44,9 @@ func run(ctx context.Context, o *options) error {
 		return runWithAPI(ctx, w)
 	}
 
+	if err := w.retireAPI(ctx); err != nil {
+		return err
+	}
 	// The library turns these on by default, and only the API has a use for them.
 	o.recommended.Etcd, o.recommended.Admission, o.recommended.Features.EnablePriorityAndFairness = nil, nil, false
 	if err := w.applyFlags(ctx); err != nil {

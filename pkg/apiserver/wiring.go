@@ -69,6 +69,7 @@ func newWiring(ctx context.Context, o *options, host *host) (*wiring, error) {
 		APIServices: aggregator.APIServices(),
 		Webhooks:    host.client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
 		Namespace:   o.namespace,
+		Groups:      groupsOf(o),
 	}
 
 	if w.pods, err = pods.NewCache(host.informers.Core().V1().Pods()); err != nil {

@@ -35,8 +35,8 @@ type Installation struct {
 	// Volumes maps the name of a volume of the pod to a directory. The others
 	// are new and empty.
 	Volumes map[string]string
-	// Replicas defaults to the Deployment's. Several get a balancer, and need
-	// an external etcd.
+	// Replicas defaults to the Deployment's. Several get a balancer, and with
+	// the API need an external etcd.
 	Replicas int
 	// EtcdMembers is the size of an external etcd to start for the server.
 	EtcdMembers int

@@ -37,7 +37,7 @@ func (s *Server) serving(ctx context.Context) error {
 	if s.outOfService.Load() {
 		return errors.New("the balancer has not yet seen that it is ready")
 	}
-	if slices.Contains(s.Args, "--register-openshift-group") {
+	if slices.Contains(s.Args, "--register-openshift-group") && s.Flag("--serve-api") != "false" && s.Flag("--deployment-configs") != "false" {
 		if _, err := s.cluster.Dynamic.Resource(APIServices).Get(ctx, "v1.apps.openshift.io", metav1.GetOptions{}); err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (s *Server) serving(ctx context.Context) error {
 // Direct returns an administrator's client of this very replica, past the
 // aggregator: for its /metrics and profiles, or to tell replicas apart.
 func (s *Server) Direct(ctx context.Context) (*Client, error) {
-	registration, err := s.cluster.Dynamic.Resource(APIServices).Get(ctx, "v1.scalebridge.dev", metav1.GetOptions{})
+	bundle, err := s.caBundle(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +58,25 @@ func (s *Server) Direct(ctx context.Context) (*Client, error) {
 	}
 	config := s.cluster.anonymousConfig()
 	config.Host, config.ServerName = "https://"+address(s.Port), s.service.Name+"."+s.service.Namespace+".svc"
-	config.CertData, config.KeyData = pair.Cert, pair.Key
-	bundle, _, _ := unstructured.NestedString(registration.Object, "spec", "caBundle")
-	if config.CAData, err = base64.StdEncoding.DecodeString(bundle); err != nil {
+	config.CAData, config.CertData, config.KeyData = bundle, pair.Cert, pair.Key
+	return s.cluster.NewClient(AdminUser, config)
+}
+
+// caBundle returns what kube-apiserver verifies the replica with.
+func (s *Server) caBundle(ctx context.Context) ([]byte, error) {
+	if s.Flag("--serve-api") == "false" {
+		configuration, err := s.cluster.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, s.service.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return configuration.Webhooks[0].ClientConfig.CABundle, nil
+	}
+	registration, err := s.cluster.Dynamic.Resource(APIServices).Get(ctx, "v1.scalebridge.dev", metav1.GetOptions{})
+	if err != nil {
 		return nil, err
 	}
-	return s.cluster.NewClient(AdminUser, config)
+	bundle, _, _ := unstructured.NestedString(registration.Object, "spec", "caBundle")
+	return base64.StdEncoding.DecodeString(bundle)
 }
 
 // Flag returns the value that the server gets for a flag such as "--data-dir".

@@ -18,20 +18,22 @@ func TestTheChartRefusesHarmfulValues(t *testing.T) {
 	clustertest.SkipIfShort(t)
 	helm := clustertest.Tool(t, "helm")
 	for values, want := range map[string]string{
-		"replicas=2":                         "the embedded etcd serves one replica",
-		"replica=2":                          "replica",
-		"etcd.servers={https://etcd:2379}":   "etcd.tlsSecret",
-		"etcd.servers={http://etcd:2379}":    "servers",
-		"tls.existingSecret=mine":            "caBundle",
-		"hostNetwork=true":                   "kubelet",
-		"rolloutGuard=On":                    "rolloutGuard",
-		`targets.widgets\.example\.com=Edit`: "widgets.example.com",
-		`policyParameters.secrets=Read`:      "every Secret",
-		`policyParameters.*=Read`:            "every Secret",
-		`policyParameters.*\.*=Read`:         "*.*",
-		`policyParameters.secrets\.*=Read`:   "secrets.*",
-		`policyParameters.secrets\.=Read`:    "secrets.",
-		`targets.*=Patch`:                    "*",
+		"replicas=2": "the embedded etcd serves one replica",
+		"replica=2":  "replica",
+		"api.enabled=false,webhook.enabled=false": "turn one of the two on",
+		"api.enable=false":                        "enable",
+		"etcd.servers={https://etcd:2379}":        "etcd.tlsSecret",
+		"etcd.servers={http://etcd:2379}":         "servers",
+		"tls.existingSecret=mine":                 "caBundle",
+		"hostNetwork=true":                        "kubelet",
+		"rolloutGuard=On":                         "rolloutGuard",
+		`targets.widgets\.example\.com=Edit`:      "widgets.example.com",
+		`policyParameters.secrets=Read`:           "every Secret",
+		`policyParameters.*=Read`:                 "every Secret",
+		`policyParameters.*\.*=Read`:              "*.*",
+		`policyParameters.secrets\.*=Read`:        "secrets.*",
+		`policyParameters.secrets\.=Read`:         "secrets.",
+		`targets.*=Patch`:                         "*",
 	} {
 		output, err := exec.CommandContext(t.Context(), helm, "template", clustertest.Path(t, "artifacts/chart"), "--set", values).CombinedOutput()
 		if err == nil || !strings.Contains(string(output), want) {
@@ -47,6 +49,8 @@ func TestTheChartsVariantsAreValidAndRunRestricted(t *testing.T) {
 	ns.Apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: " + ns.Name + ", labels: {pod-security.kubernetes.io/warn: restricted}}")
 	for _, variant := range [][]string{
 		nil,
+		{"--set=api.enabled=false,networkPolicy.enabled=true"},
+		{"--set=deploymentConfigs.enabled=false,networkPolicy.enabled=true,networkPolicy.from[0].ipBlock.cidr=10.0.0.0/8,networkPolicy.egress[0].ports[0].port=443"},
 		{externalEtcd, "--set=replicas=3,serveOpenShiftGroup=false,webhook.enabled=false,podSecurityContext.runAsUser=null"},
 		{"--set=persistence.existingClaim=mine,image.pullSecrets={mine},nodeSelector.pool=system,tolerations[0].operator=Exists,autoscalerUsers={a,b},extraArgs={--v=2}"},
 	} {

@@ -21,7 +21,7 @@ func restartWithout(t *testing.T, c *cluster.Cluster, resources ...string) (gran
 	t.Helper()
 	roles := c.Kube.RbacV1().ClusterRoles()
 	var undo []*rbacv1.ClusterRole
-	for _, name := range []string{"scalebridge:server", "scalebridge:deploymentconfig-controller", "scalebridge:built-in-targets"} {
+	for _, name := range []string{"scalebridge:server", "scalebridge:api", "scalebridge:deploymentconfig-controller", "scalebridge:built-in-targets"} {
 		role, err := roles.Get(t.Context(), name, metav1.GetOptions{})
 		clustertest.Must(t, err)
 		role.ResourceVersion = ""

@@ -1,15 +1,22 @@
 {{- define "scalebridge.args" -}}
 - --secure-port={{ .Values.port }}
 - --namespace={{ .Release.Namespace }}
-{{- if .Values.etcd.servers }}
+{{- if not (include "scalebridge.api" .) }}
+- --serve-api=false
+{{- else if not (include "scalebridge.deploymentConfigs" .) }}
+- --deployment-configs=false
+{{- end }}
+{{- if include "scalebridge.externalEtcd" . }}
 - {{ printf "--etcd-servers=%s" (join "," .Values.etcd.servers) | quote }}
 - --etcd-cafile=/etc/scalebridge/etcd/ca.crt
 - --etcd-certfile=/etc/scalebridge/etcd/tls.crt
 - --etcd-keyfile=/etc/scalebridge/etcd/tls.key
+{{- end }}
+{{- if include "scalebridge.embeddedEtcd" . }}
+- --data-dir=/var/lib/scalebridge/etcd
+{{- else }}
 {{- /* A replica serves on while the Service forgets it. With one replica that would only lengthen the outage. */}}
 - --shutdown-delay-duration=10s
-{{- else }}
-- --data-dir=/var/lib/scalebridge/etcd
 {{- end }}
 {{- if .Values.tls.existingSecret }}
 - --tls-cert-file=/etc/scalebridge/tls/tls.crt
@@ -17,8 +24,10 @@
 {{- else }}
 - --tls-secret=scalebridge-tls
 {{- end }}
+{{- if include "scalebridge.deploymentConfigs" . }}
 - --serve-openshift-group={{ .Values.serveOpenShiftGroup }}
 - --register-openshift-group
+{{- end }}
 - --rollout-guard={{ .Values.rolloutGuard }}
 - --guard-window={{ .Values.guardWindow }}
 {{- with .Values.autoscalerUsers }}

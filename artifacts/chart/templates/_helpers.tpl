@@ -10,7 +10,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
 {{- define "scalebridge.replicas" -}}
-{{ .Values.replicas | default (empty .Values.etcd.servers | ternary 1 2) }}
+{{ .Values.replicas | default (include "scalebridge.embeddedEtcd" . | empty | ternary 2 1) }}
 {{- end }}
 
 {{/* The subjects of a binding to the server. */}}
@@ -27,8 +27,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ last . }}
-  labels:
-    {{- include "scalebridge.labels" (first .) | nindent 4 }}
+  {{- include "scalebridge.partMetadata" (first .) | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -43,8 +42,7 @@ kind: RoleBinding
 metadata:
   name: {{ last . }}
   namespace: {{ (first .).Release.Namespace }}
-  labels:
-    {{- include "scalebridge.labels" (first .) | nindent 4 }}
+  {{- include "scalebridge.partMetadata" (first .) | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

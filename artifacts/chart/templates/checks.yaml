@@ -1,8 +1,8 @@
 {{- /* Mistakes that the schema cannot explain. This file renders nothing. */ -}}
-{{- if and (not .Values.etcd.servers) (gt (include "scalebridge.replicas" . | int) 1) }}
+{{- if and (include "scalebridge.embeddedEtcd" .) (gt (include "scalebridge.replicas" . | int) 1) }}
 {{- fail "replicas: the embedded etcd serves one replica; set etcd.servers to run more" }}
 {{- end }}
-{{- if and .Values.etcd.servers (not .Values.etcd.tlsSecret) }}
+{{- if and (include "scalebridge.externalEtcd" .) (not .Values.etcd.tlsSecret) }}
 {{- fail "etcd.tlsSecret: name the Secret that holds ca.crt, tls.crt and tls.key for etcd.servers" }}
 {{- end }}
 {{- if ne (empty .Values.tls.existingSecret) (empty (or .Values.tls.caBundle .Values.tls.injectorAnnotations)) }}
@@ -11,6 +11,18 @@
 {{- if and .Values.hostNetwork (eq (int .Values.port) 10250) }}
 {{- fail "port: with hostNetwork choose another than 10250, which is the kubelet's" }}
 {{- end }}
-{{- if and .Values.serveOpenShiftGroup (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
+{{- if and (include "scalebridge.openShiftGroup" .) (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
 {{- fail "serveOpenShiftGroup: another server has apps.openshift.io in this cluster; set it to false" }}
+{{- end }}
+{{- if not (include "scalebridge.api" .) }}
+{{- if not .Values.webhook.enabled }}
+{{- fail "webhook.enabled: with api.enabled=false the webhooks are all that the server does; turn one of the two on" }}
+{{- end }}
+{{- with or (include "scalebridge.dependent" (list "scalebridge.dev" "ScaleTarget" "ScaleGroup")) (include "scalebridge.dependent" (list "apps.scalebridge.dev" "DeploymentConfig")) }}
+{{- fail (printf "api.enabled: %s still needs the API; first run `kubectl scalebridge prepare-uninstall`, which keeps every pod running" .) }}
+{{- end }}
+{{- else if not (include "scalebridge.deploymentConfigs" .) }}
+{{- with include "scalebridge.dependent" (list "apps.scalebridge.dev" "DeploymentConfig") }}
+{{- fail (printf "deploymentConfigs.enabled: %s still needs this part; first delete the HPAs of DeploymentConfigs, and run `kubectl delete deploymentconfigs.apps.scalebridge.dev --all --all-namespaces --cascade=orphan`, which keeps every pod running" .) }}
+{{- end }}
 {{- end }}

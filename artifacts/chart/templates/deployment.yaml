@@ -8,7 +8,7 @@ metadata:
 spec:
   replicas: {{ include "scalebridge.replicas" . }}
   strategy:
-    {{- if .Values.etcd.servers }}
+    {{- if not (include "scalebridge.embeddedEtcd" .) }}
     type: RollingUpdate
     {{- /* On the host's network a surge pod may find no node with a free port. */}}
     rollingUpdate:
@@ -65,9 +65,9 @@ spec:
           capabilities:
             drop: [ALL]
         volumeMounts:
-        {{- if .Values.etcd.servers }}
+        {{- if include "scalebridge.externalEtcd" . }}
         - {name: etcd-tls, mountPath: /etc/scalebridge/etcd, readOnly: true}
-        {{- else }}
+        {{- else if include "scalebridge.embeddedEtcd" . }}
         - {name: data, mountPath: /var/lib/scalebridge}
         - {name: sockets, mountPath: /tmp}
         {{- end }}
@@ -81,11 +81,11 @@ spec:
       {{- with .Values.extraVolumes }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
-      {{- if .Values.etcd.servers }}
+      {{- if include "scalebridge.externalEtcd" . }}
       - name: etcd-tls
         secret:
           secretName: {{ .Values.etcd.tlsSecret | quote }}
-      {{- else }}
+      {{- else if include "scalebridge.embeddedEtcd" . }}
       - name: data
         persistentVolumeClaim:
           claimName: {{ .Values.persistence.existingClaim | default "scalebridge" | quote }}
@@ -97,7 +97,7 @@ spec:
         secret:
           secretName: {{ quote . }}
       {{- end }}
-      {{- if .Values.etcd.servers }}
+      {{- if not (include "scalebridge.embeddedEtcd" .) }}
       topologySpreadConstraints:
       {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
       - topologyKey: {{ . }}

@@ -1,9 +1,9 @@
+{{- if include "scalebridge.deploymentConfigs" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: scalebridge:deploymentconfig-controller
-  labels:
-    {{- include "scalebridge.labels" . | nindent 4 }}
+  {{- include "scalebridge.partMetadata" . | nindent 2 }}
 rules:
 - apiGroups: [""]
   resources: [replicationcontrollers]
@@ -23,6 +23,22 @@ rules:
 - apiGroups: [apps.scalebridge.dev]
   resources: [deploymentconfigs/finalizers]
   verbs: [update]
+# The group's registration, and that of the OpenShift group where it is free.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.apps.scalebridge.dev]
+  verbs: [get{{ if not .Values.tls.existingSecret }}, patch{{ end }}, delete]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.apps.openshift.io]
+  {{- if .Values.serveOpenShiftGroup }}
+  verbs: [get, create, patch]
+  {{- else if or (.Capabilities.APIVersions.Has "config.openshift.io/v1") (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
+  verbs: [get]
+  {{- else }}
+  {{- /* Argo CD cannot look up whether the server has a registration to withdraw. It deletes none but its own. */}}
+  verbs: [get, delete]
+  {{- end }}
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:deploymentconfig-controller") }}
 ---
@@ -49,3 +65,4 @@ rules:
 - apiGroups: [apps.scalebridge.dev{{ if .Values.serveOpenShiftGroup }}, apps.openshift.io{{ end }}]
   resources: [deploymentconfigs, deploymentconfigs/scale, deploymentconfigs/instantiate, deploymentconfigs/rollback]
   verbs: [create, update, patch, delete, deletecollection]
+{{- end }}

@@ -27,7 +27,7 @@ metadata:
   labels:
     {{- include "scalebridge.labels" . | nindent 4 }}
 rules:
-# The windows and debts of the workloads that are guarded in place.
+# The windows and debts of the workloads that are guarded in place, and the identity of the store.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, delete]

@@ -1,9 +1,9 @@
+{{- if include "scalebridge.api" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: scalebridge:policy-parameters
-  labels:
-    {{- include "scalebridge.labels" . | nindent 4 }}
+  {{- include "scalebridge.partMetadata" . | nindent 2 }}
 rules:
 {{- range $name, $access := mergeOverwrite (.Files.Get "built-in-policy-parameters.yaml" | fromYaml) (.Values.policyParameters | default dict) }}
 {{- if eq $access "Read" }}
@@ -17,3 +17,4 @@ rules:
 {{- end }}
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:policy-parameters") }}
+{{- end }}

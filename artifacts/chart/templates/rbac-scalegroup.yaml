@@ -1,10 +1,10 @@
+{{- if include "scalebridge.api" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: scalebridge:member-clusters
   namespace: {{ .Release.Namespace }}
-  labels:
-    {{- include "scalebridge.labels" . | nindent 4 }}
+  {{- include "scalebridge.partMetadata" . | nindent 2 }}
 rules:
 # The kubeconfigs of member clusters.
 - apiGroups: [""]
@@ -36,3 +36,4 @@ rules:
 - apiGroups: [scalebridge.dev]
   resources: [scalegroups, scalegroups/scale]
   verbs: [create, update, patch, delete, deletecollection]
+{{- end }}

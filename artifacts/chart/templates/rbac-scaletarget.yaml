@@ -1,3 +1,4 @@
+{{- $api := include "scalebridge.api" . -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -14,7 +15,10 @@ aggregationRule:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: scalebridge:built-in-targets
+  {{- /* With two names, a server that still has the API keeps its rights while one without it is refused. */}}
+  name: scalebridge:{{ if $api }}built-in{{ else }}in-place{{ end }}-targets
+  annotations:
+    {{- include "scalebridge.pruneLast" . | nindent 4 }}
   labels:
     {{- include "scalebridge.labels" . | nindent 4 }}
     scalebridge.dev/aggregate-to-targets: "true"
@@ -22,10 +26,11 @@ rules:
 {{- range $name, $access := mergeOverwrite (.Files.Get "built-in-targets.yaml" | fromYaml) .Values.targets }}
 {{- $resource := splitList "." $name | first }}
 {{- $group := splitList "." $name | rest | join "." }}
+{{- if and (eq $group "apps.scalebridge.dev") (not (include "scalebridge.deploymentConfigs" $)) }}{{ continue }}{{ end }}
 {{- if ne $access "None" }}
 - apiGroups: [{{ quote $group }}]
   resources: [{{ $resource }}]
-  verbs: [get, list, watch{{ if eq $access "Patch" }}, patch{{ end }}]
+  verbs: [get{{ if $api }}, list, watch{{ if eq $access "Patch" }}, patch{{ end }}{{ end }}]
 {{- end }}
 {{- if has $access (list "Patch" "Scale") }}
 - apiGroups: [{{ quote $group }}]
@@ -33,6 +38,7 @@ rules:
   verbs: [get, update]
 {{- end }}
 {{- end }}
+{{- if $api }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -60,3 +66,4 @@ rules:
 - apiGroups: [scalebridge.dev]
   resources: [scaletargets/scale]
   verbs: [update, patch]
+{{- end }}

@@ -20,30 +20,10 @@ rules:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
-# Admission: namespace lifecycle, webhooks, policies and quota.
+# The server reads the labels of namespaces, counts pods, finds their autoscalers and reports Events.
 - apiGroups: [""]
-  resources: [namespaces, resourcequotas]
+  resources: [namespaces]
   verbs: [get, list, watch]
-- apiGroups: [""]
-  resources: [resourcequotas/status]
-  verbs: [update]
-- apiGroups: [admissionregistration.k8s.io]
-  resources:
-  - mutatingwebhookconfigurations
-  - validatingwebhookconfigurations
-  - mutatingadmissionpolicies
-  - mutatingadmissionpolicybindings
-  - validatingadmissionpolicies
-  - validatingadmissionpolicybindings
-  verbs: [list, watch]
-# Priority and fairness.
-- apiGroups: [flowcontrol.apiserver.k8s.io]
-  resources: [flowschemas, prioritylevelconfigurations]
-  verbs: [list, watch]
-- apiGroups: [flowcontrol.apiserver.k8s.io]
-  resources: [flowschemas/status]
-  verbs: [patch]
-# Every kind counts pods, finds its autoscalers and reports Events.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
@@ -53,27 +33,13 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Registration: the CA bundle of the server's own objects, and the OpenShift group where it is free.
-- apiGroups: [apiregistration.k8s.io]
-  resources: [apiservices]
-  resourceNames: [v1.scalebridge.dev, v1.apps.scalebridge.dev]
-  verbs: [get{{ if not .Values.tls.existingSecret }}, patch{{ end }}]
-- apiGroups: [apiregistration.k8s.io]
-  resources: [apiservices]
-  resourceNames: [v1.apps.openshift.io]
-  {{- if .Values.serveOpenShiftGroup }}
-  verbs: [get, create, patch]
-  {{- else if or (.Capabilities.APIVersions.Has "config.openshift.io/v1") (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
-  verbs: [get]
-  {{- else }}
-  {{- /* Argo CD cannot look up whether the server has a registration to withdraw. It deletes none but its own. */}}
-  verbs: [get, delete]
-  {{- end }}
-# The CA bundle again, and the webhook for the targets whose external changes are reverted.
+{{- if or (include "scalebridge.api" .) (not .Values.tls.existingSecret) }}
+# The CA bundle, and the webhook for the targets whose external changes are reverted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [scalebridge]
   verbs: [get, update]
+{{- end }}
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:server") }}
 ---
@@ -92,14 +58,6 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [scalebridge]
-  verbs: [get, update]
-# The identity of the store.
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [create]
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [scalebridge-store]
   verbs: [get, update]
 {{- if not .Values.tls.existingSecret }}
 # The server's own CA and certificate.

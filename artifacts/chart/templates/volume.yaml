@@ -1,4 +1,4 @@
-{{- if not (or .Values.etcd.servers .Values.persistence.existingClaim) }}
+{{- if and (include "scalebridge.embeddedEtcd" .) (not .Values.persistence.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -10,6 +10,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
+{{- if include "scalebridge.deploymentConfigs" . }}
 - name: hpa-ref.scalebridge.dev
   admissionReviewVersions: [v1]
   clientConfig:
@@ -31,9 +32,10 @@ webhooks:
       object.?spec.?scaleTargetRef.?apiVersion.orValue('').matches(
         object.?spec.?scaleTargetRef.?kind.orValue('') == 'DeploymentConfig' ? '^((apps|extensions)?/)?[^/]*$' : '^((extensions)?/)?[^/]*$')
       && object.?spec.?scaleTargetRef.?kind.orValue('') in ['DeploymentConfig', 'Deployment', 'ReplicaSet']
+{{- end }}
 {{- /* The server's own kinds are protected as they are served. */}}
 {{- $ours := list "scalebridge.dev" "apps.scalebridge.dev" }}
-{{- if .Values.serveOpenShiftGroup }}{{ $ours = append $ours "apps.openshift.io" }}{{ end }}
+{{- if include "scalebridge.openShiftGroup" . }}{{ $ours = append $ours "apps.openshift.io" }}{{ end }}
 {{- $self := printf "system:serviceaccount:%s:scalebridge" .Release.Namespace }}
 - name: guard.scalebridge.dev
   admissionReviewVersions: [v1]

@@ -55,13 +55,3 @@ func (r *Registrar) RegisterOpenShiftGroup(ctx context.Context) error {
 	_, err = r.APIServices.Patch(ctx, wanted.Name, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: name, Force: ptr.To(current != nil)})
 	return err
 }
-
-// WithdrawOpenShiftGroup removes the group's APIService if it is this server's. Left behind, it
-// would be unavailable, and no namespace could be deleted.
-func (r *Registrar) WithdrawOpenShiftGroup(ctx context.Context) error {
-	current, err := r.get(ctx, openShiftAPIService)
-	if err != nil || !r.owns(current) {
-		return err
-	}
-	return r.APIServices.Delete(ctx, current.Name, *metav1.NewRVDeletionPrecondition(current.ResourceVersion))
-}

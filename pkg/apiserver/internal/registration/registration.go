@@ -19,16 +19,14 @@ import (
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
-	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
 const (
 	// name is that of the Service, of the webhook configuration, and of the field manager.
 	name = "scalebridge"
 
-	scalebridgeAPIService = "v1." + scalebridge.GroupName
-	appsAPIService        = "v1." + apps.GroupName
-	openShiftAPIService   = "v1." + apps.OpenShiftGroupName
+	appsAPIService      = "v1." + apps.GroupName
+	openShiftAPIService = "v1." + apps.OpenShiftGroupName
 )
 
 // Registrar tends the registrations of the server whose Service is in Namespace.
@@ -36,6 +34,8 @@ type Registrar struct {
 	APIServices apiregistrationclient.APIServiceInterface
 	Webhooks    admissionclient.MutatingWebhookConfigurationInterface
 	Namespace   string
+	// Groups are those whose APIServices may lead to the server. It has no right on others.
+	Groups []string
 }
 
 // Host is the name that the host cluster expects in the server's certificate.
@@ -44,8 +44,8 @@ func (r *Registrar) Host() string { return name + "." + r.Namespace + ".svc" }
 // PublishCABundle puts a bundle into each of the server's registrations that exists.
 func (r *Registrar) PublishCABundle(ctx context.Context, bundle []byte) error {
 	errs := []error{retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToWebhooks(ctx, bundle) })}
-	for _, apiService := range []string{scalebridgeAPIService, appsAPIService, openShiftAPIService} {
-		errs = append(errs, retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToAPIService(ctx, apiService, bundle) }))
+	for _, group := range r.Groups {
+		errs = append(errs, retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToAPIService(ctx, "v1."+group, bundle) }))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("publishing the CA bundle: %w", err)
@@ -116,6 +116,16 @@ func (r *Registrar) publishToWebhooks(ctx context.Context, bundle []byte) error 
 		_, err = r.Webhooks.Update(ctx, configuration, metav1.UpdateOptions{FieldManager: name})
 	}
 	return err
+}
+
+// Withdraw removes a group's APIService if it is this server's. Left behind, it
+// would be unavailable, and no namespace could be deleted.
+func (r *Registrar) Withdraw(ctx context.Context, group string) error {
+	current, err := r.get(ctx, "v1."+group)
+	if err != nil || !r.owns(current) {
+		return err
+	}
+	return r.APIServices.Delete(ctx, current.Name, *metav1.NewRVDeletionPrecondition(current.ResourceVersion))
 }
 
 // get returns nil for an APIService that does not exist.

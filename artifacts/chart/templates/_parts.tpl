@@ -1,0 +1,69 @@
+{{/* Each of these is "true" or empty. A value may be absent, as after --reuse-values from an older chart. */}}
+
+{{- define "scalebridge.api" -}}
+{{ if ne (toString (.Values.api).enabled) "false" }}true{{ end }}
+{{- end }}
+
+{{- define "scalebridge.deploymentConfigs" -}}
+{{ if ne (toString (.Values.deploymentConfigs).enabled) "false" }}{{ include "scalebridge.api" . }}{{ end }}
+{{- end }}
+
+{{- define "scalebridge.openShiftGroup" -}}
+{{ if .Values.serveOpenShiftGroup }}{{ include "scalebridge.deploymentConfigs" . }}{{ end }}
+{{- end }}
+
+{{- define "scalebridge.externalEtcd" -}}
+{{ if .Values.etcd.servers }}{{ include "scalebridge.api" . }}{{ end }}
+{{- end }}
+
+{{- define "scalebridge.embeddedEtcd" -}}
+{{ if not .Values.etcd.servers }}{{ include "scalebridge.api" . }}{{ end }}
+{{- end }}
+
+{{/*
+The annotation of what goes with a part. Argo CD cannot look up a part's objects, but the server
+does as it starts. So the part is pruned only once a server without it has become ready.
+*/}}
+{{- define "scalebridge.pruneLast" -}}
+argocd.argoproj.io/sync-options: PruneLast=true
+{{- end }}
+
+{{/* The labels and annotations of what goes with a part. */}}
+{{- define "scalebridge.partMetadata" -}}
+labels:
+  {{- include "scalebridge.labels" . | nindent 2 }}
+annotations:
+  {{- include "scalebridge.pruneLast" . | nindent 2 }}
+{{- end }}
+
+{{/* Names one thing that needs a group which is still registered, or nothing. Takes (list GROUP KIND...). */}}
+{{- define "scalebridge.dependent" -}}
+{{- $version := printf "%s/v1" (first .) }}
+{{- $kinds := rest . }}
+{{- $found := "" }}
+{{- with lookup "apiregistration.k8s.io/v1" "APIService" "" (print "v1." (first .)) }}
+  {{- /* The host knows of these even while the server is down. */}}
+  {{- range (lookup "autoscaling/v2" "HorizontalPodAutoscaler" "" "").items }}
+    {{- if eq (toString .spec.scaleTargetRef.apiVersion) $version }}
+      {{- $found = printf "HorizontalPodAutoscaler %s/%s" .metadata.namespace .metadata.name }}
+    {{- end }}
+  {{- end }}
+  {{- range $rc := (lookup "v1" "ReplicationController" "" "").items }}
+    {{- range .metadata.ownerReferences }}
+      {{- if eq .apiVersion $version }}
+        {{- $found = printf "%s %s/%s" .kind $rc.metadata.namespace .name }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- range (.status).conditions }}
+    {{- if and (eq .type "Available") (eq .status "True") }}
+      {{- range $kind := $kinds }}
+        {{- range (lookup $version $kind "" "").items }}
+          {{- $found = printf "%s %s/%s" $kind .metadata.namespace .metadata.name }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $found }}
+{{- end }}
