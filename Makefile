@@ -46,10 +46,10 @@ test-race-server: ## Run the main job, the contract and the guard against a serv
 	if compgen -G 'bin/race/report.*' >/dev/null; then cat bin/race/report.*; echo "the server has a data race" >&2; exit 1; fi; \
 	exit $$status
 
-test-matrix: ## Run the main job on each of KUBE_VERSIONS (1.30 1.34 1.37)
+test-matrix: ## Run the main job, and the labels' own, on each of KUBE_VERSIONS (1.30 1.34 1.37)
 	@for version in $(KUBE_VERSIONS); do \
 		echo "==> Kubernetes $$version"; \
-		KUBE_VERSION=$$version $(E2E) -run '^TestMainJob' ./test/e2e; \
+		KUBE_VERSION=$$version $(E2E) -run '^Test(MainJob|TheLabelLeavesNothing|WhoeverMeansACount|ALabelThatComesAfter)' ./test/e2e; \
 	done
 
 bench: ## Measure /scale against its peers; ARGS=-help lists the options
