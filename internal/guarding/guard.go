@@ -38,6 +38,8 @@ type Guard struct {
 
 	Events *events.Reporter
 	Status *Controller
+
+	activity series[activity]
 }
 
 // Verdict is the guard's answer to one write.

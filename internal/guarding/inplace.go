@@ -41,6 +41,7 @@ type InPlace struct {
 	Metadata metadata.Interface
 
 	records *records
+	calls   *calls
 	// unconfirmed has the last write to each target, until its HPA has owned up to it.
 	unconfirmed *utilcache.Expiring
 	// forbidden has the resources whose annotations cannot be read.
@@ -56,7 +57,10 @@ type unconfirmedWrite struct {
 // task that follows them.
 func (p *InPlace) Start(namespace string) (func(context.Context), error) {
 	p.unconfirmed, p.forbidden = utilcache.NewExpiring(), utilcache.NewExpiring()
-	p.records = newRecords(p, namespace)
+	p.records, p.calls = newRecords(p, namespace), newCalls()
+	if err := p.Guard.Autoscalers.OnUpdate(p.noticeMissedCall); err != nil {
+		return nil, err
+	}
 	if err := p.Guard.Autoscalers.OnUpdate(func(_, hpa *autoscalingv2.HorizontalPodAutoscaler) { p.confirm(hpa) }); err != nil {
 		return nil, err
 	}
@@ -111,6 +115,7 @@ func (p *InPlace) subjectOf(ctx context.Context, request *admissionv1.AdmissionR
 	if len(hpas) == 0 || request.SubResource != "scale" || p.Guard.Status.serves(p.Guard.Autoscalers.TargetOf(hpas[0])) {
 		return nil, 0
 	}
+	p.calls.came(p.Guard.Autoscalers.TargetOf(hpas[0]))
 	old, oldErr := scaleclient.Parse(request.OldObject.Raw)
 	scale, err := scaleclient.Parse(request.Object.Raw)
 	if oldErr != nil || err != nil {

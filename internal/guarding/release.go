@@ -139,6 +139,7 @@ func (g *Guard) release(ctx context.Context, s *subject.Subject, from, to int32,
 		g.Events.Warn(s.Kind, s.Object, "ReleaseFailed", fmt.Sprintf("the rollout guard cannot go from %d to %d, so that waits for the HPA's next write: %v", from, to, err))
 	case stored != 0 && stored != from:
 		releasedWrites.WithLabelValues(s.Kind.Kind).Inc()
+		g.count(s.Target(), outcomeReleased, nil)
 		g.Events.Warn(s.Kind, s.Object, "ScaleReleased", fmt.Sprintf("the rollout guard went from %d to %d: %s", from, stored, why))
 	}
 	return err == nil

@@ -44,6 +44,7 @@ func RegisterMetrics() {
 
 // report makes a decision known, once the write has been stored.
 func (g *Guard) report(s *subject.Subject, write guard.Write, decision guard.Decision) {
+	g.countWrite(s.Target(), write, decision)
 	if decision.Outcome == guard.Held || decision.Outcome == guard.WouldHold {
 		heldWrites.WithLabelValues(s.Kind.Kind, string(write.Mode)).Inc()
 		heldReplicas.WithLabelValues(s.Kind.Kind, string(write.Mode)).Add(math.Abs(float64(decision.Excess)))

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
+	"k8s.io/component-base/metrics/legacyregistry"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/internal/keepcount"
@@ -29,6 +30,9 @@ func wireInPlace(ctx context.Context, w *wiring) error {
 		return err
 	}
 	w.tasks = append(w.tasks, followRecords)
+	if err := legacyregistry.CustomRegister(&guarding.Collector{InPlace: w.inPlace}); err != nil {
+		return err
+	}
 
 	w.keeper = &keepcount.Keeper{
 		Namespaces: w.guard.Namespaces, Autoscalers: w.autoscalers, Kinds: w.kinds, ScalePaths: keepcount.NewScalePaths(client), Self: w.ownUser(ctx),
