@@ -31,6 +31,7 @@ var condaKubernetes = map[string]string{
 var programs = map[string]struct{ version, condaPackage, goPackage string }{
 	"oc":            {"4.20.2", "openshift-cli", ""},
 	"helm":          {"4.2.0", "kubernetes-helm", "helm.sh/helm/v4/cmd/helm"},
+	"prometheus":    {"2.34.0", "prometheus", ""},
 	"golangci-lint": {"2.12.2", "golangci-lint", "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 }
 
@@ -62,14 +63,17 @@ func Kubernetes(ctx context.Context, version string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-// Find returns the path of "oc", "helm" or "golangci-lint".
+// Find returns the path of "oc", "helm", "golangci-lint", "prometheus" or "promtool".
 func Find(ctx context.Context, name string) (string, error) {
 	program, ok := programs[name]
-	if !ok {
-		return "", fmt.Errorf("unknown tool %q: use oc, helm or golangci-lint", name)
+	if !ok && name != "promtool" {
+		return "", fmt.Errorf("unknown tool %q: use oc, helm, golangci-lint, prometheus or promtool", name)
 	}
 	if dir := os.Getenv("KUBE_BIN_DIR"); dir != "" && exists(filepath.Join(dir, name)) {
 		return filepath.Abs(filepath.Join(dir, name))
+	}
+	if !ok {
+		return promtool(ctx)
 	}
 	id := name + "-" + program.version
 	sources := []source{fromConda(id, program.condaPackage+"="+program.version)}
