@@ -1,4 +1,5 @@
 # Prometheus alert rules. Load this file as it is, or set monitoring.prometheusRule.
+# It suits every install: without the API, the rules about it have no series to fire on.
 groups:
 - name: scalebridge
   rules:
@@ -10,6 +11,18 @@ groups:
     annotations:
       summary: The APIService {{ $labels.name }} is unavailable.
       description: Its autoscalers stand still, and no namespace can be deleted. Check the server's pods and etcd.
+      runbook_url: docs/troubleshooting.md#the-apiservice-is-not-available
+  - alert: ScalebridgeDown
+    # Each replica reports its certificate. Where there is an APIService, the rule above knows better.
+    expr: |
+      absent(scalebridge_serving_certificate_expiration_timestamp_seconds)
+        unless on () aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: No replica of Scalebridge can be scraped.
+      description: While it is down, rollouts are not guarded and applies reset counts. Check the server's pods.
+      runbook_url: docs/troubleshooting.md#the-server-does-not-start
   - alert: ScalebridgeScaleRequestsFailing
     expr: |
       sum by (kind) (rate(scalebridge_scale_requests_total{outcome=~"unavailable|error"}[5m]))
@@ -34,11 +47,29 @@ groups:
       summary: ScaleGroup {{ $labels.namespace }}/{{ $labels.name }} has members that cannot be read.
       description: They keep their last known counts. The group's status.members says why.
   - alert: ScalebridgeGuardUnchecked
-    expr: sum by (kind) (increase(scalebridge_guard_skipped_writes_total[10m])) > 0
+    # A series that begins at 1 shows no increase, hence the second half.
+    expr: |
+      sum by (kind, namespace, name) (
+        increase(scalebridge_guard_workload_writes_total{outcome="unchecked"}[10m]) > 0
+        or (scalebridge_guard_workload_writes_total{outcome="unchecked"} > 0
+          unless last_over_time(scalebridge_guard_workload_writes_total{outcome="unchecked"}[5m] offset 10m)))
     labels: {severity: warning}
     annotations:
-      summary: The rollout guard lets writes to a {{ $labels.kind }} through unchecked.
+      summary: The rollout guard lets writes to {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} through unchecked.
       description: It has had no metrics for 30 seconds, or finds no HPA. The Event GuardSkipped says which.
+      runbook_url: docs/troubleshooting.md#writes-go-through-unchecked
+  - alert: ScalebridgeWebhookNotCalled
+    # Only one replica is called for a write, so all of them must have missed the same workload's.
+    expr: |
+      count by (namespace) (
+        count by (kind, namespace, name) (scalebridge_guard_workload_uncalled_rescales{namespace!="_other"})
+          >= scalar(count(scalebridge_serving_certificate_expiration_timestamp_seconds)))
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Namespace {{ $labels.namespace }} is labelled, but the guard's webhook is not called.
+      description: HPAs have rescaled {{ $value }} of its workloads unguarded.
+      runbook_url: docs/troubleshooting.md#the-webhook-is-not-called
   - alert: ScalebridgeCertificateExpiring
     expr: min(scalebridge_serving_certificate_expiration_timestamp_seconds) - time() < 14 * 86400
     for: 1h

@@ -84,10 +84,14 @@ networkPolicy:
   # Egress rules, which must allow kube-apiserver, and any external etcd or member cluster. With none, all is allowed.
   egress: []
 
-# Both need the Prometheus Operator's CRDs.
 monitoring:
+  # These two need the Prometheus Operator's CRDs.
   serviceMonitor: false
   prometheusRule: false
+  # The URL of your copy of this repository. Each alert's runbook_url is docs/troubleshooting.md under it.
+  runbookBaseURL: ""
+  # Ships dashboard.json in a ConfigMap, with the label that Grafana's sidecar looks for.
+  dashboard: false
   labels: {}
 
 resources:

@@ -45,5 +45,26 @@ metadata:
   labels:
     {{- toYaml $labels | nindent 4 }}
 spec:
-  {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+  {{- $alerts := .Files.Get "alerts.yaml" | fromYaml }}
+  {{- with $base := .Values.monitoring.runbookBaseURL }}
+  {{- range (first $alerts.groups).rules }}
+  {{- if .annotations.runbook_url }}
+  {{- $_ := set .annotations "runbook_url" (printf "%s/%s" (trimSuffix "/" $base) .annotations.runbook_url) }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- toYaml $alerts | nindent 2 }}
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: scalebridge-dashboard
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- merge (dict) $labels (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+data:
+  scalebridge.json: |
+    {{- .Files.Get "dashboard.json" | trim | nindent 4 }}
 {{- end }}

@@ -1,0 +1,131 @@
+# Cases for `promtool test rules`. Each lists every alert that fires.
+rule_files: [../../../artifacts/chart/alerts.yaml]
+evaluation_interval: 1m
+tests:
+- name: at rest
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="a",kind="_other",namespace="_other",name="_other"}', values: 0+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="_other",namespace="_other",name="_other"}', values: 0+0x40}
+  promql_expr_test:
+  - {expr: &firing 'count by (alertname, kind, namespace, name) (ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: []}
+- name: the only replica is not called
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="a",kind="Deployment",namespace="shop",name="web"}', values: 1+1x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 4m, exp_samples: []}
+  - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="ScalebridgeWebhookNotCalled",namespace="shop"}', value: 1}]}
+- name: neither replica is called, until one is
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="a",kind="Deployment",namespace="shop",name="web"}', values: 1+1x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="Deployment",namespace="shop",name="web"}', values: 1+1x9 stale}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="ScalebridgeWebhookNotCalled",namespace="shop"}', value: 1}]}
+  - {expr: *firing, eval_time: 11m, exp_samples: []}
+- name: one replica gets every call
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="Deployment",namespace="shop",name="web"}', values: 1+1x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: each replica gets the calls for another workload
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="a",kind="Deployment",namespace="shop",name="web"}', values: 1+1x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="Deployment",namespace="shop",name="api"}', values: 1+1x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: the replica that was called is replaced
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x5 stale}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="c"}', values: _x8 9999999+0x30}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="Deployment",namespace="shop",name="web"}', values: 1+1x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 9m, exp_samples: []}
+  - {expr: *firing, eval_time: 12m, exp_samples: []}
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: workloads past the limit cannot be told apart
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="a",kind="_other",namespace="_other",name="_other"}', values: 1+1x40}
+  - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="_other",namespace="_other",name="_other"}', values: 1+1x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: a workload's first write is unchecked
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_writes_total{pod="a",kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', values: _x15 1+0x25}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 14m, exp_samples: []}
+  - {expr: *firing, eval_time: 16m, exp_samples: [{labels: '{alertname="ScalebridgeGuardUnchecked",kind="Deployment",namespace="shop",name="web"}', value: 1}]}
+  - {expr: *firing, eval_time: 27m, exp_samples: []}
+- name: a later write is unchecked, on one of two replicas
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_writes_total{pod="a",kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', values: 0+0x40}
+  - {series: 'scalebridge_guard_workload_writes_total{pod="b",kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', values: 0+0x15 1+0x24}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 14m, exp_samples: []}
+  - {expr: *firing, eval_time: 17m, exp_samples: [{labels: '{alertname="ScalebridgeGuardUnchecked",kind="Deployment",namespace="shop",name="web"}', value: 1}]}
+  - {expr: *firing, eval_time: 28m, exp_samples: []}
+- name: a scrape fails long after an unchecked write
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_writes_total{pod="a",kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', values: 1+0x14 stale 1+0x24}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 25m, exp_samples: []}
+- name: writes are held
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_guard_workload_writes_total{pod="a",kind="Deployment",namespace="shop",name="web",outcome="held"}', values: 1+4x40}
+  - {series: 'scalebridge_guard_workload_writes_total{pod="a",kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', values: 0+0x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: without the API, one replica is down
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x5 stale}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: without the API, both replicas are down
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x5 stale}
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x5 stale}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 9m, exp_samples: []}
+  - {expr: *firing, eval_time: 12m, exp_samples: [{labels: '{alertname="ScalebridgeDown"}', value: 1}]}
+- name: with the API, the server is down
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x5 stale}
+  - {series: 'aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}', values: 0+0x5 1+0x34}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ScalebridgeUnavailable",name="v1.scalebridge.dev"}', value: 1}]}
+- name: with the API, the server is not scraped
+  interval: 1m
+  input_series:
+  - {series: 'aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}', values: 0+0x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
