@@ -140,9 +140,11 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 		case !known, given && wanted == live, !c.keeps(live):
 		case c.target == nil && (!isApply || given && wanted == 0 && c.isExplicit(&next, after, applier)):
 		default:
-			op, pointer, value := after.Write(live)
-			if !slices.ContainsFunc(mutation.Patch, func(o webhook.Operation) bool { return o.Path == pointer }) {
-				mutation.Patch = append(mutation.Patch, webhook.Operation{Op: op, Path: pointer, Value: value})
+			writes, err := after.Writes(live)
+			if err == nil && !slices.ContainsFunc(mutation.Patch, func(o webhook.Operation) bool { return o.Path == writes[0].Path }) {
+				for _, write := range writes {
+					mutation.Patch = append(mutation.Patch, webhook.Operation(write))
+				}
 				mutation.Warnings = append(mutation.Warnings, c.warning(after.String(), live))
 			}
 		}

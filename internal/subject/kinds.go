@@ -107,7 +107,7 @@ func ofConfig(config *apps.DeploymentConfig) *Subject {
 func ofTarget(target *scalebridge.ScaleTarget) *Subject {
 	status := &target.Status
 	return &Subject{
-		Kind: ScaleTarget, Object: &target.ObjectMeta, History: status.History,
+		Kind: ScaleTarget, Object: &target.ObjectMeta, History: status.History, PodsPerReplica: status.PodsPerReplica,
 		Replicas: ptr.Deref(status.DesiredReplicas, 0), StatusReplicas: ptr.Deref(status.Replicas, 0), Selector: parseSelector(status.Selector),
 		Rollout: Rollout{
 			Mode: target.Spec.RolloutGuard, RevisionLabels: status.RevisionLabels,

@@ -34,7 +34,9 @@ type Subject struct {
 
 	// Replicas is the desired count, and StatusReplicas the number that exist.
 	Replicas, StatusReplicas int32
-	// Selector matches one pod per replica. It is nil while that is not known, and never empty.
+	// PodsPerReplica is the number of selected pods for each 1 of the count. 0 stands for 1.
+	PodsPerReplica int32
+	// Selector matches the pods of the replicas. It is nil while that is not known, and never empty.
 	Selector labels.Selector
 	// Limits are the rules for changing the count.
 	Limits bounds.Limits
@@ -68,7 +70,7 @@ func (s *Subject) Target() autoscalers.Target {
 // Workload returns the subject as the rules of the guard take it, given the pods that it selects.
 func (s *Subject) Workload(pods []*corev1.Pod) guard.Workload {
 	w := guard.Workload{
-		Replicas: s.Replicas, Observed: s.StatusReplicas, Pods: pods, Time: time.Now(),
+		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: pods, Time: time.Now(),
 		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
 	}
 	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {

@@ -8,6 +8,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/limits"
 	"scalebridge.dev/scalebridge/internal/memo"
+	"scalebridge.dev/scalebridge/internal/plainnumbers"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/drain"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/frontproxy"
@@ -39,6 +40,7 @@ func (w *wiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Con
 		{o.serveAPI, func(next http.Handler) http.Handler {
 			return settingsheader.Filter(next, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
 		}},
+		{o.serveAPI, plainnumbers.Filter},
 		{o.serveAPI, memo.WithAnswers},
 		{o.serveAPI, func(next http.Handler) http.Handler { return w.api.requests.Filter(next) }},
 		{o.serveAPI, func(next http.Handler) http.Handler { return w.api.store.Filter(next, c.Serializer) }},

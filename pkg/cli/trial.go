@@ -50,7 +50,7 @@ type trialWrite struct {
 }
 
 func runTrial(object *unstructured.Unstructured, profile *scalebridgev1.ScaleProfile, component string, requested *int32) (*trial, error) {
-	compiled, errs := mapping.Compile(profile.Spec.Mapping, field.NewPath("spec", "mapping"))
+	compiled, errs := mapping.Compile(mapping.OfProfile(&profile.Spec, component), field.NewPath("spec", "mapping"))
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("profile %s: %w", profile.Name, errs.ToAggregate())
 	}

@@ -55,7 +55,7 @@ func (i Identities) Of(ref Ref) (_ Identity, resolved bool) {
 func (i Identities) sourceOf(target *scalebridgev1.ScaleTarget) string {
 	var base scalebridgev1.Mapping
 	if profile, err := i.Profiles.Get(target.Spec.Profile); err == nil {
-		base = profile.Spec.Mapping
+		base = mapping.OfProfile(&profile.Spec, target.Spec.Component)
 	}
 	effective := mapping.Override(base, target.Spec.Mapping)
 	if effective.ReplicasPath == ".spec.replicas" {

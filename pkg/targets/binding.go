@@ -21,7 +21,9 @@ type binding struct {
 	client  *Client
 	target  *scalebridgev1.ScaleTarget
 	mapping *mapping.Mapping
-	kind    kinds.Kind
+	// assumesZero is set if nothing but spec.initialReplicas gives an absent count a meaning.
+	assumesZero bool
+	kind        kinds.Kind
 	// watch is nil until the Client runs.
 	watch *kindWatch
 }
@@ -30,11 +32,11 @@ type binding struct {
 var errMoved = errors.New("the target's kind has moved to another version")
 
 func (c *Client) bind(ctx context.Context, target *scalebridgev1.ScaleTarget) (*binding, error) {
-	m, err := c.mappings.of(ctx, &target.Spec)
+	m, assumesZero, err := c.mappings.of(ctx, &target.Spec)
 	if err != nil {
 		return nil, err
 	}
-	b := &binding{client: c, target: target, mapping: m}
+	b := &binding{client: c, target: target, mapping: m, assumesZero: assumesZero}
 	return b, b.use(c.kinds.Resolve(ctx, KindOf(target.Spec.TargetRef)))
 }
 

@@ -27,23 +27,26 @@ func newMappings(client scalebridgeclient.ScaleProfileInterface, profiles lister
 	return &mappings{client: client, profiles: profiles, compiled: lru.New(compiledMappings)}
 }
 
-// of returns the mapping in force for a spec.
-func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (*mapping.Mapping, error) {
+// of returns the mapping in force for a spec. For the sake of initialReplicas, it may take an absent count for 0.
+func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (_ *mapping.Mapping, assumesZero bool, _ error) {
 	base, err := m.ofProfile(ctx, spec)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	effective := mapping.Override(base, spec.Mapping)
+	if assumesZero = spec.InitialReplicas != nil && effective.ReplicasPath != "" && effective.DefaultReplicas == ""; assumesZero {
+		effective.DefaultReplicas = "0"
+	}
 	key := mapping.Key(effective)
 	if known, ok := m.compiled.Get(key); ok {
-		return known.(*mapping.Mapping), nil
+		return known.(*mapping.Mapping), assumesZero, nil
 	}
 	compiled, errs := mapping.Compile(effective, nil)
 	if len(errs) > 0 {
-		return nil, notReadyf(reasonMappingFailed, "the mapping does not compile: %v", errs.ToAggregate())
+		return nil, false, notReadyf(reasonMappingFailed, "the mapping does not compile: %v", errs.ToAggregate())
 	}
 	m.compiled.Add(key, compiled)
-	return compiled, nil
+	return compiled, assumesZero, nil
 }
 
 func (m *mappings) ofProfile(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (scalebridgev1.Mapping, error) {
@@ -65,5 +68,5 @@ func (m *mappings) ofProfile(ctx context.Context, spec *scalebridgev1.ScaleTarge
 		return scalebridgev1.Mapping{}, notReadyf(reasonProfileMismatch, "ScaleProfile %q describes the kind %s of the group %q, not %s; change spec.profile",
 			spec.Profile, profile.Spec.Kind, profile.Spec.Group, kind.GroupKind())
 	}
-	return profile.Spec.Mapping, nil
+	return mapping.OfProfile(&profile.Spec, spec.Component), nil
 }

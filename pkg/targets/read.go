@@ -1,8 +1,10 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,12 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/scaleclient"
 	"scalebridge.dev/scalebridge/internal/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
+	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
 // View is a ScaleTarget's count at one moment.
@@ -29,7 +33,13 @@ type View struct {
 	Limits         bounds.Limits
 	RevisionLabels []string
 	ReadOnly       bool
+	// PodsPerReplica is the number of selected pods for each 1 of the count.
+	PodsPerReplica int32
+	// Unset is true if the target has left its count to someone else, so that Replicas is the observed count.
+	Unset bool
 
+	// reading is in the ScaleTarget's unit.
+	reading    *mapping.Reading
 	binding    *binding
 	evaluation *evaluation
 	cached     bool
@@ -52,8 +62,14 @@ func (v *View) Source() scalebridgev1.CountSource {
 	} else if v.ReadOnly {
 		source.Field = "replicasExpression"
 	}
+	if step := v.reading.Step(); step > 1 {
+		source.Field += fmt.Sprintf(" * %d", step)
+	}
 	return source
 }
+
+// Blank reports whether the target's count is absent or 0, whatever its operator makes of that.
+func (v *View) Blank() bool { return v.reading.Blank }
 
 // Refresh reads the target again, from the host.
 func (v *View) Refresh(ctx context.Context) (*View, error) { return v.binding.readLive(ctx) }
@@ -111,7 +127,8 @@ func (b *binding) fetch(ctx context.Context) (*View, error) {
 			return nil, b.explain(ctx, err, false)
 		}
 	}
-	if b.mapping.UsesOwnScale() {
+	// The evaluation tells of a component that does not exist, which says more than a missing subresource.
+	if b.mapping.UsesOwnScale() && b.mapping.CheckComponent(obj, b.target.Spec.Component) == nil {
 		if own, err = scaleclient.Get(ctx, b.resource(), b.name().Name); err != nil {
 			// The host checks the right to a subresource before it finds that there is none.
 			if apierrors.IsForbidden(err) && !b.kind.HasScale {
@@ -151,7 +168,7 @@ func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Sc
 		e.err = notReadyf(reasonMappingFailed, "%s: %v", b, e.err)
 	}
 	// The version is that of whatever a write would replace.
-	if b.mapping.UsesOwnCount() {
+	if own != nil && b.mapping.UsesOwnCount() {
 		e.uid, e.version = string(own.UID), own.ResourceVersion
 	} else {
 		e.uid, e.version = string(obj.GetUID()), obj.GetResourceVersion()
@@ -163,23 +180,34 @@ func (b *binding) view(e *evaluation, cached bool) (*View, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
+	spec, status := &b.target.Spec, &b.target.Status
+	reading, limits := e.reading.InUnit(spec.Unit), subject.Limits(b.target)
+	// It is empty if the profile came after the ScaleTarget.
+	limits.DenyScaleDown = cmp.Or(spec.ScaleDown, b.mapping.ScaleDown()) == scalebridgev1.ScaleDownDeny
 	v := &View{
 		UID:            e.uid,
-		Replicas:       e.reading.Replicas,
-		Selector:       e.reading.Selector,
-		Limits:         e.reading.Limits(subject.Limits(b.target)),
-		RevisionLabels: b.mapping.RevisionLabels(),
+		Replicas:       reading.Replicas,
+		Selector:       reading.Selector,
+		Limits:         reading.Limits(limits),
+		RevisionLabels: b.mapping.RevisionLabelsOf(spec.Component),
 		ReadOnly:       b.mapping.ReadOnly(),
-		binding:        b, evaluation: e, cached: cached,
+		PodsPerReplica: reading.PodsPerReplica,
+		Unset:          reading.Unset,
+		reading:        reading, binding: b, evaluation: e, cached: cached,
 	}
-	if e.reading.StatusReplicas != nil {
-		v.StatusReplicas = *e.reading.StatusReplicas
-		return v, nil
+	if b.assumesZero && reading.Absent && status.LastWrittenReplicas != nil && ptr.Equal(status.Source, new(v.Source())) {
+		return nil, notReadyf(reasonMappingFailed, "%s: %s has been removed, and spec.initialReplicas is written only once; set the count in the target, or mapping.defaultReplicas", b, reading.Location)
 	}
-	selected, err := b.client.pods.Select(b.target.Namespace, v.Selector)
-	if err != nil {
-		return nil, notReadyf(reasonUnreachable, "cannot count the pods of %s: %v", b, err)
+	var live int32
+	if reading.StatusReplicas == nil {
+		selected, err := b.client.pods.Select(b.target.Namespace, v.Selector)
+		if err != nil {
+			return nil, notReadyf(reasonUnreachable, "cannot count the pods of %s: %v", b, err)
+		}
+		live = pods.CountLive(selected)
 	}
-	v.StatusReplicas = pods.CountLive(selected)
+	if v.StatusReplicas = reading.Observed(live); v.Unset {
+		v.Replicas = v.Limits.RoundUp(v.StatusReplicas)
+	}
 	return v, nil
 }

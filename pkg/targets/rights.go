@@ -3,6 +3,7 @@ package targets
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -104,13 +105,16 @@ func (b *binding) missingPermission(action string) error {
 	rule := func(resource, verbs string) string {
 		return fmt.Sprintf("{apiGroups: [%q], resources: [%q], verbs: [%s]}", b.kind.Resource.Group, resource, verbs)
 	}
-	verbs := "get, list, watch"
+	verbs, access := "get, list, watch", "Read"
 	if !b.mapping.UsesOwnCount() && !b.mapping.ReadOnly() {
-		verbs += ", patch"
+		verbs, access = verbs+", patch", "Patch"
+	} else if b.mapping.UsesOwnScale() {
+		access = "Scale"
 	}
 	rules := rule(b.kind.Resource.Resource, verbs)
 	if b.mapping.UsesOwnScale() {
 		rules += ", " + rule(b.kind.Resource.Resource+"/scale", "get, update")
 	}
-	return notReadyf(reasonMissingPermission, "the server may not %s %s; add a ClusterRole with the label %s=true and the rules [%s]", action, b, aggregationLabel, rules)
+	return notReadyf(reasonMissingPermission, "the server may not %s %s; upgrade the chart with --set 'targets.%s=%s', or add a ClusterRole with the label %s=true and the rules [%s]",
+		action, b, strings.ReplaceAll(b.kind.Resource.GroupResource().String(), ".", `\.`), access, aggregationLabel, rules)
 }

@@ -60,8 +60,8 @@ func (c *Client) Update(ctx context.Context, target *scalebridgev1.ScaleTarget, 
 
 func (b *binding) try(ctx context.Context, view *View, decide func(*View) (int32, error), dryRun bool) (*View, error) {
 	replicas, verdict := decide(view)
-	if verdict == nil && replicas != view.Replicas {
-		return b.write(ctx, view, replicas, dryRun)
+	if verdict == nil && (replicas != view.Replicas || view.Unset) {
+		return b.write(ctx, view, view.reading.Stored(replicas), dryRun)
 	}
 	// A write proves by its preconditions that the view was current. Any other outcome needs a read for that.
 	if view.cached {
@@ -109,6 +109,7 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 			written.Replicas = replicas
 		}
 	}
+	written.Replicas, written.Unset = written.Replicas*view.reading.Step(), false
 	if !dryRun && b.watch != nil {
 		b.watch.observe(b.name(), version, nil)
 	}
@@ -122,7 +123,7 @@ func (b *binding) patch(ctx context.Context, view *View, replicas int32, dryRun 
 	}
 	patch, err := build(replicas)
 	if err != nil {
-		return nil, err
+		return nil, notReadyf(reasonMappingFailed, "%s: %v", b, err)
 	}
 	// Without strict validation, the host would drop a field that the schema lacks and report success.
 	obj, err := b.resource().Patch(ctx, b.name().Name, types.JSONPatchType, patch,
@@ -145,7 +146,7 @@ func (b *binding) putScale(ctx context.Context, view *View, replicas int32, dryR
 
 // explainRefusal passes on what the target has to say, and turns anything else into a NotReadyError.
 func (b *binding) explainRefusal(ctx context.Context, err error) error {
-	if errors.Is(err, errOvertaken) {
+	if _, notReady := errors.AsType[*NotReadyError](err); notReady || errors.Is(err, errOvertaken) {
 		return err
 	}
 	if apierrors.IsForbidden(err) {
@@ -159,9 +160,7 @@ func (b *binding) explainRefusal(ctx context.Context, err error) error {
 	if !ok || apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || refusal.ErrStatus.Code >= http.StatusInternalServerError {
 		return b.explain(ctx, err, b.mapping.UsesOwnCount())
 	}
-	status := refusal.ErrStatus
-	status.Message = fmt.Sprintf("%s refused the write: %s", b, status.Message)
-	return &apierrors.StatusError{ErrStatus: status}
+	return &apierrors.StatusError{ErrStatus: causeFirst(refusal.ErrStatus, b.String())}
 }
 
 func (b *binding) readOnly() error {

@@ -52,6 +52,7 @@ const (
 	ScaleReasonUnchecked ScaleReason = "Unchecked"
 	ScaleReasonExternal  ScaleReason = "External"
 	ScaleReasonReverted  ScaleReason = "Reverted"
+	ScaleReasonInitial   ScaleReason = "Initial"
 )
 
 // ScaleChange is one change of a count.

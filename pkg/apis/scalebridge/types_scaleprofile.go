@@ -14,9 +14,22 @@ type ScaleProfile struct {
 
 // ScaleProfileSpec names a kind and says where its count is.
 type ScaleProfileSpec struct {
-	Group   string
-	Kind    string
-	Mapping Mapping
+	Group    string
+	Kind     string
+	Mapping  Mapping
+	Variants []MappingVariant
+}
+
+// MappingVariant overrides a profile's mapping for some components.
+type MappingVariant struct {
+	Components []string
+	Mapping    Mapping
+}
+
+// FieldValue is a field that is written together with a count.
+type FieldValue struct {
+	Path  string
+	Value string
 }
 
 // Mapping says how to read a Scale out of an object and where to write its count. Expressions are
@@ -30,6 +43,12 @@ type Mapping struct {
 	MinReplicas        string
 	MaxReplicas        string
 	RevisionLabels     []string
+	AlsoSet            []FieldValue
+	EffectiveReplicas  string
+	PodsPerReplica     string
+	AllowedReplicas    string
+	Components         string
+	ScaleDown          ScaleDownPolicy
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

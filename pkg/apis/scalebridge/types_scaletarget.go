@@ -29,7 +29,18 @@ type ScaleTargetSpec struct {
 	ScaleDown       ScaleDownPolicy
 	RolloutGuard    RolloutGuardMode
 	ExternalChanges ExternalChangePolicy
+	Unit            ScaleUnit
+	InitialReplicas *int32
 }
+
+// ScaleUnit is what a Scale counts.
+type ScaleUnit string
+
+// The values of ScaleUnit.
+const (
+	ScaleUnitReplicas ScaleUnit = "Replicas"
+	ScaleUnitPods     ScaleUnit = "Pods"
+)
 
 // ScaleDownPolicy says whether a count may decrease.
 type ScaleDownPolicy string
@@ -69,6 +80,7 @@ type ScaleTargetStatus struct {
 	Replicas            *int32
 	Selector            string
 	RevisionLabels      []string
+	PodsPerReplica      int32
 	LastWrittenReplicas *int32
 	History             []ScaleChange
 	Rollout             *RolloutWindow

@@ -88,7 +88,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 
 	view, err := c.targets.Read(ctx, target)
 	var external *scalebridgev1.ScaleChange
-	if err == nil && isAbout(target, view) && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
+	if err == nil && isAbout(target, view) && !view.Unset && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
 		var wait time.Duration
 		if view, external, wait, err = c.investigate(ctx, target, view); wait > 0 {
 			c.loop.AddAfter(name, wait)
@@ -134,6 +134,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 	if err != nil || time.Now().Before(contest.NextRevert) {
 		return nil
+	}
+	if status.LastWrittenReplicas == nil {
+		return c.start(ctx, target, view)
 	}
 	return c.revert(ctx, target, view)
 }

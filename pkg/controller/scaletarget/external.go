@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -122,24 +121,12 @@ func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarg
 		return nil
 	}
 
-	overtaken := false
-	written, err := c.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
-		if overtaken = current.Replicas != view.Replicas || current.Source() != view.Source(); overtaken {
-			return current.Replicas, nil
-		}
-		return wanted, nil
-	}, false)
-	if err != nil {
-		c.events.Warn(subject.ScaleTarget, target, eventRevertFailed, fmt.Sprintf("cannot put the count back from %d to %d: %v", view.Replicas, wanted, err))
-		return err
-	}
-	if overtaken {
-		return nil
-	}
-	c.events.Warn(subject.ScaleTarget, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
-	defer written.Disown(ctx)
-	return c.status.Record(ctx, target, targetstatus.Write{Source: view.Source(), Change: &scalebridgev1.ScaleChange{
-		Time: metav1.Now().Rfc3339Copy(), User: targets.FieldManager,
-		From: view.Replicas, To: written.Replicas, Requested: *last, Reason: scalebridgev1.ScaleReasonReverted,
-	}})
+	return c.overwrite(ctx, target, view, scalebridgev1.ScaleChange{To: wanted, Requested: *last, Reason: scalebridgev1.ScaleReasonReverted},
+		func(written *targets.View, err error) {
+			if err != nil {
+				c.events.Warn(subject.ScaleTarget, target, eventRevertFailed, fmt.Sprintf("cannot put the count back from %d to %d: %v", view.Replicas, wanted, err))
+				return
+			}
+			c.events.Warn(subject.ScaleTarget, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
+		})
 }

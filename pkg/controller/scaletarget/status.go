@@ -42,6 +42,9 @@ func describeContest(status *scalebridgev1.ScaleTargetStatus, target *scalebridg
 func describeCount(status *scalebridgev1.ScaleTargetStatus, generation int64, view *targets.View) {
 	status.Source, status.DesiredReplicas, status.Replicas = new(view.Source()), &view.Replicas, &view.StatusReplicas
 	status.Selector, status.RevisionLabels = view.Selector.String(), view.RevisionLabels
+	if status.PodsPerReplica = 0; view.PodsPerReplica > 1 {
+		status.PodsPerReplica = view.PodsPerReplica
+	}
 
 	var message string
 	if limits := view.Limits; limits.Crossed() {

@@ -68,12 +68,16 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationscalebridgev1.CountLogApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("CountSource"):
 		return &applyconfigurationscalebridgev1.CountSourceApplyConfiguration{}
+	case scalebridgev1.SchemeGroupVersion.WithKind("FieldValue"):
+		return &applyconfigurationscalebridgev1.FieldValueApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("GroupMember"):
 		return &applyconfigurationscalebridgev1.GroupMemberApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("GroupMemberStatus"):
 		return &applyconfigurationscalebridgev1.GroupMemberStatusApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("Mapping"):
 		return &applyconfigurationscalebridgev1.MappingApplyConfiguration{}
+	case scalebridgev1.SchemeGroupVersion.WithKind("MappingVariant"):
+		return &applyconfigurationscalebridgev1.MappingVariantApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("RolloutWindow"):
 		return &applyconfigurationscalebridgev1.RolloutWindowApplyConfiguration{}
 	case scalebridgev1.SchemeGroupVersion.WithKind("ScaleChange"):

@@ -378,9 +378,11 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		scalebridgev1.AccessGrant{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_AccessGrant(ref),
 		scalebridgev1.CountLog{}.OpenAPIModelName():                    schema_pkg_apis_scalebridge_v1_CountLog(ref),
 		scalebridgev1.CountSource{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_CountSource(ref),
+		scalebridgev1.FieldValue{}.OpenAPIModelName():                  schema_pkg_apis_scalebridge_v1_FieldValue(ref),
 		scalebridgev1.GroupMember{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_GroupMember(ref),
 		scalebridgev1.GroupMemberStatus{}.OpenAPIModelName():           schema_pkg_apis_scalebridge_v1_GroupMemberStatus(ref),
 		scalebridgev1.Mapping{}.OpenAPIModelName():                     schema_pkg_apis_scalebridge_v1_Mapping(ref),
+		scalebridgev1.MappingVariant{}.OpenAPIModelName():              schema_pkg_apis_scalebridge_v1_MappingVariant(ref),
 		scalebridgev1.RolloutWindow{}.OpenAPIModelName():               schema_pkg_apis_scalebridge_v1_RolloutWindow(ref),
 		scalebridgev1.ScaleChange{}.OpenAPIModelName():                 schema_pkg_apis_scalebridge_v1_ScaleChange(ref),
 		scalebridgev1.ScaleGroup{}.OpenAPIModelName():                  schema_pkg_apis_scalebridge_v1_ScaleGroup(ref),
@@ -20337,6 +20339,36 @@ func schema_pkg_apis_scalebridge_v1_CountSource(ref common.ReferenceCallback) co
 	}
 }
 
+func schema_pkg_apis_scalebridge_v1_FieldValue(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "FieldValue is a field that is written together with a count.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"path": {
+						SchemaProps: spec.SchemaProps{
+							Description: "path leads to the field, in the syntax of replicasPath.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "value gives an int, a string or a bool. The variable `replicas` is the count that is written.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"path", "value"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_scalebridge_v1_GroupMember(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -20471,12 +20503,12 @@ func schema_pkg_apis_scalebridge_v1_Mapping(ref common.ReferenceCallback) common
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Mapping says how to read a Scale out of an object and where to write its count. Expressions are CEL, with the variables `self` (the target) and `component` (a string).",
+				Description: "Mapping says how to read a Scale out of an object and where to write its count. Expressions are CEL, with the variables `self` (the target) and `component` (a string). A plain number is an expression too.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"replicasPath": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicasPath is a JSONPath to the one field under .spec that holds the count. It may use names, ['a.b'], [2] and [?(@.key==\"value\")]; $(component) stands for the component, as text. If it and replicasExpression are left out, the target's own scale subresource is used.",
+							Description: "replicasPath is a JSONPath to the one field under .spec that holds the count. It may use names, ['a.b'], [2] and [?(@.key==\"value\" && @.other==\"value\")]; $(component) stands for the component, as text. If it and replicasExpression are left out, the target's own scale subresource is used.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -20504,7 +20536,7 @@ func schema_pkg_apis_scalebridge_v1_Mapping(ref common.ReferenceCallback) common
 					},
 					"selector": {
 						SchemaProps: spec.SchemaProps{
-							Description: "selector gives a selector string, a map of labels or a LabelSelector that matches one pod per replica. If it is left out, the selector of the target's own scale subresource is used.",
+							Description: "selector gives a selector string, a map of labels or a LabelSelector that matches the pods of the replicas. If it is left out, the selector of the target's own scale subresource is used.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -20530,7 +20562,7 @@ func schema_pkg_apis_scalebridge_v1_Mapping(ref common.ReferenceCallback) common
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "revisionLabels are the pod labels that tell revisions apart. Defaults to pod-template-hash, controller-revision-hash, rollouts-pod-template-hash and deployment.",
+							Description: "revisionLabels are the pod labels that tell revisions apart. Defaults to pod-template-hash, controller-revision-hash, rollouts-pod-template-hash and deployment. They may hold $(component).",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -20542,9 +20574,107 @@ func schema_pkg_apis_scalebridge_v1_Mapping(ref common.ReferenceCallback) common
 							},
 						},
 					},
+					"alsoSet": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "alsoSet are further fields, which are written in the same patch as replicasPath.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(scalebridgev1.FieldValue{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"effectiveReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "effectiveReplicas gives the count that the operator makes of `replicas`, the stored value. Null means that there is no count: the observed count is shown, until a write takes over.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"podsPerReplica": {
+						SchemaProps: spec.SchemaProps{
+							Description: "podsPerReplica gives the number of selected pods that make one replica. Defaults to 1.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"allowedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "allowedReplicas says whether the count `replicas` may be written. An autoscaler's write goes to the next allowed count above; anyone else's is refused.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"components": {
+						SchemaProps: spec.SchemaProps{
+							Description: "components gives the list of the components that exist. Any other has no Scale.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"scaleDown": {
+						SchemaProps: spec.SchemaProps{
+							Description: "scaleDown is the default of spec.scaleDown in the ScaleTargets that use the mapping.\n\nPossible enum values:\n - `\"Allow\"` lets the count decrease.\n - `\"Deny\"` holds an autoscaler's decrease and refuses anyone else's.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Allow", "Deny"},
+						},
+					},
 				},
 			},
 		},
+		Dependencies: []string{
+			scalebridgev1.FieldValue{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_scalebridge_v1_MappingVariant(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MappingVariant overrides a profile's mapping for some components.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"components": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "components are the components that it is for. None may be in two variants.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"mapping": {
+						SchemaProps: spec.SchemaProps{
+							Description: "mapping has the fields that differ.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(scalebridgev1.Mapping{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"components", "mapping"},
+			},
+		},
+		Dependencies: []string{
+			scalebridgev1.Mapping{}.OpenAPIModelName()},
 	}
 }
 
@@ -21111,12 +21241,30 @@ func schema_pkg_apis_scalebridge_v1_ScaleProfileSpec(ref common.ReferenceCallbac
 							Ref:         ref(scalebridgev1.Mapping{}.OpenAPIModelName()),
 						},
 					},
+					"variants": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "variants override the mapping, field by field, for the components that differ from the others.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(scalebridgev1.MappingVariant{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 				Required: []string{"group", "kind", "mapping"},
 			},
 		},
 		Dependencies: []string{
-			scalebridgev1.Mapping{}.OpenAPIModelName()},
+			scalebridgev1.Mapping{}.OpenAPIModelName(), scalebridgev1.MappingVariant{}.OpenAPIModelName()},
 	}
 }
 
@@ -21271,7 +21419,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetSpec(ref common.ReferenceCallback
 					},
 					"scaleDown": {
 						SchemaProps: spec.SchemaProps{
-							Description: "scaleDown says whether the count may decrease. Defaults to Allow.\n\nPossible enum values:\n - `\"Allow\"` lets the count decrease.\n - `\"Deny\"` holds an autoscaler's decrease and refuses anyone else's.",
+							Description: "scaleDown says whether the count may decrease. Defaults to the mapping's scaleDown, or else to Allow.\n\nPossible enum values:\n - `\"Allow\"` lets the count decrease.\n - `\"Deny\"` holds an autoscaler's decrease and refuses anyone else's.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Allow", "Deny"},
@@ -21291,6 +21439,21 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetSpec(ref common.ReferenceCallback
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Accept", "Revert"},
+						},
+					},
+					"unit": {
+						SchemaProps: spec.SchemaProps{
+							Description: "unit is what the Scale, minReplicas, maxReplicas and initialReplicas count, where a replica has several pods. If it is left out, they count Replicas.\n\nPossible enum values:\n - `\"Pods\"` counts pods, as an HPA does. A write is rounded up to whole replicas.\n - `\"Replicas\"` counts as the target does.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Pods", "Replicas"},
+						},
+					},
+					"initialReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "initialReplicas is written once, if the count is 0 or absent and has never been scaled through the ScaleTarget. An HPA does not start from 0.",
+							Type:        []string{"integer"},
+							Format:      "int32",
 						},
 					},
 				},
@@ -21360,6 +21523,13 @@ func schema_pkg_apis_scalebridge_v1_ScaleTargetStatus(ref common.ReferenceCallba
 									},
 								},
 							},
+						},
+					},
+					"podsPerReplica": {
+						SchemaProps: spec.SchemaProps{
+							Description: "podsPerReplica is the number of selected pods for each 1 of the count, if that is more than one.",
+							Type:        []string{"integer"},
+							Format:      "int32",
 						},
 					},
 					"lastWrittenReplicas": {

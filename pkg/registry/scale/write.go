@@ -123,6 +123,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})
 		}
+		entry.To = current.Limits.RoundUp(requested)
 		return entry, nil
 	}
 
@@ -138,6 +139,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 	}
 	w.clamped = ""
 	if requested != current.Replicas {
+		entry.To = current.Limits.RoundUp(entry.To)
 		if fitted, why := current.Limits.Fit(current.Replicas, entry.To); fitted != entry.To {
 			entry.To, entry.Reason = fitted, scalebridge.ScaleReasonClamped
 			w.clamped = clampedMessage(entry, why)

@@ -24,6 +24,9 @@ var table = stored.Table[*scalebridge.ScaleProfile]{
 		if p.Spec.Mapping.ReplicasExpression != "" {
 			return "<read-only>"
 		}
+		if p.Spec.Mapping.ReplicasPath == "" && len(p.Spec.Variants) > 0 {
+			return "<by component>"
+		}
 		return cmp.Or(p.Spec.Mapping.ReplicasPath, "<own scale>")
 	}},
 	{Name: "Description", Description: "The annotation kubernetes.io/description.", Wide: true, Cell: func(p *scalebridge.ScaleProfile) any {

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -44,8 +45,9 @@ func (strategy) PrepareForUpdate(_ context.Context, obj, old runtime.Object) {
 
 func (strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorList {
 	profile := obj.(*scalebridge.ScaleProfile)
-	_, errs := mapping.Compile(scalebridgev1.Mapping(profile.Spec.Mapping), field.NewPath("spec", "mapping"))
-	return append(validation.ValidateScaleProfile(profile), errs...)
+	var spec scalebridgev1.ScaleProfileSpec
+	utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleProfileSpec_To_v1_ScaleProfileSpec(&profile.Spec, &spec, nil))
+	return append(validation.ValidateScaleProfile(profile), mapping.ValidateProfile(&spec, field.NewPath("spec"))...)
 }
 
 func (s strategy) ValidateUpdate(ctx context.Context, obj, _ runtime.Object) field.ErrorList {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
@@ -45,7 +46,23 @@ func (a admission) beginCreate(ctx context.Context, obj runtime.Object, _ *metav
 			return nil, err
 		}
 	}
+	if err := a.defaultScaleDown(ctx, target); err != nil {
+		return nil, err
+	}
 	return finishNothing, a.checkAuthor(ctx, target)
+}
+
+// defaultScaleDown leaves the field empty while the profile that would give it is yet to come.
+func (a admission) defaultScaleDown(ctx context.Context, target *scalebridge.ScaleTarget) error {
+	if target.Spec.ScaleDown != "" {
+		return nil
+	}
+	base, profileExists, err := a.profileMapping(ctx, target)
+	if profileExists {
+		own := ptr.Deref(target.Spec.Mapping, scalebridge.Mapping{}).ScaleDown
+		target.Spec.ScaleDown = cmp.Or(own, scalebridge.ScaleDownPolicy(base.ScaleDown), scalebridge.ScaleDownAllow)
+	}
+	return err
 }
 
 func (a admission) beginUpdate(ctx context.Context, obj, oldObj runtime.Object, _ *metav1.UpdateOptions) (registry.FinishFunc, error) {
@@ -53,6 +70,11 @@ func (a admission) beginUpdate(ctx context.Context, obj, oldObj runtime.Object, 
 	// A manifest that left the choice to the server goes on leaving it out.
 	target.Spec.Profile = cmp.Or(target.Spec.Profile, old.Spec.Profile)
 	target.Status.Access = old.Status.Access
+	if target.Spec.ScaleDown == "" && old.Spec.ScaleDown != "" {
+		if err := a.defaultScaleDown(ctx, target); err != nil {
+			return nil, err
+		}
+	}
 
 	if equality.Semantic.DeepEqual(target.Spec, old.Spec) {
 		if access.MayRenew(ctx) {
@@ -95,7 +117,7 @@ func (a admission) checkAuthor(ctx context.Context, target *scalebridge.ScaleTar
 	if err != nil {
 		return err
 	}
-	compiled, errs := mapping.Compile(mapping.Override(base, (*scalebridgev1.Mapping)(target.Spec.Mapping)), field.NewPath("spec", "mapping"))
+	compiled, errs := compileOver(base, target.Spec.Mapping)
 	if len(errs) > 0 {
 		return apierrors.NewInvalid(kind.GroupKind(), target.Name, errs)
 	}
@@ -152,7 +174,7 @@ func (a admission) profileMapping(ctx context.Context, target *scalebridge.Scale
 	if wanted := targets.KindOf(scalebridgev1.TargetReference(target.Spec.TargetRef)).GroupKind(); described != wanted {
 		return base, false, invalid(target, field.Invalid(field.NewPath("spec", "profile"), name, fmt.Sprintf("describes %s, not %s", described, wanted)))
 	}
-	return profile.Spec.Mapping, true, nil
+	return mapping.OfProfile(&profile.Spec, target.Spec.Component), true, nil
 }
 
 func invalid(target *scalebridge.ScaleTarget, err *field.Error) error {

@@ -121,6 +121,6 @@ func stateOf(target *scalebridgev1.ScaleTarget, view *targets.View) *scale.State
 	// This changes with the count alone, so no churn of the target can fail a write.
 	state.Version = view.UID + "." + strconv.Itoa(int(view.Replicas))
 	state.Replicas, state.StatusReplicas, state.Selector = view.Replicas, view.StatusReplicas, view.Selector
-	state.Limits, state.Rollout.RevisionLabels = view.Limits, view.RevisionLabels
+	state.Limits, state.PodsPerReplica, state.Rollout.RevisionLabels = view.Limits, view.PodsPerReplica, view.RevisionLabels
 	return state
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -76,11 +77,17 @@ func (strategy) ValidateUpdate(_ context.Context, obj, oldObj runtime.Object) fi
 }
 
 func validateMapping(spec *scalebridge.Mapping) field.ErrorList {
-	if spec == nil {
-		return nil
-	}
-	_, errs := mapping.Compile(scalebridgev1.Mapping(*spec), field.NewPath("spec", "mapping"))
+	_, errs := compileOver(scalebridgev1.Mapping{}, spec)
 	return errs
+}
+
+// compileOver compiles base with a ScaleTarget's overrides, which may be nil.
+func compileOver(base scalebridgev1.Mapping, spec *scalebridge.Mapping) (*mapping.Mapping, field.ErrorList) {
+	var overrides scalebridgev1.Mapping
+	if spec != nil {
+		utilruntime.Must(scalebridgev1.Convert_scalebridge_Mapping_To_v1_Mapping(spec, &overrides, nil))
+	}
+	return mapping.Compile(mapping.Override(base, &overrides), field.NewPath("spec", "mapping"))
 }
 
 // statusStrategy governs writes of the status subresource, which are the server's alone: forging

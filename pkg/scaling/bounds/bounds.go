@@ -1,4 +1,4 @@
-// Package bounds decides what minReplicas, maxReplicas and scaleDown make of a requested count.
+// Package bounds decides what minReplicas, maxReplicas, scaleDown and allowedReplicas make of a requested count.
 package bounds
 
 import "fmt"
@@ -16,6 +16,10 @@ type Limits struct {
 	Min, Max *Bound
 	// DenyScaleDown forbids a decrease.
 	DenyScaleDown bool
+	// Allowed is nil if every count is.
+	Allowed Allower
+	// Step, if it is above 1, is what every count is a multiple of. InSteps sets it.
+	Step int32
 }
 
 // FromSpec returns the limits of spec.minReplicas and spec.maxReplicas.
@@ -63,20 +67,25 @@ func (l Limits) Fit(current, wanted int32) (replicas int32, reason string) {
 	if l.DenyScaleDown && wanted < current {
 		wanted, reason = current, "spec.scaleDown is Deny"
 	}
-	replicas, bound := l.Clamp(wanted)
+	replicas, bound := l.Clamp(l.RoundUp(wanted))
 	if bound != nil {
 		reason = bound.String()
+	}
+	if replicas != current && !l.allows(replicas) {
+		return l.allowedFor(current, replicas), fmt.Sprintf("the mapping's allowedReplicas does not allow %d", replicas)
 	}
 	return replicas, reason
 }
 
 // Refusal says why someone who is no autoscaler may not change current to requested. It is empty if they may.
 func (l Limits) Refusal(current, requested int32) string {
-	switch {
+	switch requested = l.RoundUp(requested); {
 	case requested == current:
 		return ""
 	case l.DenyScaleDown && requested < current:
 		return fmt.Sprintf("cannot decrease from %d, because spec.scaleDown is Deny; set it to Allow first", current)
+	case l.Violation(requested) == "" && !l.allows(requested):
+		return l.notAllowed(requested)
 	}
 	return l.Violation(requested)
 }

@@ -29,8 +29,8 @@ type Write struct {
 
 // Guarded reports whether the guard examines the write. If not, no metric needs to be read.
 func (w Write) Guarded() bool {
-	// Too few pods can only make the HPA ask for too little.
-	return w.concernsGuard() && (w.Phase != Steady || w.Requested < w.Replicas && w.Shape() == Short)
+	// Too few pods can only make the HPA ask for too little. Several for each replica mislead it at all times.
+	return w.concernsGuard() && (w.Phase != Steady || w.PodsPerReplica > 1 || w.Requested < w.Replicas && w.Shape() == Short)
 }
 
 // concernsGuard is false for a workload that wakes from 0: it has no pods to mislead anyone.

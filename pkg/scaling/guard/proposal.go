@@ -17,6 +17,8 @@ type Workload struct {
 	Replicas int32
 	// Observed is the Scale's status.replicas.
 	Observed int32
+	// PodsPerReplica is how many of Pods make one replica. 0 stands for 1.
+	PodsPerReplica int32
 	// Pods are all pods that the Scale's selector matches, in any state.
 	Pods []*corev1.Pod
 	// RevisionLabels are the pod labels that tell revisions apart.
@@ -104,6 +106,11 @@ func Propose(w Workload, e Evidence) []Proposal {
 		}
 		m := metricOf(spec)
 		p, err := c.propose(m, reading)
+		// An HPA counts pods, except where it divides a total by the Scale's own count.
+		if err == nil && w.PodsPerReplica > 1 && (m.perPod || !positive(m.target.AverageValue)) {
+			inPods, _ := calculator{Workload: w.inPods(), tolerance: c.tolerance, now: c.now}.propose(m, reading)
+			p.Needed = roundUp(float64(inPods.Needed) / float64(w.PodsPerReplica))
+		}
 		p.Metric, p.Err = m.name, err
 		proposals[i] = p
 	}

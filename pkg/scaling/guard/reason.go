@@ -42,6 +42,8 @@ func (w Write) when() string {
 	switch shape := w.Shape(); {
 	case shape == Warming:
 		return "during a warm-up"
+	case w.PodsPerReplica > 1 && !shape.Inflates():
+		return fmt.Sprintf("of %d pods each", w.PodsPerReplica)
 	case w.Phase == Rolling:
 		return "during a rollout"
 	case shape == Short && w.Requested < w.Replicas:

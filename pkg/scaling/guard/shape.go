@@ -46,6 +46,7 @@ func (s Shape) Inflates() bool { return s > Short }
 
 // Shape is the one answer to "is it rolling?".
 func (w Workload) Shape() Shape {
+	w = w.inPods()
 	parts := w.parts()
 	switch {
 	case slices.ContainsFunc(parts, Workload.mixed):
@@ -61,6 +62,20 @@ func (w Workload) Shape() Shape {
 	default:
 		return Regular
 	}
+}
+
+// inPods returns the workload as if each of its pods were a replica.
+func (w Workload) inPods() Workload {
+	if w.PodsPerReplica <= 1 {
+		return w
+	}
+	pods := func(replicas int32) int32 { return roundUp(float64(replicas) * float64(w.PodsPerReplica)) }
+	w.Replicas, w.Observed, w.Changes = pods(w.Replicas), pods(w.Observed), slices.Clone(w.Changes)
+	for i, change := range w.Changes {
+		w.Changes[i].From, w.Changes[i].To = pods(change.From), pods(change.To)
+	}
+	w.PodsPerReplica = 1
+	return w
 }
 
 // revision is equal for the pods that are alike.

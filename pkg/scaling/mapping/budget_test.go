@@ -158,7 +158,7 @@ func TestMeteringChangesNoResult(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := metered.eval(variables)
+		got, err := metered.eval(variables, budget)
 		if (err == nil) != (wantErr == nil) || err == nil && types.Equal(got, want) != types.True {
 			t.Errorf("%s gave %.100v, %v, want %.100v, %v", source, got, err, want, wantErr)
 		}

@@ -3,6 +3,8 @@ package mapping
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
@@ -23,11 +26,26 @@ const assumedSize = 100
 // An error may quote a value, and ends up in a condition.
 const maxErrorLength, maxIssues = 512, 5
 
-type resultKind int
+// role says what an expression gives, and whether it has the variable `replicas`.
+type role struct {
+	result  string
+	kinds   []types.Kind
+	counted bool
+	// try evaluates an expression that depends on no variable.
+	try func(*expression) error
+}
 
-const (
-	countResult resultKind = iota
-	selectorResult
+func trying[T any](evaluate func(*expression, map[string]any) (T, error)) func(*expression) error {
+	return func(e *expression) error { _, err := evaluate(e, nil); return err }
+}
+
+var (
+	countResult     = role{"an int", []types.Kind{types.IntKind}, false, trying((*expression).count)}
+	selectorResult  = role{selectorForms, []types.Kind{types.StringKind, types.MapKind}, false, trying((*expression).selector)}
+	namesResult     = role{"a list of strings", []types.Kind{types.ListKind}, false, trying((*expression).names)}
+	effectiveResult = role{"an int or null", []types.Kind{types.IntKind, types.NullTypeKind}, true, trying((*expression).count)}
+	allowedResult   = role{"a bool", []types.Kind{types.BoolKind}, true, trying((*expression).holds)}
+	scalarResult    = role{"an int, a string or a bool", []types.Kind{types.IntKind, types.StringKind, types.BoolKind}, true, trying((*expression).scalar)}
 )
 
 // expression is the compiled CEL of one field of a mapping.
@@ -35,6 +53,8 @@ type expression struct {
 	field         string
 	program       program
 	usesComponent bool
+	// budget is what one evaluation may spend.
+	budget int64
 }
 
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
@@ -45,8 +65,34 @@ var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
-func compile(field, source string, result resultKind) (*expression, error) {
+var countedEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	env, err := celEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	return env.Extend(cel.Variable("replicas", cel.IntType))
+})
+
+func variablesOf(object *unstructured.Unstructured, component string) map[string]any {
+	variables := map[string]any{"component": component}
+	if object != nil {
+		variables["self"] = object.Object
+	}
+	return variables
+}
+
+func withReplicas(variables map[string]any, replicas int64) map[string]any {
+	variables = maps.Clone(variables)
+	variables["replicas"] = replicas
+	return variables
+}
+
+func compile(field, source string, result role) (*expression, error) {
+	environmentOf := celEnvironment
+	if result.counted {
+		environmentOf = countedEnvironment
+	}
+	env, err := environmentOf()
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +121,7 @@ func compile(field, source string, result resultKind) (*expression, error) {
 			innermostLoop(tree), cost.Max, celconfig.PerCallLimit)
 	}
 
-	e := &expression{field: field}
+	e := &expression{field: field, budget: budget}
 	// The library's planner finds the constants that are wrong, such as int("a").
 	if _, err := env.Program(checked); err != nil {
 		return nil, err
@@ -84,32 +130,23 @@ func compile(field, source string, result resultKind) (*expression, error) {
 		return nil, err
 	}
 	references := tree.ReferenceMap()
-	usesSelf := false
+	varies := false
 	for _, reference := range references {
 		e.usesComponent = e.usesComponent || reference.Name == "component"
-		usesSelf = usesSelf || reference.Name == "self"
+		varies = varies || reference.Name == "self" || reference.Name == "replicas"
 	}
 	// What depends on no variable will be wrong for every target, so it can be refused now.
-	if !usesSelf && !e.usesComponent {
-		if err := e.try(result); err != nil {
+	if !varies && !e.usesComponent {
+		if err := result.try(e); err != nil {
 			return nil, fmt.Errorf("at position 1:1: %w", err)
 		}
 	}
 	return e, nil
 }
 
-func (e *expression) try(result resultKind) (err error) {
-	if result == selectorResult {
-		_, err = e.selector(nil)
-	} else {
-		_, err = e.count(nil)
-	}
-	return err
-}
-
 // evaluate returns nil for null and for an optional with no value.
 func (e *expression) evaluate(variables map[string]any) (ref.Val, error) {
-	value, err := e.program.eval(variables)
+	value, err := e.program.eval(variables, e.budget)
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be evaluated: %.*s", e.field, maxErrorLength, err.Error())
 	}
@@ -125,17 +162,12 @@ func (e *expression) evaluate(variables map[string]any) (ref.Val, error) {
 	return value, nil
 }
 
-func (k resultKind) check(result *types.Type) error {
+func (r role) check(result *types.Type) error {
 	if result.TypeName() == "optional_type" {
 		result = result.Parameters()[0]
 	}
-	switch kind := result.Kind(); {
-	case kind == types.DynKind:
-		return nil
-	case k == countResult && kind != types.IntKind:
-		return fmt.Errorf("must give an int, not %s", result)
-	case k == selectorResult && kind != types.StringKind && kind != types.MapKind:
-		return fmt.Errorf("must give %s, not %s", selectorForms, result)
+	if kind := result.Kind(); kind != types.DynKind && !slices.Contains(r.kinds, kind) {
+		return fmt.Errorf("must give %s, not %s", r.result, result)
 	}
 	return nil
 }

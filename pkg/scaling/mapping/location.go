@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,9 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
-
-// namedEntries is how many of a list's entries an error names.
-const namedEntries = 20
 
 // Location is the place of a count in one version of one object. It does not keep the object alive.
 type Location struct {
@@ -22,19 +18,15 @@ type Location struct {
 	// value is what pointer leads to, or nil.
 	value any
 	// entries pin the entries that were chosen by key, which a reordering would move.
-	entries []operation
+	entries []Operation
 	// replace is set for an entry of a list, to which "add" would mean "insert".
 	replace              bool
 	uid, resourceVersion string
 	display              string
 	fields               []string
 	inList               bool
-}
-
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
+	// companions keep the object alive after all, since their values are made of it.
+	companions []companion
 }
 
 // String returns the path with the component in its place.
@@ -50,43 +42,23 @@ func (l *Location) InList() bool { return l.inList }
 // Count returns what is there, if that is a count.
 func (l *Location) Count() (int32, bool) { return asCount(l.value) }
 
-// Write returns the one step of a JSON patch that sets the count.
-func (l *Location) Write(replicas int32) (op, pointer string, value any) {
-	op, value = "add", replicas
-	if l.replace {
-		op = "replace"
-	}
-	for _, name := range slices.Backward(l.absent) {
-		value = map[string]any{name: value}
-	}
-	return op, l.pointer, value
-}
-
-// Patch returns a JSON patch that sets the count and changes nothing else. It fails unless the
-// object, the chosen entries of its lists and the count are still those that were read.
-func (l *Location) Patch(replicas int32) ([]byte, error) {
-	return l.patch(replicas, nil)
-}
-
-// PatchIfUnchanged is like Patch, but the patch fails after any change of the object. It suits a
-// reading that came from a cache.
-func (l *Location) PatchIfUnchanged(replicas int32) ([]byte, error) {
-	return l.patch(replicas, []operation{{"test", "/metadata/resourceVersion", l.resourceVersion}})
-}
-
-func (l *Location) patch(replicas int32, operations []operation) ([]byte, error) {
-	if l.uid != "" {
-		operations = append(operations, operation{"test", "/metadata/uid", l.uid})
-	}
-	var write operation
-	write.Op, write.Path, write.Value = l.Write(replicas)
-	// To Kubernetes, a test for null is a test for absence.
-	return json.Marshal(slices.Concat(operations, l.entries, []operation{{"test", l.pointer, l.value}, write}))
-}
-
-// Locate follows the mapping's replicasPath into an object.
+// Locate follows the mapping's replicasPath, and the paths of alsoSet, into an object.
 func (m *Mapping) Locate(object *unstructured.Unstructured, component string) (*Location, error) {
-	return m.path.locate(object, component)
+	l, err := m.path.locate(object, component)
+	if err != nil {
+		return nil, err
+	}
+	for _, also := range m.alsoSet {
+		at, err := also.path.locate(object, component)
+		if err != nil {
+			return nil, fmt.Errorf("alsoSet: %w", err)
+		}
+		if at.display == l.display {
+			return nil, fmt.Errorf("alsoSet names %s, which is the count itself; remove that entry", at)
+		}
+		l.companions = append(l.companions, companion{at, also.value, variablesOf(object, component)})
+	}
+	return l, nil
 }
 
 // SamePath reports whether another mapping's path, for a component, leads where this one's does in any object.
@@ -139,55 +111,72 @@ func (l *Location) enterList(s step, component string) error {
 		return fmt.Errorf("%s is %s, not a list", l.display, describe(l.value))
 	}
 	index := s.index
-	if s.key == nil {
+	if s.filter == nil {
 		if index >= len(list) {
 			return fmt.Errorf("%s has no entry %d, since its length is %d", l.display, index, len(list))
 		}
 		l.display += fmt.Sprintf("[%d]", index)
 	} else {
-		key, value := make([]string, len(s.key)), s.value.with(component)
-		for i, name := range s.key {
-			key[i] = name.with(component)
+		matches := make([]match, len(s.filter))
+		for i, c := range s.filter {
+			matches[i].value = c.value.with(component)
+			for _, name := range c.key {
+				matches[i].key = append(matches[i].key, name.with(component))
+			}
 		}
 		var err error
-		if index, err = findEntry(list, key, value); err != nil {
+		if index, err = findEntry(list, matches); err != nil {
 			return fmt.Errorf("%s has %w", l.display, err)
 		}
-		l.entries = append(l.entries, operation{"test", l.pointer + pointerTo(strconv.Itoa(index)) + pointerTo(key...), value})
-		l.display += fmt.Sprintf("[?(@%s==%q)]", displayNames(key...), value)
+		var shown []string
+		for _, m := range matches {
+			l.entries = append(l.entries, Operation{"test", l.pointer + pointerTo(strconv.Itoa(index)) + pointerTo(m.key...), m.value})
+			shown = append(shown, fmt.Sprintf("@%s==%q", displayNames(m.key...), m.value))
+		}
+		l.display += "[?(" + strings.Join(shown, " && ") + ")]"
 	}
 	l.pointer, l.value, l.replace = l.pointer+pointerTo(strconv.Itoa(index)), list[index], true
 	return nil
 }
 
-// findEntry returns the index of the one entry whose key has the value.
-func findEntry(list []any, key []string, value string) (int, error) {
-	var matches []int
+// match is a condition of a filter, with the component in its place.
+type match struct {
+	key   []string
+	value string
+}
+
+// findEntry returns the index of the one entry whose keys have the values.
+func findEntry(list []any, matches []match) (int, error) {
+	var fitting []int
 	var present []string
 	for i, entry := range list {
 		fields, _ := entry.(map[string]any)
-		if name, found, _ := unstructured.NestedString(fields, key...); found {
-			present = append(present, name)
-			if name == value {
-				matches = append(matches, i)
-			}
+		fits, named, values := true, false, make([]string, len(matches))
+		for j, m := range matches {
+			var found bool
+			values[j], found, _ = unstructured.NestedString(fields, m.key...)
+			fits, named = fits && found && values[j] == m.value, named || found
+		}
+		if named {
+			present = append(present, strings.Join(values, "/"))
+		}
+		if fits {
+			fitting = append(fitting, i)
 		}
 	}
-	if len(matches) == 1 {
-		return matches[0], nil
+	if len(fitting) == 1 {
+		return fitting[0], nil
 	}
 
-	problem, names := "no entry", "none"
-	if len(matches) > 1 {
-		problem = fmt.Sprintf("%d entries", len(matches))
+	problem := "no entry"
+	if len(fitting) > 1 {
+		problem = fmt.Sprintf("%d entries", len(fitting))
 	}
-	if len(present) > namedEntries {
-		present = append(present[:namedEntries], fmt.Sprintf("and %d more", len(present)-namedEntries))
+	var wanted []string
+	for _, m := range matches {
+		wanted = append(wanted, fmt.Sprintf("%s is %q", strings.Join(m.key, "."), m.value))
 	}
-	if len(present) > 0 {
-		names = strings.Join(present, ", ")
-	}
-	return 0, fmt.Errorf("%s whose %s is %q, and needs exactly one; it has: %s", problem, strings.Join(key, "."), value, names)
+	return 0, fmt.Errorf("%s whose %s, and needs exactly one; it has: %s", problem, strings.Join(wanted, " and "), someOf(present))
 }
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")

@@ -3,7 +3,10 @@
 package mapping
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -12,20 +15,25 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-// The longest path of a built-in profile has under 100 bytes, and the longest expression under 300.
+// The longest path of a built-in profile has under 300 bytes, and the longest expression under 1,000.
 const (
 	maxPathLength       = 1024
 	maxExpressionLength = 4096
 	maxRevisionLabels   = 16
+	maxAlsoSet          = 8
 )
 
 // Mapping is a compiled mapping. It is immutable, and serves any number of objects and components.
 type Mapping struct {
 	path                       path
+	alsoSet                    []alsoSet
 	replicas, defaultReplicas  *expression
+	effective, allowed         *expression
 	statusReplicas, selector   *expression
 	minReplicas, maxReplicas   *expression
+	podsPerReplica, components *expression
 	revisionLabels             []string
+	scaleDown                  scalebridgev1.ScaleDownPolicy
 	readsObject, usesComponent bool
 }
 
@@ -33,59 +41,111 @@ type Mapping struct {
 //
 // It is the one list of a mapping's fields: validation is its errors, and Override and Key go by the type.
 func Compile(spec scalebridgev1.Mapping, parent *field.Path) (*Mapping, field.ErrorList) {
-	m := &Mapping{revisionLabels: slices.Clone(spec.RevisionLabels)}
-	if len(m.revisionLabels) == 0 {
-		m.revisionLabels = guard.DefaultRevisionLabels()
-	}
-	var errs field.ErrorList
-
-	if at := parent.Child("replicasPath"); len(spec.ReplicasPath) > maxPathLength {
-		errs = append(errs, field.TooLong(at, "", maxPathLength))
-	} else if spec.ReplicasPath != "" {
-		var err error
-		if m.path, err = parsePath(spec.ReplicasPath); err != nil {
-			errs = append(errs, field.Invalid(at, spec.ReplicasPath, err.Error()))
-		}
-		m.readsObject, m.usesComponent = true, m.path.usesComponent()
-	}
+	c := &compiler{Mapping: &Mapping{scaleDown: spec.ScaleDown}}
+	c.path = c.compilePath(parent.Child("replicasPath"), spec.ReplicasPath)
 	if spec.ReplicasPath != "" && spec.ReplicasExpression != "" {
-		errs = append(errs, field.Forbidden(parent.Child("replicasExpression"), "cannot be set together with replicasPath; keep one of the two"))
+		c.fail(field.Forbidden(parent.Child("replicasExpression"), "cannot be set together with replicasPath; keep one of the two"))
 	}
+	compileField := func(name, source string, result role) *expression {
+		return c.compileExpression(parent.Child(name), name, source, result)
+	}
+	c.replicas = compileField("replicasExpression", spec.ReplicasExpression, countResult)
+	c.defaultReplicas = compileField("defaultReplicas", spec.DefaultReplicas, countResult)
+	c.statusReplicas = compileField("statusReplicas", spec.StatusReplicas, countResult)
+	c.selector = compileField("selector", spec.Selector, selectorResult)
+	c.minReplicas = compileField("minReplicas", spec.MinReplicas, countResult)
+	c.maxReplicas = compileField("maxReplicas", spec.MaxReplicas, countResult)
+	c.effective = compileField("effectiveReplicas", spec.EffectiveReplicas, effectiveResult)
+	c.podsPerReplica = compileField("podsPerReplica", spec.PodsPerReplica, countResult)
+	if c.allowed = compileField("allowedReplicas", spec.AllowedReplicas, allowedResult); c.allowed != nil {
+		c.allowed.budget = searchBudget
+	}
+	if c.components = compileField("components", spec.Components, namesResult); c.components != nil {
+		c.usesComponent = true
+	}
+	c.compileAlsoSet(parent.Child("alsoSet"), spec.AlsoSet)
+	c.compileRevisionLabels(parent.Child("revisionLabels"), spec.RevisionLabels)
+	if policies := []scalebridgev1.ScaleDownPolicy{scalebridgev1.ScaleDownAllow, scalebridgev1.ScaleDownDeny}; spec.ScaleDown != "" && !slices.Contains(policies, spec.ScaleDown) {
+		c.fail(field.NotSupported(parent.Child("scaleDown"), spec.ScaleDown, policies))
+	}
+	if len(c.errs) > 0 {
+		return nil, c.errs
+	}
+	return c.Mapping, nil
+}
 
-	compileField := func(name, source string, result resultKind) *expression {
-		if source == "" {
-			return nil
-		}
-		if len(source) > maxExpressionLength {
-			errs = append(errs, field.TooLong(parent.Child(name), "", maxExpressionLength))
-			return nil
-		}
-		e, err := compile(name, source, result)
-		if err != nil {
-			errs = append(errs, field.Invalid(parent.Child(name), source, err.Error()))
-			return nil
-		}
-		m.readsObject, m.usesComponent = true, m.usesComponent || e.usesComponent
-		return e
-	}
-	m.replicas = compileField("replicasExpression", spec.ReplicasExpression, countResult)
-	m.defaultReplicas = compileField("defaultReplicas", spec.DefaultReplicas, countResult)
-	m.statusReplicas = compileField("statusReplicas", spec.StatusReplicas, countResult)
-	m.selector = compileField("selector", spec.Selector, selectorResult)
-	m.minReplicas = compileField("minReplicas", spec.MinReplicas, countResult)
-	m.maxReplicas = compileField("maxReplicas", spec.MaxReplicas, countResult)
+// compiler gathers the errors of all fields.
+type compiler struct {
+	*Mapping
+	errs field.ErrorList
+}
 
-	if at := parent.Child("revisionLabels"); len(spec.RevisionLabels) > maxRevisionLabels {
-		errs = append(errs, field.TooMany(at, len(spec.RevisionLabels), maxRevisionLabels))
-	} else {
-		for i, label := range spec.RevisionLabels {
-			errs = append(errs, metavalidation.ValidateLabelName(label, at.Index(i))...)
+func (c *compiler) fail(errs ...*field.Error) { c.errs = append(c.errs, errs...) }
+
+func (c *compiler) compilePath(at *field.Path, source string) path {
+	if source == "" {
+		return nil
+	}
+	if len(source) > maxPathLength {
+		c.fail(field.TooLong(at, "", maxPathLength))
+		return nil
+	}
+	parsed, err := parsePath(source)
+	if err != nil {
+		c.fail(field.Invalid(at, source, err.Error()))
+	}
+	c.readsObject, c.usesComponent = true, c.usesComponent || parsed.usesComponent()
+	return parsed
+}
+
+func (c *compiler) compileExpression(at *field.Path, name, source string, result role) *expression {
+	if source == "" {
+		return nil
+	}
+	if len(source) > maxExpressionLength {
+		c.fail(field.TooLong(at, "", maxExpressionLength))
+		return nil
+	}
+	e, err := compile(name, source, result)
+	if err != nil {
+		c.fail(field.Invalid(at, source, err.Error()))
+		return nil
+	}
+	c.readsObject, c.usesComponent = true, c.usesComponent || e.usesComponent
+	return e
+}
+
+func (c *compiler) compileAlsoSet(parent *field.Path, fields []scalebridgev1.FieldValue) {
+	if len(fields) > maxAlsoSet {
+		c.fail(field.TooMany(parent, len(fields), maxAlsoSet))
+		return
+	}
+	for i, f := range fields {
+		at := parent.Index(i)
+		if f.Path == "" {
+			c.fail(field.Required(at.Child("path"), "name a field, as in .spec.maxReplicas"))
 		}
+		if f.Value == "" {
+			c.fail(field.Required(at.Child("value"), "give an expression, such as replicas"))
+		}
+		c.alsoSet = append(c.alsoSet, alsoSet{
+			c.compilePath(at.Child("path"), f.Path), c.compileExpression(at.Child("value"), fmt.Sprintf("alsoSet[%d].value", i), f.Value, scalarResult),
+		})
 	}
-	if len(errs) > 0 {
-		return nil, errs
+}
+
+func (c *compiler) compileRevisionLabels(at *field.Path, labels []string) {
+	if len(labels) > maxRevisionLabels {
+		c.fail(field.TooMany(at, len(labels), maxRevisionLabels))
+		return
 	}
-	return m, nil
+	if c.revisionLabels = slices.Clone(labels); len(labels) == 0 {
+		c.revisionLabels = guard.DefaultRevisionLabels()
+	}
+	for i, label := range labels {
+		c.fail(metavalidation.ValidateLabelName(strings.ReplaceAll(label, componentVariable, "component"), at.Index(i))...)
+		c.usesComponent = c.usesComponent || strings.Contains(label, componentVariable)
+	}
 }
 
 // ReadsObject reports whether the mapping has a path or an expression. Without any, the target is
@@ -106,3 +166,20 @@ func (m *Mapping) ReadOnly() bool { return m.replicas != nil }
 
 // RevisionLabels returns the pod labels that tell revisions apart. The caller must not change them.
 func (m *Mapping) RevisionLabels() []string { return m.revisionLabels }
+
+// RevisionLabelsOf is RevisionLabels with the component in its place.
+func (m *Mapping) RevisionLabelsOf(component string) []string {
+	if !m.usesComponent {
+		return m.revisionLabels
+	}
+	labels := make([]string, len(m.revisionLabels))
+	for i, label := range m.revisionLabels {
+		labels[i] = strings.ReplaceAll(label, componentVariable, component)
+	}
+	return labels
+}
+
+// ScaleDown returns the default of the ScaleTargets that use the mapping.
+func (m *Mapping) ScaleDown() scalebridgev1.ScaleDownPolicy {
+	return cmp.Or(m.scaleDown, scalebridgev1.ScaleDownAllow)
+}

@@ -12,6 +12,8 @@ const (
 	budget = 10_000_000
 	// lavish is far more than a built-in profile spends.
 	lavish = budget / 20
+	// searchBudget is that of allowedReplicas, which one write may evaluate hundreds of times.
+	searchBudget = budget / 100
 )
 
 // lavishTurns bounds the memory of all evaluations together. The frugal ones never wait.
@@ -20,8 +22,8 @@ var lavishTurns = make(chan struct{}, 2)
 // meter holds the variables of one evaluation, and what it has spent.
 type meter struct {
 	interpreter.Activation
-	variables map[string]any
-	spent     int64
+	variables    map[string]any
+	spent, limit int64
 }
 
 func (m *meter) ResolveName(name string) (any, bool) {
@@ -34,8 +36,8 @@ func (m *meter) ResolveName(name string) (any, bool) {
 
 // pay panics with overBudget, since CEL's logic and loops go on past an error.
 func (m *meter) pay(function string, price int64) {
-	if price > budget-m.spent {
-		panic(overBudget{function})
+	if price > m.limit-m.spent {
+		panic(overBudget{function, m.limit})
 	}
 	if m.spent <= lavish && m.spent+price > lavish {
 		lavishTurns <- struct{}{}
@@ -49,12 +51,15 @@ func (m *meter) close() {
 	}
 }
 
-type overBudget struct{ function string }
+type overBudget struct {
+	function string
+	limit    int64
+}
 
 func (e overBudget) Error() string {
 	where := fmt.Sprintf("at %q", strings.Trim(e.function, "_@"))
 	if e.function == tollFunction {
 		where = "in a loop"
 	}
-	return fmt.Sprintf("cost limit exceeded %s: an expression may read and make about %d MB; work on smaller parts of the target", where, budget/1_000_000)
+	return fmt.Sprintf("cost limit exceeded %s: an expression may read and make about %g MB; work on smaller parts of the target", where, float64(e.limit)/1e6)
 }

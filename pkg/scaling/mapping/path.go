@@ -17,10 +17,15 @@ type text []string
 
 func (t text) with(component string) string { return strings.Join(t, component) }
 
-// step goes down one level: to a field, to a list's entry by index, or to the entry whose key has a value.
+// step goes down one level: to a field, to a list's entry by index, or to the entry that meets a filter.
 type step struct {
-	name  text
-	index int
+	name   text
+	index  int
+	filter []condition
+}
+
+// condition says that a key has a value.
+type condition struct {
 	key   []text
 	value text
 }
@@ -34,7 +39,7 @@ type path []step
 func (p path) usesComponent() bool {
 	split := func(t text) bool { return len(t) > 1 }
 	return slices.ContainsFunc(p, func(s step) bool {
-		return split(s.name) || split(s.value) || slices.ContainsFunc(s.key, split)
+		return split(s.name) || slices.ContainsFunc(s.filter, func(c condition) bool { return split(c.value) || slices.ContainsFunc(c.key, split) })
 	})
 }
 
@@ -78,7 +83,10 @@ func (p *parser) step() step {
 	case p.peek("'") || p.peek(`"`):
 		s.name = p.quoted()
 	case p.accept("?("):
-		s.key, s.value = p.filter()
+		for more := true; more; more = p.accept("&&") {
+			s.filter = append(s.filter, p.condition())
+		}
+		p.expect(")")
 	default:
 		s.index = p.index()
 	}
@@ -86,7 +94,8 @@ func (p *parser) step() step {
 	return s
 }
 
-func (p *parser) filter() (key []text, value text) {
+func (p *parser) condition() condition {
+	var key []text
 	p.skipSpaces()
 	p.expect("@")
 	for p.peek(".") || p.peek("[") {
@@ -104,10 +113,9 @@ func (p *parser) filter() (key []text, value text) {
 	p.skipSpaces()
 	p.expect("==")
 	p.skipSpaces()
-	value = p.quoted()
+	value := p.quoted()
 	p.skipSpaces()
-	p.expect(")")
-	return key, value
+	return condition{key, value}
 }
 
 func (p *parser) index() int {

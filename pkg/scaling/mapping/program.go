@@ -99,8 +99,8 @@ func addTolls(tree *ast.AST) {
 	}))
 }
 
-func (p program) eval(variables map[string]any) (value ref.Val, err error) {
-	m := &meter{Activation: interpreter.EmptyActivation(), variables: variables}
+func (p program) eval(variables map[string]any, limit int64) (value ref.Val, err error) {
+	m := &meter{Activation: interpreter.EmptyActivation(), variables: variables, limit: limit}
 	defer m.close()
 	defer func() {
 		switch cause := recover().(type) {

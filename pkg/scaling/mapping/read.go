@@ -7,6 +7,7 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
@@ -23,16 +24,31 @@ type Reading struct {
 	MinReplicas, MaxReplicas *int32
 	// Location is where the count is written. It is nil unless the mapping has a path.
 	Location *Location
+	// PodsPerReplica is the number of selected pods for each 1 of the count.
+	PodsPerReplica int32
+	// Unset is true if the target has left its count to someone else. The observed count then stands for Replicas.
+	Unset bool
+	// Absent is true if the count comes from defaultReplicas, and Blank also if it is stored as 0.
+	Absent, Blank bool
+
+	step    int32
+	allowed *allowance
 }
 
-// Limits tightens limits by the target's own bounds.
+// Limits tightens limits by the target's own bounds and allowed counts.
 func (r *Reading) Limits(limits bounds.Limits) bounds.Limits {
-	return limits.AtLeast(r.MinReplicas, "the target's own minReplicas").AtMost(r.MaxReplicas, "the target's own maxReplicas")
+	if r.allowed != nil {
+		limits.Allowed = &allowance{r.allowed.gives, r.allowed.variables, r.Step()}
+	}
+	return limits.AtLeast(r.MinReplicas, "the target's own minReplicas").AtMost(r.MaxReplicas, "the target's own maxReplicas").InSteps(r.step)
 }
 
 // Read reads a Scale out of a target. object is needed if the mapping ReadsObject, and own, the
 // target's own Scale, if it UsesOwnScale. Whatever is not known is an error that names the field.
 func (m *Mapping) Read(object *unstructured.Unstructured, own *autoscalingv1.Scale, component string) (*Reading, error) {
+	if err := m.CheckComponent(object, component); err != nil {
+		return nil, err
+	}
 	r, err := m.read(object, own, component)
 	if err != nil && component == "" && m.usesComponent {
 		return nil, fmt.Errorf("the mapping needs a component, but none is set: %w", err)
@@ -42,38 +58,35 @@ func (m *Mapping) Read(object *unstructured.Unstructured, own *autoscalingv1.Sca
 
 // Count reads nothing but the count, from where the mapping's path leads.
 func (m *Mapping) Count(object *unstructured.Unstructured, component string) (int32, error) {
-	location, err := m.path.locate(object, component)
-	if err != nil {
+	r := &Reading{}
+	if err := m.readCount(r, object, nil, variablesOf(object, component)); err != nil {
 		return 0, err
 	}
-	return m.countAt(location, map[string]any{"self": object.Object, "component": component})
+	if r.Unset {
+		return 0, errors.New("effectiveReplicas gives no count")
+	}
+	return r.Replicas, nil
 }
 
 func (m *Mapping) read(object *unstructured.Unstructured, own *autoscalingv1.Scale, component string) (*Reading, error) {
-	variables := map[string]any{"component": component}
-	if object != nil {
-		variables["self"] = object.Object
-	}
-	r := &Reading{}
-	var err error
-	switch {
-	case m.path != nil:
-		if r.Location, err = m.path.locate(object, component); err == nil {
-			r.Replicas, err = m.countAt(r.Location, variables)
-		}
-	case m.replicas != nil:
-		r.Replicas, err = m.computedCount(variables)
-	case own == nil:
-		err = errors.New("the mapping has no replicasPath, and there is no scale subresource to take the count from; name a profile or set mapping.replicasPath")
-	case own.Spec.Replicas < 0 || own.Status.Replicas < 0:
-		err = notACount("its own scale subresource gives", int64(min(own.Spec.Replicas, own.Status.Replicas)))
-	default:
-		r.Replicas = own.Spec.Replicas
-	}
+	r, variables := &Reading{PodsPerReplica: 1}, variablesOf(object, component)
+	err := m.readCount(r, object, own, variables)
 	if err != nil {
 		return nil, err
 	}
-
+	if pods, err := m.podsPerReplica.count(variables); err != nil {
+		return nil, err
+	} else if pods != nil {
+		// A kind that stores 0 for "not set" runs one.
+		r.PodsPerReplica = max(*pods, 1)
+	}
+	if m.allowed != nil {
+		// An expression that cannot be evaluated would refuse every count without a word.
+		if _, err := m.allowed.holds(withReplicas(variables, int64(max(r.Replicas, 1)))); err != nil {
+			return nil, err
+		}
+		r.allowed = &allowance{gives: m.allowed, variables: variables}
+	}
 	if r.Selector, err = m.selectorOf(own, variables); err != nil {
 		return nil, err
 	}
@@ -92,26 +105,60 @@ func (m *Mapping) read(object *unstructured.Unstructured, own *autoscalingv1.Sca
 	return r, nil
 }
 
-func (m *Mapping) countAt(location *Location, variables map[string]any) (int32, error) {
-	if location.value == nil {
-		return m.defaultCount(location.String()+" is absent", variables)
+// readCount finds the stored count, and what the operator makes of it.
+func (m *Mapping) readCount(r *Reading, object *unstructured.Unstructured, own *autoscalingv1.Scale, variables map[string]any) error {
+	stored, subject, err := m.storedCount(r, object, own, variables)
+	if err != nil {
+		return err
 	}
-	count, ok := asCount(location.value)
-	if !ok {
-		return 0, notACount(location.String()+" is", location.value)
+	if r.Absent = stored == nil; r.Absent {
+		if variables["component"] == "" && (m.path.usesComponent() || m.replicas != nil && m.replicas.usesComponent) {
+			return errors.New(subject + " absent")
+		}
+		count, err := m.defaultCount(subject+" absent", variables)
+		if err != nil {
+			return err
+		}
+		stored = int64(count)
 	}
-	return count, nil
+	count, isCount := asCount(stored)
+	r.Replicas, r.Blank = count, r.Absent || isCount && count == 0
+	if whole, isWhole := stored.(int64); m.effective != nil && (isCount || isWhole) {
+		if isCount {
+			whole = int64(count)
+		}
+		effective, err := m.effective.count(withReplicas(variables, whole))
+		r.Replicas, r.Unset = ptr.Deref(effective, 0), effective == nil
+		return err
+	}
+	if !isCount {
+		return notACount(subject, stored)
+	}
+	return nil
 }
 
-func (m *Mapping) computedCount(variables map[string]any) (int32, error) {
-	count, err := m.replicas.count(variables)
-	if err != nil {
-		return 0, err
+// storedCount returns nil for a count that is absent. subject begins a sentence about the value.
+func (m *Mapping) storedCount(r *Reading, object *unstructured.Unstructured, own *autoscalingv1.Scale, variables map[string]any) (value any, subject string, err error) {
+	switch {
+	case m.path != nil:
+		if r.Location, err = m.Locate(object, variables["component"].(string)); err != nil {
+			return nil, "", err
+		}
+		return r.Location.value, r.Location.String() + " is", nil
+	case m.replicas != nil:
+		count, err := m.replicas.count(variables)
+		if count != nil {
+			value = int64(*count)
+		}
+		return value, "replicasExpression gives no value, so the count is", err
+	case own == nil:
+		return nil, "", errors.New("the mapping has no replicasPath, and there is no scale subresource to take the count from; name a profile or set mapping.replicasPath")
+	case len(m.alsoSet) > 0:
+		return nil, "", errors.New("alsoSet cannot be written through a scale subresource; set mapping.replicasPath")
+	case own.Status.Replicas < 0:
+		return nil, "", notACount("its own scale subresource gives", int64(own.Status.Replicas))
 	}
-	if count == nil {
-		return m.defaultCount("replicasExpression gives no value", variables)
-	}
-	return *count, nil
+	return int64(own.Spec.Replicas), "its own scale subresource gives", nil
 }
 
 func (m *Mapping) defaultCount(absence string, variables map[string]any) (int32, error) {

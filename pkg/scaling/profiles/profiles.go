@@ -48,8 +48,7 @@ func Fitting(all []scalebridgev1.ScaleProfile, spec *scalebridgev1.ScaleTargetSp
 		return profile.Spec.Group != kind.Group || profile.Spec.Kind != kind.Kind
 	})
 	preferred := slices.DeleteFunc(slices.Clone(ofKind), func(profile scalebridgev1.ScaleProfile) bool {
-		compiled, errs := mapping.Compile(profile.Spec.Mapping, nil)
-		return len(errs) > 0 || compiled.UsesComponent() != (spec.Component != "")
+		return mapping.NeedsComponent(&profile.Spec) != (spec.Component != "")
 	})
 	ownCount := spec.Mapping != nil && (spec.Mapping.ReplicasPath != "" || spec.Mapping.ReplicasExpression != "")
 	if len(preferred) > 0 || (ownCount && spec.Component == "") {

@@ -2,12 +2,9 @@ package v1
 
 import "k8s.io/utils/ptr"
 
-// SetDefaults_ScaleTargetSpec fills in the policies. The guard's mode stays empty, so that it
-// follows the server's flag.
+// SetDefaults_ScaleTargetSpec fills in externalChanges. The guard's mode stays empty, so that it
+// follows the server's flag. The default of scaleDown is the profile's, which only the registry knows.
 func SetDefaults_ScaleTargetSpec(spec *ScaleTargetSpec) {
-	if spec.ScaleDown == "" {
-		spec.ScaleDown = ScaleDownAllow
-	}
 	if spec.ExternalChanges == "" {
 		spec.ExternalChanges = ExternalChangesAccept
 	}

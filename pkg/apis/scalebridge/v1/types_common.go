@@ -75,6 +75,8 @@ const (
 	ScaleReasonExternal ScaleReason = "External"
 	// ScaleReasonReverted means that the server undid an external change.
 	ScaleReasonReverted ScaleReason = "Reverted"
+	// ScaleReasonInitial means that the server wrote spec.initialReplicas.
+	ScaleReasonInitial ScaleReason = "Initial"
 )
 
 // ScaleChange is one change of a count.

@@ -48,7 +48,7 @@ type ScaleTargetSpec struct {
 	// anyone else's is refused.
 	// +optional
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
-	// scaleDown says whether the count may decrease. Defaults to Allow.
+	// scaleDown says whether the count may decrease. Defaults to the mapping's scaleDown, or else to Allow.
 	// +optional
 	ScaleDown ScaleDownPolicy `json:"scaleDown,omitempty"`
 	// rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.
@@ -57,7 +57,26 @@ type ScaleTargetSpec struct {
 	// externalChanges says what happens when the count is changed on the target itself. Defaults to Accept.
 	// +optional
 	ExternalChanges ExternalChangePolicy `json:"externalChanges,omitempty"`
+	// unit is what the Scale, minReplicas, maxReplicas and initialReplicas count, where a replica has
+	// several pods. If it is left out, they count Replicas.
+	// +optional
+	Unit ScaleUnit `json:"unit,omitempty"`
+	// initialReplicas is written once, if the count is 0 or absent and has never been scaled through
+	// the ScaleTarget. An HPA does not start from 0.
+	// +optional
+	InitialReplicas *int32 `json:"initialReplicas,omitempty"`
 }
+
+// ScaleUnit is what a Scale counts.
+// +enum
+type ScaleUnit string
+
+const (
+	// ScaleUnitReplicas counts as the target does.
+	ScaleUnitReplicas ScaleUnit = "Replicas"
+	// ScaleUnitPods counts pods, as an HPA does. A write is rounded up to whole replicas.
+	ScaleUnitPods ScaleUnit = "Pods"
+)
 
 // ScaleDownPolicy says whether a count may decrease.
 // +enum
@@ -121,6 +140,9 @@ type ScaleTargetStatus struct {
 	// +optional
 	// +listType=atomic
 	RevisionLabels []string `json:"revisionLabels,omitempty"`
+	// podsPerReplica is the number of selected pods for each 1 of the count, if that is more than one.
+	// +optional
+	PodsPerReplica int32 `json:"podsPerReplica,omitempty"`
 	// lastWrittenReplicas is the last count written through the scale subresource.
 	// +optional
 	LastWrittenReplicas *int32 `json:"lastWrittenReplicas,omitempty"`

@@ -21,6 +21,11 @@ func (in CountSource) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in FieldValue) OpenAPIModelName() string {
+	return "dev.scalebridge.v1.FieldValue"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in GroupMember) OpenAPIModelName() string {
 	return "dev.scalebridge.v1.GroupMember"
 }
@@ -33,6 +38,11 @@ func (in GroupMemberStatus) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Mapping) OpenAPIModelName() string {
 	return "dev.scalebridge.v1.Mapping"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MappingVariant) OpenAPIModelName() string {
+	return "dev.scalebridge.v1.MappingVariant"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -1,6 +1,7 @@
 package validation
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -28,7 +29,9 @@ func ValidateScaleTarget(target *scalebridge.ScaleTarget) field.ErrorList {
 	}
 	errs = append(errs, ValidateBounds(spec.MinReplicas, spec.MaxReplicas, path)...)
 	errs = append(errs, ValidateRolloutGuard(spec.RolloutGuard, path.Child("rolloutGuard"))...)
-	errs = append(errs, eitherOf(path.Child("scaleDown"), spec.ScaleDown, scalebridge.ScaleDownAllow, scalebridge.ScaleDownDeny)...)
+	errs = append(errs, eitherOf(path.Child("scaleDown"), cmp.Or(spec.ScaleDown, scalebridge.ScaleDownAllow), scalebridge.ScaleDownAllow, scalebridge.ScaleDownDeny)...)
+	errs = append(errs, eitherOf(path.Child("unit"), cmp.Or(spec.Unit, scalebridge.ScaleUnitReplicas), scalebridge.ScaleUnitReplicas, scalebridge.ScaleUnitPods)...)
+	errs = append(errs, ValidateCount(spec.InitialReplicas, path.Child("initialReplicas"))...)
 	return append(errs, eitherOf(path.Child("externalChanges"), spec.ExternalChanges, scalebridge.ExternalChangesAccept, scalebridge.ExternalChangesRevert)...)
 }
 

@@ -171,7 +171,7 @@ func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
 	}
 	finding.Remedy = "put a ScaleTarget in between, for which there is the profile " + fitting[0].Name
 	flags = []string{"--profile", fitting[0].Name}
-	if compiled, errs := mapping.Compile(fitting[0].Spec.Mapping, nil); len(errs) == 0 && compiled.UsesComponent() {
+	if mapping.NeedsComponent(&fitting[0].Spec) {
 		flags = append(flags, "--component", "NAME")
 	}
 	return j.adoptRemedy(finding, flags...)

@@ -45,7 +45,7 @@ func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, t
 	var base scalebridgev1.Mapping
 	for _, profile := range g.cluster.Profiles {
 		if profile.Name == spec.Profile {
-			base = profile.Spec.Mapping
+			base = mapping.OfProfile(&profile.Spec, spec.Component)
 		}
 	}
 	effective := mapping.Override(base, spec.Mapping)

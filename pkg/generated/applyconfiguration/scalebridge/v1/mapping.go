@@ -2,14 +2,18 @@
 
 package v1
 
+import (
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
 // MappingApplyConfiguration represents a declarative configuration of the Mapping type for use
 // with apply.
 //
 // Mapping says how to read a Scale out of an object and where to write its count. Expressions are
-// CEL, with the variables `self` (the target) and `component` (a string).
+// CEL, with the variables `self` (the target) and `component` (a string). A plain number is an expression too.
 type MappingApplyConfiguration struct {
 	// replicasPath is a JSONPath to the one field under .spec that holds the count. It may use
-	// names, ['a.b'], [2] and [?(@.key=="value")]; $(component) stands for the component, as text.
+	// names, ['a.b'], [2] and [?(@.key=="value" && @.other=="value")]; $(component) stands for the component, as text.
 	// If it and replicasExpression are left out, the target's own scale subresource is used.
 	ReplicasPath *string `json:"replicasPath,omitempty"`
 	// replicasExpression gives the count of a read-only target, instead of replicasPath.
@@ -19,16 +23,30 @@ type MappingApplyConfiguration struct {
 	// statusReplicas gives the number of replicas that exist. If it is left out, the selected pods
 	// that are neither terminating nor finished are counted.
 	StatusReplicas *string `json:"statusReplicas,omitempty"`
-	// selector gives a selector string, a map of labels or a LabelSelector that matches one pod per
-	// replica. If it is left out, the selector of the target's own scale subresource is used.
+	// selector gives a selector string, a map of labels or a LabelSelector that matches the pods of the
+	// replicas. If it is left out, the selector of the target's own scale subresource is used.
 	Selector *string `json:"selector,omitempty"`
 	// minReplicas gives the target's own lower bound. The tighter of it and the ScaleTarget's wins.
 	MinReplicas *string `json:"minReplicas,omitempty"`
 	// maxReplicas gives the target's own upper bound. The tighter of it and the ScaleTarget's wins.
 	MaxReplicas *string `json:"maxReplicas,omitempty"`
 	// revisionLabels are the pod labels that tell revisions apart. Defaults to pod-template-hash,
-	// controller-revision-hash, rollouts-pod-template-hash and deployment.
+	// controller-revision-hash, rollouts-pod-template-hash and deployment. They may hold $(component).
 	RevisionLabels []string `json:"revisionLabels,omitempty"`
+	// alsoSet are further fields, which are written in the same patch as replicasPath.
+	AlsoSet []FieldValueApplyConfiguration `json:"alsoSet,omitempty"`
+	// effectiveReplicas gives the count that the operator makes of `replicas`, the stored value. Null
+	// means that there is no count: the observed count is shown, until a write takes over.
+	EffectiveReplicas *string `json:"effectiveReplicas,omitempty"`
+	// podsPerReplica gives the number of selected pods that make one replica. Defaults to 1.
+	PodsPerReplica *string `json:"podsPerReplica,omitempty"`
+	// allowedReplicas says whether the count `replicas` may be written. An autoscaler's write goes to
+	// the next allowed count above; anyone else's is refused.
+	AllowedReplicas *string `json:"allowedReplicas,omitempty"`
+	// components gives the list of the components that exist. Any other has no Scale.
+	Components *string `json:"components,omitempty"`
+	// scaleDown is the default of spec.scaleDown in the ScaleTargets that use the mapping.
+	ScaleDown *scalebridgev1.ScaleDownPolicy `json:"scaleDown,omitempty"`
 }
 
 // MappingApplyConfiguration constructs a declarative configuration of the Mapping type for use with
@@ -100,5 +118,58 @@ func (b *MappingApplyConfiguration) WithRevisionLabels(values ...string) *Mappin
 	for i := range values {
 		b.RevisionLabels = append(b.RevisionLabels, values[i])
 	}
+	return b
+}
+
+// WithAlsoSet adds the given value to the AlsoSet field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the AlsoSet field.
+func (b *MappingApplyConfiguration) WithAlsoSet(values ...*FieldValueApplyConfiguration) *MappingApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithAlsoSet")
+		}
+		b.AlsoSet = append(b.AlsoSet, *values[i])
+	}
+	return b
+}
+
+// WithEffectiveReplicas sets the EffectiveReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the EffectiveReplicas field is set to the value of the last call.
+func (b *MappingApplyConfiguration) WithEffectiveReplicas(value string) *MappingApplyConfiguration {
+	b.EffectiveReplicas = &value
+	return b
+}
+
+// WithPodsPerReplica sets the PodsPerReplica field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the PodsPerReplica field is set to the value of the last call.
+func (b *MappingApplyConfiguration) WithPodsPerReplica(value string) *MappingApplyConfiguration {
+	b.PodsPerReplica = &value
+	return b
+}
+
+// WithAllowedReplicas sets the AllowedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the AllowedReplicas field is set to the value of the last call.
+func (b *MappingApplyConfiguration) WithAllowedReplicas(value string) *MappingApplyConfiguration {
+	b.AllowedReplicas = &value
+	return b
+}
+
+// WithComponents sets the Components field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Components field is set to the value of the last call.
+func (b *MappingApplyConfiguration) WithComponents(value string) *MappingApplyConfiguration {
+	b.Components = &value
+	return b
+}
+
+// WithScaleDown sets the ScaleDown field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ScaleDown field is set to the value of the last call.
+func (b *MappingApplyConfiguration) WithScaleDown(value scalebridgev1.ScaleDownPolicy) *MappingApplyConfiguration {
+	b.ScaleDown = &value
 	return b
 }

@@ -13,6 +13,8 @@ type ScaleProfileSpecApplyConfiguration struct {
 	Kind *string `json:"kind,omitempty"`
 	// mapping says how to read and write the kind's count.
 	Mapping *MappingApplyConfiguration `json:"mapping,omitempty"`
+	// variants override the mapping, field by field, for the components that differ from the others.
+	Variants []MappingVariantApplyConfiguration `json:"variants,omitempty"`
 }
 
 // ScaleProfileSpecApplyConfiguration constructs a declarative configuration of the ScaleProfileSpec type for use with
@@ -42,5 +44,18 @@ func (b *ScaleProfileSpecApplyConfiguration) WithKind(value string) *ScaleProfil
 // If called multiple times, the Mapping field is set to the value of the last call.
 func (b *ScaleProfileSpecApplyConfiguration) WithMapping(value *MappingApplyConfiguration) *ScaleProfileSpecApplyConfiguration {
 	b.Mapping = value
+	return b
+}
+
+// WithVariants adds the given value to the Variants field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Variants field.
+func (b *ScaleProfileSpecApplyConfiguration) WithVariants(values ...*MappingVariantApplyConfiguration) *ScaleProfileSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithVariants")
+		}
+		b.Variants = append(b.Variants, *values[i])
+	}
 	return b
 }

@@ -26,12 +26,18 @@ type ScaleTargetSpecApplyConfiguration struct {
 	// maxReplicas is the highest count that can be written. An autoscaler's write is lowered to it;
 	// anyone else's is refused.
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
-	// scaleDown says whether the count may decrease. Defaults to Allow.
+	// scaleDown says whether the count may decrease. Defaults to the mapping's scaleDown, or else to Allow.
 	ScaleDown *scalebridgev1.ScaleDownPolicy `json:"scaleDown,omitempty"`
 	// rolloutGuard is the mode of the rollout guard. If it is left out, the server's default applies.
 	RolloutGuard *scalebridgev1.RolloutGuardMode `json:"rolloutGuard,omitempty"`
 	// externalChanges says what happens when the count is changed on the target itself. Defaults to Accept.
 	ExternalChanges *scalebridgev1.ExternalChangePolicy `json:"externalChanges,omitempty"`
+	// unit is what the Scale, minReplicas, maxReplicas and initialReplicas count, where a replica has
+	// several pods. If it is left out, they count Replicas.
+	Unit *scalebridgev1.ScaleUnit `json:"unit,omitempty"`
+	// initialReplicas is written once, if the count is 0 or absent and has never been scaled through
+	// the ScaleTarget. An HPA does not start from 0.
+	InitialReplicas *int32 `json:"initialReplicas,omitempty"`
 }
 
 // ScaleTargetSpecApplyConfiguration constructs a declarative configuration of the ScaleTargetSpec type for use with
@@ -109,5 +115,21 @@ func (b *ScaleTargetSpecApplyConfiguration) WithRolloutGuard(value scalebridgev1
 // If called multiple times, the ExternalChanges field is set to the value of the last call.
 func (b *ScaleTargetSpecApplyConfiguration) WithExternalChanges(value scalebridgev1.ExternalChangePolicy) *ScaleTargetSpecApplyConfiguration {
 	b.ExternalChanges = &value
+	return b
+}
+
+// WithUnit sets the Unit field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Unit field is set to the value of the last call.
+func (b *ScaleTargetSpecApplyConfiguration) WithUnit(value scalebridgev1.ScaleUnit) *ScaleTargetSpecApplyConfiguration {
+	b.Unit = &value
+	return b
+}
+
+// WithInitialReplicas sets the InitialReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the InitialReplicas field is set to the value of the last call.
+func (b *ScaleTargetSpecApplyConfiguration) WithInitialReplicas(value int32) *ScaleTargetSpecApplyConfiguration {
+	b.InitialReplicas = &value
 	return b
 }

@@ -23,6 +23,8 @@ type ScaleTargetStatusApplyConfiguration struct {
 	Selector *string `json:"selector,omitempty"`
 	// revisionLabels are the pod labels by which a rollout is recognised.
 	RevisionLabels []string `json:"revisionLabels,omitempty"`
+	// podsPerReplica is the number of selected pods for each 1 of the count, if that is more than one.
+	PodsPerReplica *int32 `json:"podsPerReplica,omitempty"`
 	// lastWrittenReplicas is the last count written through the scale subresource.
 	LastWrittenReplicas *int32 `json:"lastWrittenReplicas,omitempty"`
 	// history holds the last 10 changes of the count, newest first.
@@ -88,6 +90,14 @@ func (b *ScaleTargetStatusApplyConfiguration) WithRevisionLabels(values ...strin
 	for i := range values {
 		b.RevisionLabels = append(b.RevisionLabels, values[i])
 	}
+	return b
+}
+
+// WithPodsPerReplica sets the PodsPerReplica field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the PodsPerReplica field is set to the value of the last call.
+func (b *ScaleTargetStatusApplyConfiguration) WithPodsPerReplica(value int32) *ScaleTargetStatusApplyConfiguration {
+	b.PodsPerReplica = &value
 	return b
 }
 

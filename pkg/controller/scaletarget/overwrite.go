@@ -1,0 +1,37 @@
+package scaletarget
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"scalebridge.dev/scalebridge/internal/targetstatus"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+var errOvertaken = errors.New("the count has changed")
+
+// overwrite makes and records a change of the controller's own, unless the count is no longer the
+// view's. It calls tell with the outcome of the write.
+func (c *Controller) overwrite(ctx context.Context, target *scalebridgev1.ScaleTarget, view *targets.View, change scalebridgev1.ScaleChange,
+	tell func(written *targets.View, err error),
+) error {
+	written, err := c.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
+		if current.Replicas != view.Replicas || current.Source() != view.Source() {
+			return 0, errOvertaken
+		}
+		return change.To, nil
+	}, false)
+	if errors.Is(err, errOvertaken) {
+		return nil
+	}
+	if tell(written, err); err != nil {
+		return err
+	}
+	// Whoever applies the target left the count out, or is being overruled. Neither should meet a conflict.
+	defer written.Disown(ctx)
+	change.Time, change.User, change.From, change.To = metav1.Now().Rfc3339Copy(), targets.FieldManager, view.Replicas, written.Replicas
+	return c.status.Record(ctx, target, targetstatus.Write{Source: view.Source(), Change: &change})
+}
