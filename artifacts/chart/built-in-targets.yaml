@@ -1,4 +1,4 @@
-# What the server may do to each kind that has a built-in profile, and to Kubernetes' own workloads.
+# What the server may do by default to Kubernetes' own workloads, and to some kinds that have a built-in profile.
 # The value `targets` adds to this list and overrides it.
 deployments.apps: Scale
 replicasets.apps: Scale
@@ -6,7 +6,7 @@ statefulsets.apps: Scale
 replicationcontrollers: Scale
 deploymentconfigs.apps.openshift.io: Scale
 deploymentconfigs.apps.scalebridge.dev: Scale
-# The rest is derived from the built-in profiles by `make profile-rules`.
+# A new profile adds nothing here: whoever uses its kind grants the right.
 dragonflies.dragonflydb.io: Patch
 elasticsearches.elasticsearch.k8s.elastic.co: Patch
 functions.compute.functionmesh.io: Patch

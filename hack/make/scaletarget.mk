@@ -1,8 +1,7 @@
-.PHONY: profile-rules fuzz-paths
+.PHONY: profile-docs fuzz-paths
 
-profile-rules: ## Derive the chart's RBAC rules from the built-in profiles
-	@go test ./pkg/scaling/profiles -run TestTheChartGrants -update
-	@$(MAKE) --no-print-directory manifests
+profile-docs: ## Write the table of built-in profiles in docs/profiles.md
+	@go test ./pkg/scaling/profiles -run TestTheManualLists -update
 
 fuzz-paths: ## Fuzz the parser of replicasPath for a minute
 	@go test ./pkg/scaling/mapping -run '^$$' -fuzz FuzzPath -fuzztime 1m -fuzzminimizetime 10x

@@ -78,8 +78,7 @@ func TestScaleTargetOnRealKinds(t *testing.T) {
 	for _, profile := range builtIn {
 		test, ok := profileCases[profile.Name]
 		if !ok {
-			t.Logf("%s has no case here", profile.Name)
-			continue
+			continue // The chart grants no right on its kind. Its sample is tested in pkg/scaling/profiles.
 		}
 		if test.crd != "" {
 			clustertest.Must(t, c.Apply(t.Context(), "", file(t, test.crd)))

@@ -1,69 +1,61 @@
 package profiles
 
 import (
-	"flag"
-	"fmt"
+	"maps"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
 )
 
-// resourceAnnotation gives the plural of a profile's kind, which RBAC needs and the profile does not.
-const resourceAnnotation = "scalebridge.dev/resource"
+// A profile is no reason for a right: the kinds of all others are granted by whoever uses them.
+var grantedByDefault = map[string]string{
+	"dragonflies.dragonflydb.io":                   "Patch",
+	"elasticsearches.elasticsearch.k8s.elastic.co": "Patch",
+	"functions.compute.functionmesh.io":            "Patch",
+	"maxscales.k8s.mariadb.com":                    "Patch",
+	"opensearchclusters.opensearch.org":            "Patch",
+	"poolers.postgresql.cnpg.io":                   "Patch",
+	"postgresqls.acid.zalan.do":                    "Patch",
+	"rayclusters.ray.io":                           "Patch",
+	"resourcebindings.work.karmada.io":             "Read",
+	"revisions.serving.knative.dev":                "Read",
+	"rollouts.argoproj.io":                         "Patch",
+	"sinks.compute.functionmesh.io":                "Patch",
+	"sources.compute.functionmesh.io":              "Patch",
+	"vmclusters.operator.victoriametrics.com":      "Patch",
+}
 
-var update = flag.Bool("update", false, "rewrite the chart's rules for the built-in profiles")
-
-func TestTheChartGrantsWhatTheProfilesNeedAndNoMore(t *testing.T) {
-	const file = "../../../artifacts/chart/built-in-targets.yaml"
-	const marker = "# The rest is derived from the built-in profiles by `make profile-rules`.\n"
-	all, err := BuiltIn()
-	if err != nil {
-		t.Fatal(err)
+func TestANewProfileAddsNoRightToTheChart(t *testing.T) {
+	content, err := os.ReadFile("../../../artifacts/chart/built-in-targets.yaml")
+	must(t, err)
+	var granted map[string]string
+	must(t, yaml.UnmarshalStrict(content, &granted))
+	want := maps.Clone(grantedByDefault)
+	for _, workload := range []string{
+		"deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers",
+		"deploymentconfigs.apps.openshift.io", "deploymentconfigs.apps.scalebridge.dev",
+	} {
+		want[workload] = "Scale"
 	}
-	access := map[string]string{}
-	for _, profile := range all {
-		resource := profile.Annotations[resourceAnnotation]
-		if resource == "" {
-			t.Fatalf("%s lacks the annotation %s", profile.Name, resourceAnnotation)
-		}
-		if name := resource + "." + profile.Spec.Group; profile.Spec.Mapping.ReplicasPath != "" {
-			access[name] = "Patch"
-		} else if access[name] == "" {
-			access[name] = "Read"
-		}
-	}
-	var rules []string
-	for name, level := range access {
-		rules = append(rules, fmt.Sprintf("%s: %s\n", name, level))
-	}
-	slices.Sort(rules)
-
-	content, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	head, _, _ := strings.Cut(string(content), marker)
-	want := head + marker + strings.Join(rules, "")
-	if *update {
-		if err := os.WriteFile(file, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if diff := cmp.Diff(want, string(content)); diff != "" {
-		t.Errorf("run `make profile-rules` (-want +got):\n%s", diff)
+	if diff := cmp.Diff(want, granted); diff != "" {
+		t.Errorf("the chart's default rights have changed (-want +got):\n%s", diff)
 	}
 }
 
-func TestEachBuiltInProfileIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/profiles.md")
-	if err != nil {
-		t.Fatal(err)
+func TestADefaultRightIsWhatItsProfileNeeds(t *testing.T) {
+	needed := map[string]string{}
+	for _, profile := range builtIn(t) {
+		if name := resourceOf(&profile); len(pathsOf(&profile)) > 0 {
+			needed[name] = "Patch"
+		} else if needed[name] == "" {
+			needed[name] = "Read"
+		}
 	}
-	for name := range compileBuiltIn(t) {
-		if !strings.Contains(string(manual), "`"+name+"`") {
-			t.Errorf("docs/profiles.md has no row for %s", name)
+	for name, access := range grantedByDefault {
+		if needed[name] != access {
+			t.Errorf("the chart grants %s on %s, whose profiles need %q", access, name, needed[name])
 		}
 	}
 }

@@ -4,7 +4,8 @@ metadata:
   name: argo-rollout
   annotations:
     scalebridge.dev/resource: rollouts
-    kubernetes.io/description: An Argo Rollout, canary or blue-green.
+    scalebridge.dev/tested-on: source and CRD at argoproj/argo-rollouts@9f8d111
+    kubernetes.io/description: An Argo Rollout, with every revision of a canary, or the active side of a blue-green.
 spec:
   group: argoproj.io
   kind: Rollout

@@ -4,6 +4,7 @@ metadata:
   name: cloudnative-pg-pooler
   annotations:
     scalebridge.dev/resource: poolers
+    scalebridge.dev/tested-on: source and CRD at cloudnative-pg/cloudnative-pg@a95a534
     kubernetes.io/description: A CloudNativePG Pooler, whose own Scale has no selector.
 spec:
   group: postgresql.cnpg.io

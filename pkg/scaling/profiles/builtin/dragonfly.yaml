@@ -4,7 +4,8 @@ metadata:
   name: dragonfly
   annotations:
     scalebridge.dev/resource: dragonflies
-    kubernetes.io/description: A Dragonfly. The count includes the master.
+    scalebridge.dev/tested-on: source and CRD at dragonflydb/dragonfly-operator@b28637d
+    kubernetes.io/description: A Dragonfly. The count includes the master, and at 0 the data is lost, so set minReplicas.
 spec:
   group: dragonflydb.io
   kind: Dragonfly

@@ -4,7 +4,8 @@ metadata:
   name: elasticsearch-node-set
   annotations:
     scalebridge.dev/resource: elasticsearches
-    kubernetes.io/description: The node set of an Elasticsearch whose name is the component.
+    scalebridge.dev/tested-on: source at elastic/cloud-on-k8s@7b93383, no CRD
+    kubernetes.io/description: The node set of an Elasticsearch whose name is the component. Not for masters, nor beside an ElasticsearchAutoscaler.
 spec:
   group: elasticsearch.k8s.elastic.co
   kind: Elasticsearch

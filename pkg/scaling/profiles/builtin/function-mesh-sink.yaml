@@ -4,7 +4,8 @@ metadata:
   name: function-mesh-sink
   annotations:
     scalebridge.dev/resource: sinks
-    kubernetes.io/description: A Function Mesh Sink, within its own minReplicas and maxReplicas.
+    scalebridge.dev/tested-on: source and CRD at streamnative/function-mesh@c7e87ce
+    kubernetes.io/description: A Function Mesh Sink that no FunctionMesh owns, within its own minReplicas and maxReplicas.
 spec:
   group: compute.functionmesh.io
   kind: Sink

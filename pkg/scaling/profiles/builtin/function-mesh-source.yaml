@@ -4,7 +4,8 @@ metadata:
   name: function-mesh-source
   annotations:
     scalebridge.dev/resource: sources
-    kubernetes.io/description: A Function Mesh Source, within its own minReplicas and maxReplicas.
+    scalebridge.dev/tested-on: source and CRD at streamnative/function-mesh@c7e87ce
+    kubernetes.io/description: A Function Mesh Source that no FunctionMesh owns, within its own minReplicas and maxReplicas.
 spec:
   group: compute.functionmesh.io
   kind: Source

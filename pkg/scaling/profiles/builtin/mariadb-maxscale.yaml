@@ -4,6 +4,7 @@ metadata:
   name: mariadb-maxscale
   annotations:
     scalebridge.dev/resource: maxscales
+    scalebridge.dev/tested-on: source and CRD at mariadb-operator/mariadb-operator@8970edf
     kubernetes.io/description: A MaxScale, whose own Scale has no selector.
 spec:
   group: k8s.mariadb.com

@@ -4,7 +4,8 @@ metadata:
   name: opensearch-node-pool
   annotations:
     scalebridge.dev/resource: opensearchclusters
-    kubernetes.io/description: The node pool of an OpenSearchCluster that has the given component.
+    scalebridge.dev/tested-on: source and CRD at opensearch-project/opensearch-k8s-operator@ef6502a
+    kubernetes.io/description: The node pool of an OpenSearchCluster that has the given component. Not for masters, nor for the group opensearch.opster.io.
 spec:
   group: opensearch.org
   kind: OpenSearchCluster

@@ -4,14 +4,16 @@ metadata:
   name: vmcluster-component
   annotations:
     scalebridge.dev/resource: vmclusters
-    kubernetes.io/description: The component vmselect or vminsert of a VMCluster.
+    scalebridge.dev/tested-on: source and CRD at VictoriaMetrics/operator@d0d258c
+    kubernetes.io/description: The vmselect, vminsert or vmstorage of a VMCluster. The count is ignored while the component has an hpa, and a decrease of vmstorage hides data.
 spec:
   group: operator.victoriametrics.com
   kind: VMCluster
   mapping:
+    # A component that has no section is not deployed.
+    components: '["vmselect", "vminsert", "vmstorage"].filter(c, c in self.spec)'
     replicasPath: .spec.$(component).replicaCount
-    # A component that has no section is not deployed, so it has no default.
-    defaultReplicas: 'component in self.spec ? optional.of(1) : optional.none()'
+    defaultReplicas: "1"
     selector: |-
       {
         "app.kubernetes.io/name": component,

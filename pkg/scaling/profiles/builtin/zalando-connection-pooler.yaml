@@ -4,7 +4,8 @@ metadata:
   name: zalando-connection-pooler
   annotations:
     scalebridge.dev/resource: postgresqls
-    kubernetes.io/description: The connection pooler of a Zalando postgresql, not the database.
+    scalebridge.dev/tested-on: source and CRD at zalando/postgres-operator@a7aaad0
+    kubernetes.io/description: The primary's connection pooler of a Zalando postgresql, not the database. Enable the pooler first.
 spec:
   group: acid.zalan.do
   kind: postgresql
