@@ -137,6 +137,8 @@ spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
 	serverRefuses(cluster.Installation{Flags: []string{"--serve-api=false"}}, ns.Name+"/old", "prepare-uninstall")
 	serverRefuses(cluster.Installation{Manifest: render(t, noConfigs)}, ns.Name+"/old", "--cascade=orphan")
 	serverRefuses(cluster.Installation{Manifest: render(t, noAPI)}, "HorizontalPodAutoscaler "+ns.Name+"/web", "prepare-uninstall")
+	// Helm, which comes back below, would not take these over.
+	clustertest.In(t, c, cluster.ServerNamespace).Kubectl("delete", "poddisruptionbudget/scalebridge", "clusterrole/scalebridge:in-place-targets")
 
 	t.Log("a tool prunes the group all the same")
 	ns.Kubectl("delete", "apiservice", "v1.apps.scalebridge.dev")
