@@ -105,5 +105,6 @@ func (w *wiring) start(ctx context.Context) {
 	}
 	if cache.WaitForCacheSync(ctx.Done(), func() bool { return w.pods.HasSynced() || w.host.informers.Lacks("pods") != nil }) {
 		close(w.synced)
+		unmapProgram()
 	}
 }
