@@ -21,7 +21,7 @@ var errConflict = errors.New("409 Conflict")
 
 // call sends one request to an object's /scale, with no retry, and returns the answer.
 func (e *testbed) call(ctx context.Context, method string, s subject, i int, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, e.Config.Host+objectPath(s.scale, s.name(i))+"/scale", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, e.Config.Host+e.objectPath(s.scale, s.name(i))+"/scale", bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +77,14 @@ type operation struct {
 	do   func(*testbed, context.Context, subject, int) error
 	// aftermath is how long Scalebridge may put off work that the operation causes.
 	aftermath time.Duration
+	// undo is set if the operation is good only once for an object. A slice is then one pass over
+	// the objects, after which each is undone, unmeasured.
+	undo func(*testbed, context.Context, subject, int) error
 }
 
 var (
-	read  = operation{"GET", (*testbed).get, 0}
-	write = operation{"GET+PUT", (*testbed).getAndPut, 4 * time.Second}
+	read  = operation{"GET", (*testbed).get, 0, nil}
+	write = operation{"GET+PUT", (*testbed).getAndPut, 4 * time.Second, nil}
 )
 
 // A load is some clients that repeat an operation, each on objects of its own.
@@ -114,7 +117,7 @@ func (e *testbed) apply(ctx context.Context, l load, duration time.Duration) ([]
 					return err
 				}
 				latencies[client] = append(latencies[client], time.Since(start))
-				if time.Now().After(end) {
+				if once := l.operation.undo != nil; once && len(latencies[client]) == own || !once && time.Now().After(end) {
 					return nil
 				}
 			}
@@ -140,6 +143,9 @@ func (e *testbed) measure(ctx context.Context, l load, duration time.Duration) (
 	err = cmp.Or(err, e.settle(ctx))
 	serverAfter, serverErr := cpuTime(e.Server.Process)
 	hostAfter, hostErr := cpuTime(e.APIServer)
+	if undo := l.operation.undo; undo != nil && err == nil {
+		err = inParallel(ctx, l.objects, func(ctx context.Context, i int) error { return undo(e, ctx, l.subject, i) })
+	}
 	return sample{latencies, elapsed, serverAfter - serverBefore, hostAfter - hostBefore}, errors.Join(serverErr, hostErr, err)
 }
 

@@ -31,6 +31,7 @@ type part struct {
 var parts = []part{
 	{"idle", "Memory when idle", (*bench).idle},
 	{"rates", "Requests to /scale", (*bench).rates},
+	{"inplace", "The install without the API", (*bench).inPlace},
 	{"conflicts", "Writes that meet status churn", (*bench).conflicts},
 	{"polls", "Requests to the host for each poll of an HPA", (*bench).polls},
 	{"growth", "Ten times the objects", (*bench).growth},
@@ -52,16 +53,16 @@ type bench struct {
 
 func main() {
 	b := &bench{}
-	chosen := flag.String("parts", "idle,rates,conflicts,polls", "what to measure: all, or some of "+strings.Join(partNames(), ","))
-	flag.IntVar(&b.objects, "objects", 256, "rates: objects of each kind")
-	flag.IntVar(&b.clients, "clients", 16, "rates, growth: concurrent clients")
-	flag.IntVar(&b.rounds, "rounds", 7, "rates, conflicts, growth: rounds, each of which visits every kind")
+	chosen := flag.String("parts", "idle,rates,inplace,conflicts,polls", "what to measure: all, or some of "+strings.Join(partNames(), ","))
+	flag.IntVar(&b.objects, "objects", 256, "rates, inplace: objects of each kind")
+	flag.IntVar(&b.clients, "clients", 16, "rates, inplace, growth: concurrent clients")
+	flag.IntVar(&b.rounds, "rounds", 7, "rates, inplace, conflicts, growth: rounds, each of which visits every kind")
 	flag.DurationVar(&b.slice, "slice", 4*time.Second, "rates, conflicts, growth: time given to one kind in one round")
 	flag.BoolVar(&b.rollOut, "roll-out", false, "rates: give the DeploymentConfigs ReplicationControllers to keep in step, although no peer runs a controller")
 	flag.IntVar(&b.hpas, "hpas", 1000, "polls, hpas: HorizontalPodAutoscalers")
 	flag.IntVar(&b.periods, "periods", 2, "polls: HPA periods of 15s to watch")
 	flag.IntVar(&b.large, "large", 10000, "growth: objects at the end, half configs and half targets, with two pods each")
-	flag.StringVar(&b.profileDir, "profile", "", "rates, growth: `directory` for CPU and heap profiles of the server")
+	flag.StringVar(&b.profileDir, "profile", "", "rates, inplace, growth: `directory` for CPU and heap profiles of the server")
 	flag.DurationVar(&b.limit, "limit", 20*time.Minute, "time after which a part fails")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())

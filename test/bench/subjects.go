@@ -40,12 +40,12 @@ var (
 
 func (s subject) name(i int) string { return fmt.Sprintf("%s-%d", s.id, i) }
 
-func objectPath(resource schema.GroupVersionResource, name string) string {
+func (e *testbed) objectPath(resource schema.GroupVersionResource, name string) string {
 	prefix := "/apis/"
 	if resource.Group == "" {
 		prefix = "/api/"
 	}
-	return path.Join(prefix, resource.GroupVersion().String(), "namespaces", namespace, resource.Resource, name)
+	return path.Join(prefix, resource.GroupVersion().String(), "namespaces", e.namespace, resource.Resource, name)
 }
 
 // podSpec is about 3 KB of JSON.
@@ -139,7 +139,7 @@ func (s subject) objects(name string, p population) (objects []object) {
 func (e *testbed) create(ctx context.Context, obj object) error {
 	body := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"labels":{"app":%q}},"spec":%s}`,
 		obj.resource.GroupVersion(), obj.kind, obj.name, obj.app, obj.spec)
-	if err := e.Kube.Discovery().RESTClient().Post().AbsPath(objectPath(obj.resource, "")).Body(body).Do(ctx).Error(); err != nil {
+	if err := e.Kube.Discovery().RESTClient().Post().AbsPath(e.objectPath(obj.resource, "")).Body(body).Do(ctx).Error(); err != nil {
 		return fmt.Errorf("creating %s %s: %w", obj.kind, obj.name, err)
 	}
 	return nil
@@ -150,5 +150,5 @@ func (e *testbed) patchStatus(ctx context.Context, s subject, i int, status map[
 	if err != nil {
 		return err
 	}
-	return e.Kube.Discovery().RESTClient().Patch(types.MergePatchType).AbsPath(objectPath(s.workload, s.name(i)), "status").Body(patch).Do(ctx).Error()
+	return e.Kube.Discovery().RESTClient().Patch(types.MergePatchType).AbsPath(e.objectPath(s.workload, s.name(i)), "status").Body(patch).Do(ctx).Error()
 }

@@ -27,7 +27,8 @@ var setup string
 // A testbed is a cluster with the peers installed, and a user who may only scale.
 type testbed struct {
 	*cluster.Cluster
-	scaler *http.Client
+	scaler    *http.Client
+	namespace string
 }
 
 // noControllers keeps the controller manager from acting on the peers' objects.
@@ -40,7 +41,7 @@ func startTestbed(ctx context.Context, options cluster.Options) (*testbed, error
 	if err != nil {
 		return nil, err
 	}
-	e := &testbed{Cluster: c}
+	e := &testbed{Cluster: c, namespace: namespace}
 	if err := e.install(ctx); err != nil {
 		c.Stop()
 		return nil, err
