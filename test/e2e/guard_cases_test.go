@@ -272,6 +272,7 @@ func TestGuardKeepsTheScaleDownPolicyThatHeldWritesHaveWidened(t *testing.T) {
 			end()
 			a.SetLoad(guardLoad(3, 20))
 			a.toldOn("HorizontalPodAutoscaler", "ScaleGuarded", "scaleDown policies allow no fewer than 9")
+			a.reaches(9, 9)
 			// That outlasts the window.
 			a.stays(9, 3+int(cluster.GuardWindow/cluster.DefaultHPAPeriod))
 		})

@@ -13,7 +13,8 @@ import (
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
 
-const guardStalled = "asked for 10, kept 8: 12 pods serve 8 replicas during a rollout, and memory is at 70% of a target of 85%"
+// The metric that is named after this depends on which of the new pods had a sample at the first write.
+const guardStalled = "asked for 10, kept 8: 12 pods serve 8 replicas during a rollout, and "
 
 // newGuardStalled has 8 replicas behind a ScaleTarget, and 4 surge pods that never become ready.
 func newGuardStalled(t *testing.T, ns *clustertest.Namespace, memory int64, fields ...string) *guardApp {

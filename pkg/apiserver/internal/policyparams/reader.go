@@ -99,7 +99,7 @@ func (r *reader) read(q query) ([]runtime.Object, error) {
 		return nil, errors.New("it has only just learnt of that kind; try again")
 	}
 	resource := q.kind.GroupVersion().WithResource(served.Name)
-	params, err := remember(r, fmt.Sprintf("%q", q), func(ctx context.Context) ([]runtime.Object, error) {
+	params, err := remember(r, fmt.Sprintf("%#v", q), func(ctx context.Context) ([]runtime.Object, error) {
 		client := r.client.Resource(resource).Namespace(q.namespace)
 		if q.name == "" {
 			return list(ctx, client, q.selector)
