@@ -36,7 +36,7 @@ func (c *Client) Mapped(ctx context.Context, resource schema.GroupResource, name
 func (v *View) Disown(ctx context.Context) {
 	b := v.binding
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		obj := b.client.peek(ctx, b.kind.Resource, b.name())
+		obj := b.client.Peek(ctx, b.kind.Resource, b.name())
 		if obj == nil {
 			return nil
 		}

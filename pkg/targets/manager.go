@@ -40,7 +40,7 @@ func (v *View) manager() string {
 
 // Manager asks the host which field manager set the count last. For the server it is FieldManager.
 func (v *View) Manager(ctx context.Context) string {
-	obj := v.binding.client.peek(ctx, v.binding.kind.Resource, v.binding.name())
+	obj := v.binding.client.Peek(ctx, v.binding.kind.Resource, v.binding.name())
 	if obj == nil {
 		return UnknownManager
 	}
@@ -113,15 +113,15 @@ func reach(entry metav1.ManagedFieldsEntry, fields []string) (depth int, whole b
 
 // Owner returns the controller of an object, or nil if it has none or cannot be read.
 func (c *Client) Owner(ctx context.Context, resource schema.GroupVersionResource, name cache.ObjectName) *metav1.OwnerReference {
-	obj := c.peek(ctx, resource, name)
+	obj := c.Peek(ctx, resource, name)
 	if obj == nil {
 		return nil
 	}
 	return metav1.GetControllerOf(obj)
 }
 
-// peek reads an object for a detail that the caller can do without.
-func (c *Client) peek(ctx context.Context, resource schema.GroupVersionResource, name cache.ObjectName) *unstructured.Unstructured {
+// Peek reads an object for a detail that the caller can do without. It checks no rights, and returns nil for a failure.
+func (c *Client) Peek(ctx context.Context, resource schema.GroupVersionResource, name cache.ObjectName) *unstructured.Unstructured {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	obj, err := c.host.Resource(resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})

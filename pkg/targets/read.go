@@ -37,6 +37,8 @@ type View struct {
 	PodsPerReplica int32
 	// Unset is true if the target has left its count to someone else, so that Replicas is the observed count.
 	Unset bool
+	// Written is the count that Update has left in the target. It differs from Replicas only by effectiveReplicas.
+	Written int32
 
 	// reading is in the ScaleTarget's unit.
 	reading    *mapping.Reading
@@ -70,6 +72,11 @@ func (v *View) Source() scalebridgev1.CountSource {
 
 // Blank reports whether the target's count is absent or 0, whatever its operator makes of that.
 func (v *View) Blank() bool { return v.reading.Blank }
+
+// Stores reports whether the target holds a count, although its operator may run another: 0, while it is suspended.
+func (v *View) Stores(count int32) bool {
+	return !v.Unset && !v.reading.Absent && v.reading.AsStored == v.reading.Stored(count)
+}
 
 // Refresh reads the target again, from the host.
 func (v *View) Refresh(ctx context.Context) (*View, error) { return v.binding.readLive(ctx) }
@@ -193,6 +200,7 @@ func (b *binding) view(e *evaluation, cached bool) (*View, error) {
 		ReadOnly:       b.mapping.ReadOnly(),
 		PodsPerReplica: reading.PodsPerReplica,
 		Unset:          reading.Unset,
+		Written:        reading.AsStored * reading.Step(),
 		reading:        reading, binding: b, evaluation: e, cached: cached,
 	}
 	if b.assumesZero && reading.Absent && status.LastWrittenReplicas != nil && ptr.Equal(status.Source, new(v.Source())) {

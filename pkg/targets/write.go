@@ -110,6 +110,7 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 		}
 	}
 	written.Replicas, written.Unset = written.Replicas*view.reading.Step(), false
+	written.Written = written.Replicas
 	if !dryRun && b.watch != nil {
 		b.watch.observe(b.name(), version, nil)
 	}

@@ -26,7 +26,7 @@ func TestGuardExampleReportsOnceAndThenClears(t *testing.T) {
 	a.told("ScaleGuarded", guardStalled)
 	a.guarding(metav1.ConditionTrue, guardStalled)
 	a.Kubectl("wait", "--timeout=2m", "scaletarget/web", "--for=jsonpath={.status.replicas}=12")
-	if got := a.Kubectl("get", "scaletarget", "web", "-o", `jsonpath={.status.conditions[?(@.type=="Guarding")].message}`); got != guardStalled {
+	if got := a.Kubectl("get", "scaletarget", "web", "-o", `jsonpath={.status.conditions[?(@.type=="Guarding")].message}`); !strings.HasPrefix(got, guardStalled) {
 		t.Errorf("kubectl shows %q", got)
 	}
 

@@ -174,3 +174,18 @@ func TestARefusalByTheSchemaBeginsWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestRevertLeavesASuspendedTargetItsCount(t *testing.T) {
+	t.Parallel()
+	f := newTargetFixture(t)
+	f.applyWidget("web", "{size: 1}")
+	f.Apply(f.widgetTarget("web", "externalChanges: Revert, "+shapeMapping(`effectiveReplicas: "has(self.spec.suspend) ? 0 : replicas"`)))
+	f.scale("web", 4, 4)
+	f.patchWidget("web", "person", `{"spec": {"suspend": true}}`)
+	f.waitForCount("web", 0)
+	f.scale("web", 5, 0)
+	f.patchWidget("web", "person", `{"spec": {"suspend": null}}`)
+	if got := *f.waitForCount("web", 5).Status.LastWrittenReplicas; got != 5 {
+		t.Errorf("%d would be put back, want 5", got)
+	}
+}

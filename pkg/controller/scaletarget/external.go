@@ -117,7 +117,7 @@ func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarg
 		return nil
 	}
 	wanted, _ := view.Limits.Fit(view.Replicas, *last)
-	if wanted == view.Replicas {
+	if wanted == view.Replicas || view.Stores(wanted) {
 		return nil
 	}
 

@@ -32,6 +32,6 @@ func (c *Controller) overwrite(ctx context.Context, target *scalebridgev1.ScaleT
 	}
 	// Whoever applies the target left the count out, or is being overruled. Neither should meet a conflict.
 	defer written.Disown(ctx)
-	change.Time, change.User, change.From, change.To = metav1.Now().Rfc3339Copy(), targets.FieldManager, view.Replicas, written.Replicas
+	change.Time, change.User, change.From, change.To = metav1.Now().Rfc3339Copy(), targets.FieldManager, view.Replicas, written.Written
 	return c.status.Record(ctx, target, targetstatus.Write{Source: view.Source(), Change: &change})
 }

@@ -98,8 +98,18 @@ func (a admission) chooseProfile(ctx context.Context, target *scalebridge.ScaleT
 	if err != nil {
 		return err
 	}
+	spec := &converted.Spec
+	found, _ := a.kindOf(ctx, spec.TargetRef) // checkAuthor tells of a failure.
+	fitting := profiles.Needed(profiles.Fitting(all.Items, spec), spec, found.HasScale)
+	if len(fitting) > 1 && spec.Component != "" && spec.Mapping == nil && found.Namespaced {
+		if object := a.Targets.Peek(ctx, found.Resource, cache.NewObjectName(target.Namespace, spec.TargetRef.Name)); object != nil {
+			if having := profiles.Having(fitting, object, spec.Component); len(having) == 1 {
+				fitting = having
+			}
+		}
+	}
 	var names []string
-	for _, profile := range profiles.Fitting(all.Items, &converted.Spec) {
+	for _, profile := range fitting {
 		names = append(names, profile.Name)
 	}
 	if len(names) == 1 {
@@ -108,6 +118,10 @@ func (a admission) chooseProfile(ctx context.Context, target *scalebridge.ScaleT
 		warning.AddWarning(ctx, "", "spec.profile: none is used, because several fit; name one of: "+strings.Join(names, ", "))
 	}
 	return nil
+}
+
+func (a admission) kindOf(ctx context.Context, ref scalebridgev1.TargetReference) (kinds.Kind, error) {
+	return memo.Do(ctx, ref, func() (kinds.Kind, error) { return a.Kinds.Refresh(ctx, targets.KindOf(ref)) })
 }
 
 // checkAuthor records the author's rights to the target, or changes nothing and says why.
@@ -122,7 +136,7 @@ func (a admission) checkAuthor(ctx context.Context, target *scalebridge.ScaleTar
 		return apierrors.NewInvalid(kind.GroupKind(), target.Name, errs)
 	}
 
-	found, err := memo.Do(ctx, ref, func() (kinds.Kind, error) { return a.Kinds.Refresh(ctx, targets.KindOf(ref)) })
+	found, err := a.kindOf(ctx, ref)
 	installed, targetResource := err == nil, found.Resource.GroupResource()
 	switch {
 	case errors.Is(err, kinds.ErrNotInstalled):

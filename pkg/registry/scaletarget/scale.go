@@ -92,7 +92,7 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 	if change.Entry != nil {
 		write.Change = &scalebridgev1.ScaleChange{}
 		utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
-		write.Change.To = view.Replicas
+		write.Change.To = view.Written
 	}
 	if !dryRun && (change.Entry != nil || change.ManagedFields != nil) {
 		if err := b.status.Record(ctx, target, write); err != nil {

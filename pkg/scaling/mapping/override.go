@@ -9,13 +9,24 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-// Override returns base with each field that overrides sets. A list is replaced as a whole, unless
-// it is empty. The path and the expression are two ways to say one thing, so setting either
-// replaces both. overrides may be nil.
+// Override returns base with each field that a ScaleTarget overrides. A list is replaced as a whole,
+// unless it is empty. What base says about its own count or its own pods is dropped with them.
+// overrides may be nil.
 func Override(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scalebridgev1.Mapping {
 	if overrides == nil {
 		return base
 	}
+	if overrides.ReplicasPath != "" || overrides.ReplicasExpression != "" {
+		base.AlsoSet, base.EffectiveReplicas = nil, ""
+	}
+	if overrides.Selector != "" {
+		base.PodsPerReplica = ""
+	}
+	return overlay(base, overrides)
+}
+
+// overlay goes field by field. The path and the expression are two ways to say one thing, so setting either replaces both.
+func overlay(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scalebridgev1.Mapping {
 	if overrides.ReplicasPath != "" || overrides.ReplicasExpression != "" {
 		base.ReplicasPath, base.ReplicasExpression = "", ""
 	}

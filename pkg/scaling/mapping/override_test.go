@@ -37,7 +37,7 @@ func TestEveryFieldIsOverriddenKeyedAndCompiled(t *testing.T) {
 			if name == "replicasPath" || name == "replicasExpression" {
 				changed.ReplicasPath, changed.ReplicasExpression = alone.ReplicasPath, alone.ReplicasExpression
 			}
-			if diff := cmp.Diff(changed, Override(base, &alone)); diff != "" {
+			if diff := cmp.Diff(changed, overlay(base, &alone)); diff != "" {
 				t.Errorf("it is not overridden, or not alone:\n%s", diff)
 			}
 			if _, errs := Compile(alone, nil); len(errs) == 0 || !strings.HasPrefix(errs[0].Field, name) {
@@ -54,5 +54,15 @@ func TestAnEmptyListIsAsGoodAsNone(t *testing.T) {
 	}
 	if got, want := Key(empty), Key(scalebridgev1.Mapping{}); got != want {
 		t.Errorf("got the key %s, want %s", got, want)
+	}
+}
+
+func TestWhatAProfileSaysOfItsOwnPodsAndCountIsNotInherited(t *testing.T) {
+	base := gibberish(1)
+	if got := Override(base, &scalebridgev1.Mapping{Selector: "leaders"}); got.PodsPerReplica != "" || got.EffectiveReplicas == "" {
+		t.Errorf("with another selector, got %+v", got)
+	}
+	if got := Override(base, &scalebridgev1.Mapping{ReplicasPath: ".spec.other"}); got.PodsPerReplica == "" || got.EffectiveReplicas != "" || got.AlsoSet != nil {
+		t.Errorf("with another path, got %+v", got)
 	}
 }

@@ -20,7 +20,7 @@ func OfProfile(profile *scalebridgev1.ScaleProfileSpec, component string) scaleb
 	var named []string
 	for _, variant := range profile.Variants {
 		if slices.Contains(variant.Components, component) {
-			return Override(base, &variant.Mapping)
+			return overlay(base, &variant.Mapping)
 		}
 		named = append(named, variant.Components...)
 	}

@@ -30,6 +30,8 @@ type Reading struct {
 	Unset bool
 	// Absent is true if the count comes from defaultReplicas, and Blank also if it is stored as 0.
 	Absent, Blank bool
+	// AsStored is the count before effectiveReplicas, in replicas.
+	AsStored int32
 
 	step    int32
 	allowed *allowance
@@ -122,7 +124,7 @@ func (m *Mapping) readCount(r *Reading, object *unstructured.Unstructured, own *
 		stored = int64(count)
 	}
 	count, isCount := asCount(stored)
-	r.Replicas, r.Blank = count, r.Absent || isCount && count == 0
+	r.Replicas, r.AsStored, r.Blank = count, count, r.Absent || isCount && count == 0
 	if whole, isWhole := stored.(int64); m.effective != nil && (isCount || isWhole) {
 		if isCount {
 			whole = int64(count)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
@@ -50,9 +51,35 @@ func Fitting(all []scalebridgev1.ScaleProfile, spec *scalebridgev1.ScaleTargetSp
 	preferred := slices.DeleteFunc(slices.Clone(ofKind), func(profile scalebridgev1.ScaleProfile) bool {
 		return mapping.NeedsComponent(&profile.Spec) != (spec.Component != "")
 	})
-	ownCount := spec.Mapping != nil && (spec.Mapping.ReplicasPath != "" || spec.Mapping.ReplicasExpression != "")
-	if len(preferred) > 0 || (ownCount && spec.Component == "") {
+	if len(preferred) > 0 || (hasOwnCount(spec) && spec.Component == "") {
 		return preferred
 	}
 	return ofKind
+}
+
+// A profile with this annotation leaves alone the manifests that worked before there was one.
+const chosenAnnotation, ifNeeded = "scalebridge.dev/chosen", "if-needed"
+
+// Needed drops from fitting profiles those that are chosen only if needed, where a ScaleTarget finds a
+// count without them: by its own mapping, or by naming no component of a kind with a scale subresource.
+func Needed(fitting []scalebridgev1.ScaleProfile, spec *scalebridgev1.ScaleTargetSpec, hasScale bool) []scalebridgev1.ScaleProfile {
+	return slices.DeleteFunc(slices.Clone(fitting), func(profile scalebridgev1.ScaleProfile) bool {
+		return profile.Annotations[chosenAnnotation] == ifNeeded && (hasOwnCount(spec) || hasScale && spec.Component == "")
+	})
+}
+
+// Having returns the profiles by which an object has a component, for a kind with a profile for each of several lists.
+func Having(fitting []scalebridgev1.ScaleProfile, object *unstructured.Unstructured, component string) []scalebridgev1.ScaleProfile {
+	return slices.DeleteFunc(slices.Clone(fitting), func(profile scalebridgev1.ScaleProfile) bool {
+		compiled, errs := mapping.Compile(mapping.OfProfile(&profile.Spec, component), nil)
+		if len(errs) > 0 {
+			return true
+		}
+		_, err := compiled.Locate(object, component)
+		return err != nil || compiled.CheckComponent(object, component) != nil
+	})
+}
+
+func hasOwnCount(spec *scalebridgev1.ScaleTargetSpec) bool {
+	return spec.Mapping != nil && (spec.Mapping.ReplicasPath != "" || spec.Mapping.ReplicasExpression != "")
 }

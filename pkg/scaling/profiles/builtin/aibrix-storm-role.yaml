@@ -4,6 +4,7 @@ metadata:
   name: aibrix-storm-role
   annotations:
     scalebridge.dev/resource: stormservices
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at vllm-project/aibrix@e3e10f9
     kubernetes.io/description: The role of a StormService whose name is the component. Its count holds in every role set.
 spec:

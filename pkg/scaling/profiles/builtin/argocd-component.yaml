@@ -4,6 +4,7 @@ metadata:
   name: argocd-component
   annotations:
     scalebridge.dev/resource: argocds
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The repo or server of an ArgoCD whose name has up to 37 characters.
     scalebridge.dev/tested-on: source and CRD at argoproj-labs/argocd-operator@cf5d1c0
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: awx-component
   annotations:
     scalebridge.dev/resource: awxs
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The web or task pods of an AWX.
     scalebridge.dev/tested-on: source and CRD at ansible/awx-operator@1bc3422
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: clickhouse-replicas
   annotations:
     scalebridge.dev/resource: clickhouseinstallations
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The replicas of each shard in a ClickHouseInstallation's cluster whose name is the component.
     scalebridge.dev/tested-on: source and CRD at Altinity/clickhouse-operator@50e8d04
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: crunchy-pgbouncer
   annotations:
     scalebridge.dev/resource: postgresclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The component pgBouncer of a Crunchy PostgresCluster, not the database.
     scalebridge.dev/tested-on: source and CRD at CrunchyData/postgres-operator@0fbac30
 spec:

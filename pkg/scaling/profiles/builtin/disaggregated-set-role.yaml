@@ -4,6 +4,7 @@ metadata:
   name: disaggregated-set-role
   annotations:
     scalebridge.dev/resource: disaggregatedsets
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at kubernetes-sigs/lws@060ab4d
     kubernetes.io/description: The role of a DisaggregatedSet whose name is the component, unless its scaling is External. Its count holds in every slice.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: dynamo-component
   annotations:
     scalebridge.dev/resource: dynamographdeployments
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: types at ai-dynamo/dynamo@006b6e1, no CRD
     kubernetes.io/description: The component of a DynamoGraphDeployment of v1beta1, unless it has a scalingAdapter.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: emqx-nodes
   annotations:
     scalebridge.dev/resource: emqxes
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The replicant or core nodes of an EMQX.
     scalebridge.dev/tested-on: source and CRD at emqx/emqx-operator@2ca6a10
 spec:

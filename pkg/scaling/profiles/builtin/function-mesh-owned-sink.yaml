@@ -4,6 +4,7 @@ metadata:
   name: function-mesh-owned-sink
   annotations:
     scalebridge.dev/resource: functionmeshes
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at streamnative/function-mesh@c7e87ce
     kubernetes.io/description: The sink of a FunctionMesh whose name is the component. With maxReplicas set, the operator makes an HPA of its own.
 spec:

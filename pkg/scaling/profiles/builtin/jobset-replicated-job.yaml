@@ -4,6 +4,7 @@ metadata:
   name: jobset-replicated-job
   annotations:
     scalebridge.dev/resource: jobsets
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The parallelism of a JobSet's Indexed job whose name is the component. Needs JobSet's ElasticJobSet gate.
     scalebridge.dev/tested-on: source and CRD at kubernetes-sigs/jobset@08dfbdf
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: kserve-inference-component
   annotations:
     scalebridge.dev/resource: inferenceservices
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at kserve/kserve@aaac4e2
     kubernetes.io/description: Pins the predictor, transformer or explainer of an InferenceService, in Standard mode, with no workerSpec and no external autoscaler.
 spec:

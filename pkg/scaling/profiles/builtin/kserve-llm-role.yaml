@@ -4,6 +4,7 @@ metadata:
   name: kserve-llm-role
   annotations:
     scalebridge.dev/resource: llminferenceservices
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at kserve/kserve@aaac4e2
     kubernetes.io/description: The role decode (the main workload) or prefill of an LLMInferenceService, unless it has its own scaling.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: kthena-serving-role
   annotations:
     scalebridge.dev/resource: modelservings
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at volcano-sh/kthena@3cc0572
     kubernetes.io/description: The role of a ModelServing whose name is the component. Its count holds in every serving group.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: kubeblocks-component
   annotations:
     scalebridge.dev/resource: clusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: An entry of a KubeBlocks Cluster's componentSpecs. Its ComponentDefinition's replicasLimit is not read.
     scalebridge.dev/tested-on: source and CRD at apecloud/kubeblocks@13138f4
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: loki-component
   annotations:
     scalebridge.dev/resource: lokistacks
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The distributor, indexGateway, ingester, querier or queryFrontend of a LokiStack.
     scalebridge.dev/tested-on: source files of grafana/loki, at several commits
 spec:

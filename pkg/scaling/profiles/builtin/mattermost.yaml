@@ -4,6 +4,7 @@ metadata:
   name: mattermost
   annotations:
     scalebridge.dev/resource: mattermosts
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The app servers of a Mattermost.
     scalebridge.dev/tested-on: source and CRD at mattermost/mattermost-operator@07a736b
 spec:

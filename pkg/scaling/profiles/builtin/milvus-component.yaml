@@ -4,6 +4,7 @@ metadata:
   name: milvus-component
   annotations:
     scalebridge.dev/resource: milvuses
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at zilliztech/milvus-operator@a6dcc63
     kubernetes.io/description: The proxy, queryNode, dataNode, indexNode or streamingNode of a Milvus cluster, unless it has groups or is in manual mode.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: mysql-router
   annotations:
     scalebridge.dev/resource: innodbclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The component router of a MySQL InnoDBCluster, not the database.
     scalebridge.dev/tested-on: source and CRD at mysql/mysql-operator@aec777a
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: percona-mongos
   annotations:
     scalebridge.dev/resource: perconaservermongodbs
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The component mongos of a sharded PerconaServerMongoDB, not the database.
     scalebridge.dev/tested-on: source and CRD at percona/percona-server-mongodb-operator@b15af50
 spec:

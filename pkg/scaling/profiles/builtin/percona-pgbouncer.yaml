@@ -4,6 +4,7 @@ metadata:
   name: percona-pgbouncer
   annotations:
     scalebridge.dev/resource: perconapgclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The component pgBouncer of a PerconaPGCluster, not the database.
     scalebridge.dev/tested-on: source and CRD at percona/percona-postgresql-operator@adafb34
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: percona-xtradb-component
   annotations:
     scalebridge.dev/resource: perconaxtradbclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The haproxy, proxysql or pxc (the database) of a PerconaXtraDBCluster.
     scalebridge.dev/tested-on: source and CRD at percona/percona-xtradb-cluster-operator@b3b0b10
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: redis-cluster-role
   annotations:
     scalebridge.dev/resource: redisclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The leader or follower pods of a RedisCluster. A write overrides clusterSize for that role.
     scalebridge.dev/tested-on: source and CRD at OT-CONTAINER-KIT/redis-operator@5dd04e1
 spec:

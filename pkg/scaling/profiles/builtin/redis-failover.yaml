@@ -4,6 +4,7 @@ metadata:
   name: redis-failover
   annotations:
     scalebridge.dev/resource: redisfailovers
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The component redis of a RedisFailover. The count includes the master.
     scalebridge.dev/tested-on: source and CRD at spotahome/redis-operator@632aa3d
 spec:

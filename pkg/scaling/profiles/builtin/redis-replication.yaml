@@ -4,6 +4,7 @@ metadata:
   name: redis-replication
   annotations:
     scalebridge.dev/resource: redisreplications
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: A RedisReplication. The count includes the master.
     scalebridge.dev/tested-on: source and CRD at OT-CONTAINER-KIT/redis-operator@5dd04e1
 spec:

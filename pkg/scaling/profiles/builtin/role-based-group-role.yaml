@@ -4,6 +4,7 @@ metadata:
   name: role-based-group-role
   annotations:
     scalebridge.dev/resource: rolebasedgroups
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at sgl-project/rbg@993491f
     kubernetes.io/description: The role of a RoleBasedGroup whose name is the component, unless its scalingAdapter is enabled.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: scylla-rack
   annotations:
     scalebridge.dev/resource: scyllaclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The rack of a ScyllaCluster whose name is the component.
     scalebridge.dev/tested-on: source and CRD at scylladb/scylla-operator@adefed4
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: spicedb
   annotations:
     scalebridge.dev/resource: spicedbclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: A SpiceDBCluster whose count is a number, not a string.
     scalebridge.dev/tested-on: source and CRD at authzed/spicedb-operator@8475347
 spec:

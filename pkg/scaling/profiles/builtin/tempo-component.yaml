@@ -4,6 +4,7 @@ metadata:
   name: tempo-component
   annotations:
     scalebridge.dev/resource: tempostacks
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: A component of a TempoStack, named as in spec.template.
     scalebridge.dev/tested-on: source and CRD at grafana/tempo-operator@049c8f2
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: temporal-service
   annotations:
     scalebridge.dev/resource: temporalclusters
+    scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at alexandrevilain/temporal-operator@0b07bcd
     kubernetes.io/description: The frontend, internalFrontend, worker, history or matching of a TemporalCluster. The last two rebalance at each change.
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: tidb-component
   annotations:
     scalebridge.dev/resource: tidbclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The tidb, tikv or tiflash of a TidbCluster.
     scalebridge.dev/tested-on: source and CRD at pingcap/tidb-operator@v1.6.3
 spec:

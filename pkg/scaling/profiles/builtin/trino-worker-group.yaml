@@ -4,6 +4,7 @@ metadata:
   name: trino-worker-group
   annotations:
     scalebridge.dev/resource: trinoclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The workers' role group of a Stackable TrinoCluster whose name is the component.
     scalebridge.dev/tested-on: source and CRD at stackabletech/trino-operator@c8d8891
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: vitess-gateway
   annotations:
     scalebridge.dev/resource: vitessclusters
+    scalebridge.dev/chosen: if-needed
     kubernetes.io/description: The vtgates of a VitessCluster's cell whose name is the component, not the tablets.
     scalebridge.dev/tested-on: source and CRD at planetscale/vitess-operator@6b0a1b8
 spec:
