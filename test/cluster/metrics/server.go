@@ -37,6 +37,8 @@ type Fault struct {
 	Delay time.Duration
 	// Down answers 503.
 	Down bool
+	// Once ends the fault with the first answer that it spoils.
+	Once bool
 }
 
 // Server is the http.Handler of the three APIs. It belongs behind the
@@ -94,14 +96,25 @@ func (s *Server) SetFault(namespace string, fault Fault) {
 	s.faults[namespace] = fault
 }
 
+// Fault returns the fault that a namespace has now.
+func (s *Server) Fault(namespace string) Fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.faults[namespace]
+}
+
 type answerFunc func(r *http.Request, loads []Load) (runtime.Object, error)
 
 func (s *Server) serve(answer answerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		loads, fault := s.loads[r.PathValue("namespace")], s.faults[r.PathValue("namespace")]
+		spoiled := fault.User == "" || fault.User == r.Header.Get("X-Remote-User")
+		if spoiled && fault.Once {
+			delete(s.faults, r.PathValue("namespace"))
+		}
 		s.mu.Unlock()
-		if fault.User == "" || fault.User == r.Header.Get("X-Remote-User") {
+		if spoiled {
 			select {
 			case <-time.After(fault.Delay):
 			case <-r.Context().Done():

@@ -1,0 +1,56 @@
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// An Operator is another project's controller, pinned as the tools of a module under hack/.
+type Operator struct {
+	name, module string
+	// unoptimized are patterns of packages to compile in haste. A package that the product
+	// imports too must not match, or the two would not share it in Go's build cache.
+	unoptimized []string
+}
+
+// ArgoRollouts has the program rollouts-controller.
+var ArgoRollouts = Operator{"argo-rollouts", "github.com/argoproj/argo-rollouts", []string{
+	"github.com/argoproj/...", "github.com/aws/...", "github.com/google/go-github/...", "github.com/newrelic/...", "k8s.io/kubernetes/...",
+}}
+
+const buildOperator = `CGO_ENABLED=0 go build "$@" -ldflags='-s -w' -o "$0/bin/" tool`
+
+// Install returns the directory of the operator's programs, and that of its source, which has its manifests.
+func (o Operator) Install(ctx context.Context) (bin, source string, err error) {
+	root, err := Root()
+	if err != nil {
+		return "", "", err
+	}
+	dir := filepath.Join("hack", o.name)
+	pins, err := os.ReadFile(filepath.Join(root, dir, "go.mod"))
+	if err != nil {
+		return "", "", err
+	}
+	var flags []string
+	for _, pattern := range o.unoptimized {
+		flags = append(flags, "-gcflags="+pattern+"=-N -l")
+	}
+	prefix, err := installByScript(ctx, fmt.Sprintf("%s-%.4x", o.name, sha256.Sum256(pins)), "with Go (many minutes)", dir, buildOperator, flags...)
+	if err != nil {
+		return "", "", err
+	}
+	download := exec.CommandContext(ctx, "go", "mod", "download", "-json", o.module)
+	download.Dir = filepath.Join(root, dir)
+	output, err := download.Output()
+	if err != nil {
+		return "", "", fmt.Errorf("downloading %s: %w\n%s", o.module, err, output)
+	}
+	var module struct{ Dir string }
+	err = json.Unmarshal(output, &module)
+	return filepath.Join(prefix, "bin"), module.Dir, err
+}
