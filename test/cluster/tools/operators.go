@@ -23,6 +23,13 @@ var ArgoRollouts = Operator{"argo-rollouts", "github.com/argoproj/argo-rollouts"
 	"github.com/argoproj/...", "github.com/aws/...", "github.com/google/go-github/...", "github.com/newrelic/...", "k8s.io/kubernetes/...",
 }}
 
+var (
+	// KEDA has the programs operator and adapter.
+	KEDA = Operator{"keda", "github.com/kedacore/keda/v2", []string{"all"}}
+	// KubeRay has the program ray-operator.
+	KubeRay = Operator{"kuberay", "github.com/ray-project/kuberay/ray-operator", []string{"all"}}
+)
+
 const buildOperator = `CGO_ENABLED=0 go build "$@" -ldflags='-s -w' -o "$0/bin/" tool`
 
 // Install returns the directory of the operator's programs, and that of its source, which has its manifests.
