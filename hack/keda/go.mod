@@ -1,13 +1,10 @@
-// KEDA's operator and metrics adapter, for make test-operators. The replace lines
+// KEDA's operator, for make test-operators. The replace lines
 // are the pins that KEDA needs, and that Go does not inherit.
 module scalebridge.dev/scalebridge/hack/keda
 
 go 1.26.4
 
-tool (
-	github.com/kedacore/keda/v2/cmd/adapter
-	github.com/kedacore/keda/v2/cmd/operator
-)
+tool github.com/kedacore/keda/v2/cmd/operator
 
 require (
 	cel.dev/expr v0.25.1 // indirect

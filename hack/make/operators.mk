@@ -1,4 +1,6 @@
 .PHONY: test-operators
 
-test-operators: ## Run the guard under real operators, which are built once; ARGS='-run X' picks tests
-	SCALEBRIDGE_OPERATORS=1 $(E2E) -timeout=90m -v -parallel=6 ./test/operators $(ARGS)
+OPERATORS ?= argo keda kuberay
+
+test-operators: ## Run the guard under real operators, which are built once; OPERATORS=argo picks some
+	SCALEBRIDGE_OPERATORS='$(OPERATORS)' $(E2E) -timeout=90m -v -parallel=6 ./test/operators $(ARGS)

@@ -3,7 +3,6 @@ package operators
 import (
 	"context"
 	"fmt"
-	"net"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -37,7 +36,7 @@ const (
 var rollouts = schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "rollouts"}
 
 func startArgo(ctx context.Context, bin, source string) error {
-	kubeconfig, err := install(ctx, filepath.Join(source, "manifests", "install.yaml"), "argo-rollouts", "argo-rollouts")
+	kubeconfig, err := install(ctx, "argo-rollouts", "argo-rollouts", source, "manifests/install.yaml")
 	if err != nil {
 		return err
 	}
@@ -45,15 +44,8 @@ func startArgo(ctx context.Context, bin, source string) error {
 	if err != nil {
 		return err
 	}
-	listens := func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", health))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
 	// The instance id keeps it from the Rollouts of the stand-in.
-	return shared.Run(ctx, listens, filepath.Join(bin, "rollouts-controller"),
+	return shared.Run(ctx, listens(health), filepath.Join(bin, "rollouts-controller"),
 		"--kubeconfig="+kubeconfig, "--leader-elect=false", "--instance-id=real", fmt.Sprintf("--healthzPort=%d", health))
 }
 
@@ -77,6 +69,7 @@ type rollout struct {
 // newRollout runs 10 replicas with the load that they need.
 func newRollout(t *testing.T, strategy string) *rollout {
 	t.Helper()
+	need(t, "argo")
 	r := &rollout{workload: newWorkload(t, rollouts, argo.Kind), hashes: map[string]string{}}
 	r.serve(10)
 	factory := informers.NewSharedInformerFactoryWithOptions(r.Client.Kube, 0, informers.WithNamespace(r.Name))

@@ -7,11 +7,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/tools"
@@ -27,14 +33,34 @@ type operator struct {
 	start func(ctx context.Context, bin, source string) error
 }
 
-var operators = []operator{{tools.ArgoRollouts, startArgo}}
+// operators are those that SCALEBRIDGE_OPERATORS names.
+var operators []operator
+
+var known = map[string]operator{"argo": {tools.ArgoRollouts, startArgo}, "keda": {tools.KEDA, startKEDA}, "kuberay": {tools.KubeRay, startKubeRay}}
+
+func chosen() []string { return strings.Fields(os.Getenv("SCALEBRIDGE_OPERATORS")) }
+
+// need skips a test of an operator that is not running.
+func need(t *testing.T, name string) {
+	t.Helper()
+	if !slices.Contains(chosen(), name) {
+		t.Skipf("OPERATORS does not name %s", name)
+	}
+}
 
 var shared *cluster.Cluster
 
 func TestMain(m *testing.M) {
 	var err error
+	for _, name := range chosen() {
+		o, ok := known[name]
+		if operators = append(operators, o); !ok {
+			err = fmt.Errorf("there is no operator %q; choose among %q", name, slices.Sorted(maps.Keys(known)))
+		}
+	}
 	switch ctx := context.Background(); {
-	case os.Getenv("SCALEBRIDGE_OPERATORS") == "":
+	case err != nil:
+	case len(operators) == 0:
 		fmt.Println("skipping the tests of real operators: run make test-operators")
 	case os.Getenv(isolatedVariable) == "":
 		err = isolate(ctx)
@@ -96,16 +122,34 @@ func startControllers(ctx context.Context) error {
 	return shared.ControllerManager.Start(ctx)
 }
 
-// install applies an operator's own manifest but for its Deployments, and returns the
-// kubeconfig of the ServiceAccount that they would run as.
-func install(ctx context.Context, path, namespace, account string) (kubeconfig string, err error) {
-	manifest, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
+// listens is ready once a port of loopback accepts a connection.
+func listens(port int) func(context.Context) error {
+	return func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
 	}
-	objects, err := cluster.Decode(string(manifest))
-	if err != nil {
-		return "", err
+}
+
+// install applies an operator's own manifests but for their Deployments, and returns the
+// kubeconfig of the ServiceAccount that those would run as.
+func install(ctx context.Context, namespace, account, source string, patterns ...string) (kubeconfig string, err error) {
+	var objects []*unstructured.Unstructured
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(filepath.Join(source, pattern)) // The patterns are constants.
+		for _, path := range paths {
+			manifest, err := os.ReadFile(path)
+			if err != nil {
+				return "", err
+			}
+			decoded, err := cluster.Decode(string(manifest))
+			if err != nil {
+				return "", err
+			}
+			objects = append(objects, decoded...)
+		}
 	}
 	if err := shared.EnsureNamespace(ctx, namespace); err != nil {
 		return "", err

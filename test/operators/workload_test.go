@@ -27,6 +27,10 @@ var protections = map[string]protection{
 		w.apply(`{apiVersion: scalebridge.dev/v1, kind: ScaleTarget, metadata: {name: web}, spec: {targetRef: %s}}`, w.ref())
 		return `{apiVersion: scalebridge.dev/v1, kind: ScaleTarget, name: web}`
 	},
+	"the label": func(w *workload) string {
+		w.Kubectl("label", "namespace", w.Name, "scalebridge.dev/guard=enabled")
+		return w.ref()
+	},
 }
 
 // unprotected is for the twin that shows the fault.
@@ -108,6 +112,11 @@ func (w *workload) autoscale(protect protection) {
 	w.apply(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {scaleTargetRef: %s, maxReplicas: 20, metrics: [
   {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}},
   {type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 85}}}]}}`, protect(w))
+	w.hpaHasMetrics()
+}
+
+func (w *workload) hpaHasMetrics() {
+	w.t.Helper()
 	clustertest.Eventually(w.t, func() error {
 		hpa, err := w.Client.Kube.AutoscalingV2().HorizontalPodAutoscalers(w.Name).Get(w.t.Context(), "web", metav1.GetOptions{})
 		if err == nil && (len(hpa.Status.CurrentMetrics) == 0 || hpa.Status.CurrentMetrics[0].Resource == nil) {
@@ -128,18 +137,26 @@ func (w *workload) reaches(count int64) {
 	})
 }
 
-// staysAt watches enough polls of the HPA to outlast its stabilization. Since the workload was
+// staysAt outlasts the HPA's stabilization. Since the workload was
 // created, its count must have done nothing but climb to this one.
 func (w *workload) staysAt(count int64) {
+	w.t.Helper()
+	w.outlast(func() {
+		if counts := w.history(); !slices.IsSorted(counts) || slices.Max(counts) != count {
+			w.t.Fatalf("the counts are %v, want %d; the guard said %q", counts, count, w.guardEvents())
+		}
+	})
+}
+
+// outlast calls check until the HPA has polled for longer than its stabilization.
+func (w *workload) outlast(check func()) {
 	w.t.Helper()
 	const polls = 2 + int(cluster.DownscaleStabilization/cluster.DefaultHPAPeriod)
 	audit := w.Cluster.Audit()
 	clustertest.Eventually(w.t, func() error {
 		requests, err := audit.Requests(cluster.HPAUser)
 		clustertest.Must(w.t, err)
-		if counts := w.history(); !slices.IsSorted(counts) || slices.Max(counts) != count {
-			w.t.Fatalf("the counts are %v, want %d; the guard said %q", counts, count, w.guardEvents())
-		}
+		check()
 		requests = slices.DeleteFunc(requests, func(r cluster.Request) bool {
 			return r.Namespace != w.Name || r.Verb != "get" || r.Subresource != "scale" || r.Code >= 300
 		})

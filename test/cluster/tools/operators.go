@@ -24,7 +24,7 @@ var ArgoRollouts = Operator{"argo-rollouts", "github.com/argoproj/argo-rollouts"
 }}
 
 var (
-	// KEDA has the programs operator and adapter.
+	// KEDA has the program operator. Triggers on CPU and memory need no metrics adapter.
 	KEDA = Operator{"keda", "github.com/kedacore/keda/v2", []string{"all"}}
 	// KubeRay has the program ray-operator.
 	KubeRay = Operator{"kuberay", "github.com/ray-project/kuberay/ray-operator", []string{"all"}}
