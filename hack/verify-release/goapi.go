@@ -39,7 +39,9 @@ func goAPI(root string) (*apidiff.Module, error) {
 func goBreaks(released, current *apidiff.Module) (broken []string) {
 	undoMoves(released, current)
 	for _, change := range apidiff.ModuleChanges(released, current).Changes {
-		if !change.Compatible {
+		// An API type may gain a list. Its apply configuration holds only pointers, so == told nothing of its content.
+		gainedList := strings.HasSuffix(change.Message, "ApplyConfiguration: old is comparable, new is not")
+		if !change.Compatible && !gainedList {
 			broken = append(broken, "Go API "+change.Message)
 		}
 	}

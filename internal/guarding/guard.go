@@ -3,6 +3,7 @@ package guarding
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,8 @@ type Guard struct {
 	Events *events.Reporter
 	Status *Controller
 
-	activity series[activity]
+	// counted is a pointer because a released Guard can be compared.
+	counted atomic.Pointer[series[activity]]
 }
 
 // Verdict is the guard's answer to one write.

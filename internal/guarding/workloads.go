@@ -38,6 +38,11 @@ type activity struct {
 	holds  map[autoscalers.Target]hold
 }
 
+func (g *Guard) activity() *series[activity] {
+	g.counted.CompareAndSwap(nil, &series[activity]{})
+	return g.counted.Load()
+}
+
 // hold is the last write to a workload, if some of it was not granted.
 type hold struct {
 	at                         time.Time
@@ -64,7 +69,7 @@ func (g *Guard) countWrite(target autoscalers.Target, write guard.Write, decisio
 
 func (g *Guard) count(target autoscalers.Target, outcome string, held *hold) {
 	now := time.Now()
-	g.activity.update(now, workloadFor(target), func(a *activity) {
+	g.activity().update(now, workloadFor(target), func(a *activity) {
 		if a.writes == nil {
 			a.writes, a.holds = map[string]float64{}, map[autoscalers.Target]hold{}
 		}
@@ -94,7 +99,7 @@ func (c *Collector) CollectWithStability(out chan<- metrics.Metric) {
 	g, now := c.InPlace.Guard, time.Now()
 	// The zeros let Prometheus see the first write of each further outcome as an increase.
 	outcomes := append(slices.Collect(maps.Values(outcomeLabels)), outcomeReleased)
-	g.activity.each(now, func(w workload, a *activity) {
+	g.activity().each(now, func(w workload, a *activity) {
 		for _, outcome := range outcomes {
 			out <- metrics.NewLazyConstMetric(writesDesc, metrics.CounterValue, a.writes[outcome], w.labels(outcome)...)
 		}
