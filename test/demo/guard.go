@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,7 @@ var chartFile = flag.String("chart", "", "draw the trace of the scene guard into
 
 var guardScene = scene{
 	name:    "guard",
-	title:   "The rollout guard: two identical canaries, side by side",
+	title:   "Two labels protect a namespace: identical canaries, side by side",
 	prepare: func(ctx context.Context, c *cluster.Cluster) error { return argo.Install(ctx, c.Config) },
 	play:    playGuard,
 }
@@ -34,27 +35,30 @@ const (
 	twinHPA = `---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
-metadata: {name: %[1]s}
+metadata: {name: web}
 spec:
-  scaleTargetRef: {apiVersion: %[2]s, kind: %[3]s, name: %[1]s}
-  maxReplicas: %[4]d
+  scaleTargetRef: {apiVersion: %s, kind: %s, name: web}
+  maxReplicas: %d
   metrics:
   - {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}
   - {type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 85}}}
 `
-	twinTarget = `---
-apiVersion: scalebridge.dev/v1
-kind: ScaleTarget
-metadata: {name: guarded}
-spec:
-  targetRef: {apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: guarded}
+	// twinManifest is what a GitOps tool applies: the count is still the one in git.
+	twinManifest = `---
+apiVersion: %s
+kind: %s
+metadata: {name: web, labels: {release: v2}}
+spec: {replicas: %d}
 `
 )
 
-var twinNames = [...]string{"plain", "guarded"}
-
 // A twin is the state of one of the two Rollouts.
 type twin struct{ replicas, pods int32 }
+
+// near allows for the HPA's tolerance, which can end a climb a tenth short.
+func (t twin) near(want twin) bool {
+	return 11*t.replicas >= 10*want.replicas && t.pods*want.replicas == want.pods*t.replicas
+}
 
 // A moment is one point of the trace. Its event, if any, is what was done just before.
 type moment struct {
@@ -67,20 +71,22 @@ type moment struct {
 // twins plays the same story on two Rollouts, and records it.
 type twins struct {
 	*stage
-	rollouts []argo.Rollout
-	start    time.Time
-	needed   int32
-	trace    []moment
+	// namespaces are the plain one and the labelled one.
+	namespaces [2]string
+	rollouts   []argo.Rollout
+	start      time.Time
+	needed     int32
+	trace      []moment
 }
 
 func playGuard(ctx context.Context, s *stage) error {
 	s.say("Two simulated Argo Rollouts have %d replicas each, and a stock HPA that aims at 50%% CPU and 85%% memory.\n"+
-		"Every pod uses 52%% memory. One HPA scales its Rollout directly; the other goes through a ScaleTarget.", twinReplicas)
-	t := &twins{stage: s}
+		"Every pod uses 52%% memory. They differ only in the labels of their namespaces.", twinReplicas)
+	t := &twins{stage: s, namespaces: [...]string{"plain", s.namespace}}
 	if err := t.setUp(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("\n%14s  %-16s  %s\n", "", "PLAIN", "GUARDED")
+	fmt.Printf("\n%14s  %-16s  %s\n", "", "PLAIN", "LABELLED")
 	fmt.Printf(twinRow, "TIME", "NEEDED", "REPLICAS", "PODS", "REPLICAS", "PODS", "")
 	t.start = time.Now()
 
@@ -93,22 +99,25 @@ func playGuard(ctx context.Context, s *stage) error {
 	if err := t.watch(ctx, "canary starts", twin{twinMaximum, 2 * twinMaximum}, twin{5, 10}); err != nil {
 		return err
 	}
-	t.setLoad(10)
-	if err := t.watch(ctx, "load doubles", twin{twinMaximum, 2 * twinMaximum}, twin{10, 20}); err != nil {
+	t.setLoad(15)
+	if err := t.watch(ctx, "load triples", twin{twinMaximum, 2 * twinMaximum}, twin{15, 30}); err != nil {
 		return err
 	}
 	if err := t.each(func(r argo.Rollout) error { return r.Promote(ctx) }); err != nil {
 		return err
 	}
-	if err := t.watch(ctx, "promotion", twin{}, twin{10, 10}); err != nil {
+	if err := t.watch(ctx, "promotion", twin{}, twin{15, 15}); err != nil {
 		return err
 	}
 
-	if err := s.kubectl(ctx, "get", "events", "--field-selector=involvedObject.kind=ScaleTarget,reason=ScaleGuarded",
+	if err := s.kubectl(ctx, "get", "events", "--field-selector=involvedObject.kind=HorizontalPodAutoscaler,reason=ScaleGuarded",
 		"-o", "custom-columns=REASON:.reason,MESSAGE:.message"); err != nil {
 		return err
 	}
-	s.say("Memory never came near its target, yet the plain HPA went to its maximum of %d. The guarded one followed the load.", twinMaximum)
+	s.say("Memory never came near its target, yet the plain HPA went to its maximum of %d. The labelled one followed the load.", twinMaximum)
+	if err := t.reapply(ctx); err != nil {
+		return err
+	}
 	if *chartFile == "" {
 		return nil
 	}
@@ -116,45 +125,79 @@ func playGuard(ctx context.Context, s *stage) error {
 }
 
 func (t *twins) setUp(ctx context.Context) error {
-	controller, err := argo.Start(ctx, t.Config, t.namespace)
+	if err := t.kubectl(ctx, "label", "namespace", t.namespace, "scalebridge.dev/guard=enabled", "scalebridge.dev/keep-count=enabled"); err != nil {
+		return err
+	}
+	t.setLoad(twinReplicas)
+	for _, namespace := range t.namespaces {
+		if err := t.deploy(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *twins) deploy(ctx context.Context, namespace string) error {
+	if err := t.EnsureNamespace(ctx, namespace); err != nil {
+		return err
+	}
+	controller, err := argo.Start(ctx, t.Config, namespace)
 	if err != nil {
 		return err
 	}
-	for _, name := range twinNames {
-		rollout, err := controller.Create(ctx, name, twinReplicas, corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}},
-			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "web", Resources: corev1.ResourceRequirements{
-				Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("100Mi")},
-			}}}},
-		})
-		if err != nil {
-			return err
-		}
-		t.rollouts = append(t.rollouts, rollout)
+	rollout, err := controller.Create(ctx, "web", twinReplicas, corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "web"}},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "web", Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("100Mi")},
+		}}}},
+	})
+	if err != nil {
+		return err
 	}
-	t.setLoad(twinReplicas)
+	t.rollouts = append(t.rollouts, rollout)
 	if err := cluster.Poll(ctx, func(ctx context.Context) error {
-		pods, err := t.Kube.CoreV1().Pods(t.namespace).List(ctx, metav1.ListOptions{})
-		if err == nil && countReady(pods.Items) != 2*twinReplicas {
-			return errors.New("the Rollouts' pods are not ready")
+		pods, err := t.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		if err == nil && countReady(pods.Items) != twinReplicas {
+			return errors.New("the Rollout's pods are not ready")
 		}
 		return err
 	}); err != nil {
 		return err
 	}
-	return t.Apply(ctx, t.namespace, twinTarget+
-		fmt.Sprintf(twinHPA, "plain", argo.APIVersion, argo.Kind, twinMaximum)+
-		fmt.Sprintf(twinHPA, "guarded", "scalebridge.dev/v1", "ScaleTarget", twinMaximum))
+	return t.Apply(ctx, namespace, fmt.Sprintf(twinHPA, argo.APIVersion, argo.Kind, twinMaximum))
+}
+
+// reapply applies the manifest to both twins, and checks the count that each apply has stored.
+func (t *twins) reapply(ctx context.Context) error {
+	t.say("The manifest still says replicas: %d. It is applied again, with a new label, and each apply prints what it stored.", twinReplicas)
+	for i, want := range [...]int32{twinReplicas, t.trace[len(t.trace)-1].guarded.replicas} {
+		args := []string{"--namespace=" + t.namespaces[i], "apply", "--server-side", "--force-conflicts", "-f", "-", "-o=jsonpath={.metadata.labels.release} {.spec.replicas}"}
+		t.say("$ kubectl %s '%s'", strings.Join(args[:len(args)-1], " "), args[len(args)-1])
+		cmd := t.Kubectl(ctx, args...)
+		cmd.Stdin, cmd.Stderr = strings.NewReader(fmt.Sprintf(twinManifest, argo.APIVersion, argo.Kind, twinReplicas)), os.Stderr
+		stored, err := cmd.Output()
+		if err != nil {
+			return fmt.Errorf("kubectl apply: %w", err)
+		}
+		fmt.Println(string(stored))
+		if string(stored) != fmt.Sprint("v2 ", want) {
+			return fmt.Errorf("the apply in %s stored %q, want v2 with %d replicas", t.namespaces[i], stored, want)
+		}
+	}
+	t.say("The load needs %d. The apply cut the plain twin to %d; the labelled one took the change and kept its count.", t.needed, twinReplicas)
+	return nil
 }
 
 // setLoad gives each twin the CPU load that so many replicas carry at their target.
 func (t *twins) setLoad(replicas int32) {
 	t.needed = replicas
-	var loads []metrics.Load
-	for _, name := range twinNames {
-		loads = append(loads, metrics.Load{Selector: map[string]string{"app": name}, MilliCPU: int64(replicas) * 500, MemoryBytes: 52 << 20})
+	for _, namespace := range t.namespaces {
+		t.Metrics.SetLoad(namespace, metrics.Load{
+			MilliCPU: int64(replicas) * 500, MemoryBytes: 52 << 20,
+			// The canary gets the traffic as soon as it is ready.
+			WeightLabel: argo.RoleLabel, Weights: map[string]float64{"stable": 0.001, "canary": 100},
+		})
 	}
-	t.Metrics.SetLoad(t.namespace, loads...)
 }
 
 func (t *twins) each(do func(argo.Rollout) error) error {
@@ -178,7 +221,7 @@ func (t *twins) watch(ctx context.Context, event string, plain, guarded twin) er
 		if m.guarded.replicas > guarded.replicas {
 			fail(fmt.Errorf("the guard let the count rise to %d, where %d would do", m.guarded.replicas, guarded.replicas))
 		}
-		if m.guarded != guarded || (m.plain != plain && plain != twin{}) {
+		if !m.guarded.near(guarded) || (m.plain != plain && plain != twin{}) {
 			settled = time.Now()
 		}
 		if time.Since(settled) < 2*cluster.DefaultHPAPeriod {
@@ -196,7 +239,7 @@ func (t *twins) watch(ctx context.Context, event string, plain, guarded twin) er
 func (t *twins) record(ctx context.Context, event string) (moment, error) {
 	m := moment{at: time.Since(t.start), event: event, needed: t.needed}
 	for i, state := range []*twin{&m.plain, &m.guarded} {
-		scale, err := t.Scales.Scales(t.namespace).Get(ctx, schema.GroupResource{Group: "argoproj.io", Resource: "rollouts"}, twinNames[i], metav1.GetOptions{})
+		scale, err := t.Scales.Scales(t.namespaces[i]).Get(ctx, schema.GroupResource{Group: "argoproj.io", Resource: "rollouts"}, "web", metav1.GetOptions{})
 		if err != nil {
 			return moment{}, err
 		}
