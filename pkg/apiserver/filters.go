@@ -34,13 +34,13 @@ func (w *wiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Con
 		{true, func(next http.Handler) http.Handler {
 			return limits.WithBodyLimits(next, c.Serializer, limits.StoredAt(c.LoopbackClientConfig))
 		}},
+		{o.serveAPI, plainnumbers.Filter},
 		{o.serveAPI, func(next http.Handler) http.Handler {
 			return patchtypes.Filter(next, w.scheme, c.Serializer, c.MaxRequestBodyBytes)
 		}},
 		{o.serveAPI, func(next http.Handler) http.Handler {
 			return settingsheader.Filter(next, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
 		}},
-		{o.serveAPI, plainnumbers.Filter},
 		{o.serveAPI, memo.WithAnswers},
 		{o.serveAPI, func(next http.Handler) http.Handler { return w.api.requests.Filter(next) }},
 		{o.serveAPI, func(next http.Handler) http.Handler { return w.api.store.Filter(next, c.Serializer) }},

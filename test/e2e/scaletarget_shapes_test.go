@@ -112,13 +112,13 @@ func TestAnHPASkipsACountThatIsNotAllowed(t *testing.T) {
 func TestAWriteTakesOverACountThatWasLeftToSomeoneElse(t *testing.T) {
 	t.Parallel()
 	f := newTargetFixture(t)
-	f.applyWidget("web", "{size: -1}")
+	f.applyWidget("web", "{count: -1}")
 	f.runPods("web", "app: web", 3)
-	f.Apply(f.widgetTarget("web", shapeMapping(`effectiveReplicas: "replicas < 0 ? optional.none() : optional.of(replicas)"`)))
+	f.Apply(f.widgetTarget("web", strings.Replace(shapeMapping(`effectiveReplicas: "replicas < 0 ? optional.none() : optional.of(replicas)"`), "size", "count", 1)))
 	f.waitForCount("web", 3)
-	f.wantWidgetSize("web", -1)
+	f.wantWidgetSpec("web", map[string]any{"count": int64(-1)})
 	f.scale("web", 3, 3)
-	f.wantWidgetSize("web", 3)
+	f.wantWidgetSpec("web", map[string]any{"count": int64(3)})
 }
 
 func TestAProfilesVariantsGiveTheirPathsAndScaleDown(t *testing.T) {
