@@ -34,6 +34,9 @@ func Filter(next http.Handler) http.Handler {
 	})
 }
 
+// Quote does for an object in JSON what Filter does for a request.
+func Quote(object []byte) []byte { return quoted(object, "") }
+
 // quoted returns the body as it came unless it has such a number. What is wrong with it is for the handler to say.
 func quoted(body []byte, contentType string) []byte {
 	if !bytes.Contains(body, []byte("mapping")) {

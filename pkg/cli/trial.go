@@ -8,11 +8,14 @@ import (
 	"text/tabwriter"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/crd"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
@@ -23,21 +26,26 @@ type trial struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`
 	Spec            struct {
-		Replicas int32 `json:"replicas"`
+		Replicas *int32 `json:"replicas,omitempty"`
 	} `json:"spec"`
 	Status struct {
 		Replicas *int32 `json:"replicas,omitempty"`
 		Selector string `json:"selector"`
 	} `json:"status"`
 	Mapping struct {
-		Profile      string `json:"profile"`
-		ReplicasPath string `json:"replicasPath,omitempty"`
-		MinReplicas  *int32 `json:"minReplicas,omitempty"`
-		MaxReplicas  *int32 `json:"maxReplicas,omitempty"`
+		Profile        string                        `json:"profile"`
+		ReplicasPath   string                        `json:"replicasPath,omitempty"`
+		MinReplicas    *int32                        `json:"minReplicas,omitempty"`
+		MaxReplicas    *int32                        `json:"maxReplicas,omitempty"`
+		PodsPerReplica int32                         `json:"podsPerReplica"`
+		ScaleDown      scalebridgev1.ScaleDownPolicy `json:"scaleDown"`
+		SchemaChecked  bool                          `json:"schemaChecked,omitempty"`
 	} `json:"mapping"`
 	Write *trialWrite `json:"write,omitempty"`
 
 	kind string
+	// reading is in the Scale's unit.
+	reading *mapping.Reading
 }
 
 type trialWrite struct {
@@ -47,18 +55,21 @@ type trialWrite struct {
 	// Replicas is the count after the write; beside a refusal, after an autoscaler's.
 	Replicas int32           `json:"replicas"`
 	Patch    json.RawMessage `json:"patch,omitempty"`
+
+	fields int
 }
 
-func runTrial(object *unstructured.Unstructured, profile *scalebridgev1.ScaleProfile, component string, requested *int32) (*trial, error) {
-	compiled, errs := mapping.Compile(mapping.OfProfile(&profile.Spec, component), field.NewPath("spec", "mapping"))
+func (o *tryOptions) runTrial(object *unstructured.Unstructured, schema *apiextensionsv1.JSONSchemaProps, profile *scalebridgev1.ScaleProfile) (*trial, error) {
+	compiled, errs := mapping.Compile(mapping.OfProfile(&profile.Spec, o.component), field.NewPath("spec", "mapping"))
+	// The server would store no profile that is wrong in any variant, and this names the variant.
+	if invalid := mapping.ValidateProfile(&profile.Spec, field.NewPath("spec")); len(invalid) > 0 {
+		errs = invalid
+	}
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("profile %s: %w", profile.Name, errs.ToAggregate())
 	}
-	if compiled.UsesOwnScale() {
-		return nil, fmt.Errorf("profile %s leaves the count or the selector to the kind's own scale subresource, which only a cluster has; set both replicasPath and selector to try it here", profile.Name)
-	}
-	reading, err := compiled.Read(object, nil, component)
-	if err != nil && component == "" && compiled.UsesComponent() {
+	reading, err := o.read(object, schema, compiled, profile.Name)
+	if err != nil && o.component == "" && compiled.UsesComponent() {
 		err = errors.Join(err, errors.New("name one with --component"))
 	}
 	if err != nil {
@@ -67,32 +78,59 @@ func runTrial(object *unstructured.Unstructured, profile *scalebridgev1.ScalePro
 
 	t := &trial{kind: object.GetKind(), Metadata: metav1.ObjectMeta{Name: object.GetName(), Namespace: object.GetNamespace()}}
 	t.SetGroupVersionKind(autoscalingv1.SchemeGroupVersion.WithKind("Scale"))
-	t.Spec.Replicas, t.Status.Replicas, t.Status.Selector = reading.Replicas, reading.StatusReplicas, reading.Selector.String()
-	t.Mapping.Profile, t.Mapping.MinReplicas, t.Mapping.MaxReplicas = profile.Name, reading.MinReplicas, reading.MaxReplicas
+	t.Mapping.Profile, t.Mapping.ScaleDown, t.Mapping.PodsPerReplica = profile.Name, compiled.ScaleDown(), reading.PodsPerReplica
+	t.Mapping.SchemaChecked = schema != nil && reading.Location != nil
+	t.reading = reading.InUnit(scalebridgev1.ScaleUnit(o.unit))
+	t.Spec.Replicas, t.Status.Replicas, t.Status.Selector = &t.reading.Replicas, t.reading.StatusReplicas, reading.Selector.String()
+	if reading.Unset {
+		t.Spec.Replicas = t.Status.Replicas
+	}
+	t.Mapping.MinReplicas, t.Mapping.MaxReplicas = t.reading.MinReplicas, t.reading.MaxReplicas
 	if reading.Location != nil {
 		t.Mapping.ReplicasPath = reading.Location.String()
 	}
-	if requested != nil {
-		t.Write, err = tryWrite(reading, *requested)
+	if o.replicas != nil {
+		err = t.tryWrite(*o.replicas)
 	}
 	return t, err
 }
 
-func tryWrite(reading *mapping.Reading, requested int32) (write *trialWrite, err error) {
-	write = &trialWrite{Requested: requested, Replicas: reading.Replicas}
-	if reading.Location == nil {
-		write.Refusal = "the profile computes the count with replicasExpression, so it is read-only"
-		return write, nil
+// read looks for the causes first, since a wrong component or path also makes the count absent.
+func (o *tryOptions) read(object *unstructured.Unstructured, schema *apiextensionsv1.JSONSchemaProps, compiled *mapping.Mapping, profile string) (*mapping.Reading, error) {
+	if err := compiled.CheckComponent(object, o.component); err != nil {
+		return nil, err
 	}
-	if requested == reading.Replicas {
-		return write, nil
+	if compiled.UsesOwnScale() {
+		return nil, fmt.Errorf("profile %s leaves the count or the selector to the kind's own scale subresource, which only a cluster has; set both replicasPath and selector to try it here", profile)
 	}
-	limits := reading.Limits(bounds.Limits{})
-	write.Refusal = limits.Refusal(reading.Replicas, requested)
-	if write.Replicas, _ = limits.Fit(reading.Replicas, requested); write.Replicas != reading.Replicas {
-		write.Patch, err = reading.Location.Patch(write.Replicas)
+	if schema != nil && (o.component != "" || !compiled.UsesComponent()) {
+		if err := crd.Check(schema, compiled.Fields(o.component)); err != nil {
+			return nil, fmt.Errorf("profile %s does not fit the CRD's schema: %w", profile, err)
+		}
 	}
-	return write, err
+	return compiled.Read(object, nil, o.component)
+}
+
+func (t *trial) tryWrite(requested int32) error {
+	reading, current := t.reading, ptr.Deref(t.Spec.Replicas, 0)
+	w := &trialWrite{Requested: requested, Replicas: current}
+	if t.Write = w; reading.Location == nil {
+		w.Refusal = "the profile computes the count with replicasExpression, so it is read-only"
+		return nil
+	}
+	if requested != current {
+		limits := reading.Limits(bounds.Limits{DenyScaleDown: t.Mapping.ScaleDown == scalebridgev1.ScaleDownDeny})
+		w.Refusal = limits.Refusal(current, requested)
+		w.Replicas, _ = limits.Fit(current, requested)
+	}
+	if w.Replicas == current && !reading.Unset {
+		return nil
+	}
+	writes, err := reading.Location.Writes(reading.Stored(w.Replicas))
+	if w.fields = len(writes); err == nil {
+		w.Patch, err = reading.Location.Patch(reading.Stored(w.Replicas))
+	}
+	return err
 }
 
 func printTrials(out io.Writer, trials []*trial) {
@@ -103,9 +141,18 @@ func printTrials(out io.Writer, trials []*trial) {
 		fmt.Fprintf(out, "Scale of %s %s, by profile %s\n", t.kind, t.Metadata.Name, t.Mapping.Profile)
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		row := func(name, format string, args ...any) { fmt.Fprintf(table, "  "+name+":\t"+format+"\n", args...) }
-		row("spec.replicas", "%d", t.Spec.Replicas)
+		switch {
+		case t.reading.Unset:
+			row("spec.replicas", "as status.replicas, until a write takes the count over")
+		case t.reading.Absent:
+			row("spec.replicas", "%d (the count is absent, so defaultReplicas applies)", *t.Spec.Replicas)
+		default:
+			row("spec.replicas", "%d", *t.Spec.Replicas)
+		}
 		if t.Status.Replicas != nil {
 			row("status.replicas", "%d", *t.Status.Replicas)
+		} else if pods := t.reading.PodsPerReplica; pods > 1 {
+			row("status.replicas", "the number of live pods that the selector matches, divided by %d", pods)
 		} else {
 			row("status.replicas", "the number of live pods that the selector matches")
 		}
@@ -115,6 +162,15 @@ func printTrials(out io.Writer, trials []*trial) {
 		}
 		if t.Mapping.MaxReplicas != nil {
 			row("own maxReplicas", "%d", *t.Mapping.MaxReplicas)
+		}
+		if t.Mapping.PodsPerReplica > 1 {
+			row("podsPerReplica", "%d", t.Mapping.PodsPerReplica)
+		}
+		if t.Mapping.ScaleDown == scalebridgev1.ScaleDownDeny {
+			row("scaleDown", "%s", t.Mapping.ScaleDown)
+		}
+		if t.Mapping.SchemaChecked {
+			row("CRD", "its schema has the fields that a write sets")
 		}
 		_ = table.Flush() // A failed write shows as missing output.
 		if t.Write != nil {
@@ -132,10 +188,16 @@ func (t *trial) printWrite(out io.Writer) {
 		fmt.Fprintf(out, "A write of %d is refused: %s\nAn autoscaler's is clamped to %d\n", w.Requested, w.Refusal, w.Replicas)
 	case w.Patch == nil:
 		fmt.Fprintf(out, "A write of %d changes nothing\n", w.Requested)
+	case w.fields > 1:
+		fmt.Fprintf(out, "A write of %d changes %d fields at once\n", w.Requested, w.fields)
 	default:
 		fmt.Fprintf(out, "A write of %d changes one field\n", w.Requested)
 	}
 	if w.Patch != nil {
-		fmt.Fprintf(out, "  %s: %d -> %d\n  JSON patch: %s\n", t.Mapping.ReplicasPath, t.Spec.Replicas, w.Replicas, w.Patch)
+		before := "no count"
+		if !t.reading.Unset {
+			before = fmt.Sprint(t.reading.Stored(*t.Spec.Replicas))
+		}
+		fmt.Fprintf(out, "  %s: %s -> %d\n  JSON patch: %s\n", t.Mapping.ReplicasPath, before, t.reading.Stored(w.Replicas), w.Patch)
 	}
 }

@@ -9,21 +9,27 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 
+	"scalebridge.dev/scalebridge/internal/plainnumbers"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/crd"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"
 	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
 
 const scaleProfileKind = "ScaleProfile"
 
+var scaleUnits = []string{string(scalebridgev1.ScaleUnitReplicas), string(scalebridgev1.ScaleUnitPods)}
+
 type tryOptions struct {
 	*environment
 	paths              []string
 	profile, component string
+	unit               string
 	replicas           *int32
 	output             outputFormat
 }
@@ -35,7 +41,8 @@ func newTryCommand(env *environment) *cobra.Command {
 		Use:   "try -f RESOURCE.yaml [--profile FILE|NAME] [--component C] [--replicas N]",
 		Short: "Show the Scale that a profile gives, without a cluster",
 		Long: `Show the Scale that a ScaleProfile reads from a resource, and the change that a write would make.
-No cluster is needed: the plugin runs the server's own code on the file.
+No cluster is needed: the plugin runs the server's own code on the file. If the kind's CRD is among
+the files, the profile's paths are checked against its schema.
 
 It exits with 1 if the write would be refused.`,
 		Example: `  # Which Scale does the built-in profile give?
@@ -55,8 +62,10 @@ It exits with 1 if the write would be refused.`,
 	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "The file with the resource, or - for standard input. May be repeated.")
 	flags.StringVar(&o.profile, "profile", "", "A file with a ScaleProfile, or the name of a built-in one. Defaults to the one that fits.")
 	flags.StringVar(&o.component, "component", "", "The part of the resource to scale, where it has several.")
+	flags.StringVar(&o.unit, "unit", string(scalebridgev1.ScaleUnitReplicas), "What the Scale counts, as a ScaleTarget's spec.unit: Replicas or Pods.")
 	flags.Int32Var(&replicas, "replicas", 0, "Show the change that writing this count would make.")
 	o.output.addFlag(cmd)
+	completeWith(cmd, "unit", scaleUnits...)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(builtInProfileNames(), cobra.ShellCompDirectiveDefault)))
 	return cmd
 }
@@ -67,6 +76,9 @@ func (o *tryOptions) run() error {
 	}
 	if o.replicas != nil && *o.replicas < 0 {
 		return fmt.Errorf("--replicas must not be negative, but is %d", *o.replicas)
+	}
+	if !slices.Contains(scaleUnits, o.unit) {
+		return fmt.Errorf("--unit must be %s, but is %q", strings.Join(scaleUnits, " or "), o.unit)
 	}
 	resources, beside, err := loadResources(o.paths, o.In)
 	if err != nil {
@@ -111,7 +123,7 @@ func (o *tryOptions) tryAll(resources []manifest.Object, candidates []scalebridg
 			passedOver = append(passedOver, fmt.Sprintf("%s (%s)", resource.Kind, resource.APIVersion))
 			continue
 		}
-		t, err := o.try(resource, fitting)
+		t, err := o.try(resource, fitting, resources)
 		if err != nil {
 			return nil, &manifest.Error{File: resource.File(), Line: resource.Line(), Cause: fmt.Sprintf("%s %s: %v", resource.Kind, resource.Name(), err)}
 		}
@@ -129,7 +141,7 @@ func (o *tryOptions) tryAll(resources []manifest.Object, candidates []scalebridg
 	}
 }
 
-func (o *tryOptions) try(resource manifest.Object, fitting []scalebridgev1.ScaleProfile) (*trial, error) {
+func (o *tryOptions) try(resource manifest.Object, fitting []scalebridgev1.ScaleProfile, all []manifest.Object) (*trial, error) {
 	if len(fitting) > 1 {
 		return nil, fmt.Errorf("several profiles fit (%s); choose one with --profile", strings.Join(profileNames(fitting), ", "))
 	}
@@ -144,7 +156,34 @@ func (o *tryOptions) try(resource manifest.Object, fitting []scalebridgev1.Scale
 	if object.GetNamespace() == "" {
 		object.SetNamespace(*o.flags.Namespace)
 	}
-	return runTrial(object, &fitting[0], o.component, o.replicas)
+	schema, err := schemaAmong(all, object)
+	if err != nil {
+		return nil, err
+	}
+	return o.runTrial(object, schema, &fitting[0])
+}
+
+// schemaAmong returns nil unless the object's CRD is among the resources.
+func schemaAmong(resources []manifest.Object, object *unstructured.Unstructured) (*apiextensionsv1.JSONSchemaProps, error) {
+	kind := object.GroupVersionKind()
+	for _, resource := range resources {
+		if resource.APIVersion != apiextensionsv1.SchemeGroupVersion.String() || resource.Get("spec", "group").Text() != kind.Group || resource.Get("spec", "names", "kind").Text() != kind.Kind {
+			continue
+		}
+		var definition apiextensionsv1.CustomResourceDefinition
+		data, err := resource.JSON()
+		if err == nil {
+			err = utiljson.Unmarshal(data, &definition)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading its CRD in %s: %w", resource.File(), err)
+		}
+		if schema := crd.Schema(&definition, kind.Version); schema != nil {
+			return schema, nil
+		}
+		return nil, fmt.Errorf("its CRD in %s has no schema for version %s", resource.File(), kind.Version)
+	}
+	return nil, nil
 }
 
 // candidates returns the profiles to choose from. Those beside the resource come before the built-in ones.
@@ -201,9 +240,9 @@ func loadResources(paths []string, stdin io.Reader) (resources []manifest.Object
 	return resources, own, nil
 }
 
-// decodeStrictly refuses what the server would: an unknown field, or a number in the place of an expression.
+// decodeStrictly refuses what the server would: an unknown field, or one of the wrong type.
 func decodeStrictly(data []byte, profile *scalebridgev1.ScaleProfile) error {
-	unknown, err := strictjson.UnmarshalStrict(data, profile)
+	unknown, err := strictjson.UnmarshalStrict(plainnumbers.Quote(data), profile)
 	return errors.Join(append(unknown, err)...)
 }
 
