@@ -28,10 +28,15 @@ var errNoOwnCount = errors.New("no scale subresource of the workload holds that 
 func (c *clients) awaitScale(ctx context.Context, target *scalebridgev1.ScaleTarget, timeout time.Duration) (*autoscalingv1.Scale, error) {
 	var scale *autoscalingv1.Scale
 	var obstacle error
+	// Only the controller finds out that the server may read but not write, and it is given a moment to.
+	verdictDue := time.Now().Add(min(serverPatience, timeout/2))
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
 		var err error
 		if scale, err = c.bridge.ScalebridgeV1().ScaleTargets(target.Namespace).GetScale(ctx, target.Name, metav1.GetOptions{}); err == nil {
 			err = c.compareWithWorkload(ctx, target, scale.Spec.Replicas)
+		}
+		if err == nil {
+			err = c.checkServerRights(ctx, target, verdictDue)
 		}
 		if ctx.Err() == nil || obstacle == nil {
 			obstacle = err
