@@ -84,6 +84,7 @@ explain works on any cluster. try and migrate need no cluster. adopt needs the S
 		newExplainCommand(env),
 		newAdoptCommand(env),
 		newReleaseCommand(env),
+		newProfileCommand(env),
 		newTryCommand(env),
 		newMigrateCommand(env),
 		newPrepareUninstallCommand(env),

@@ -88,6 +88,12 @@ func (j *judge) outage(api API) Finding {
 
 func (j *judge) scale() bool {
 	j.begin("scale")
+	// A mapping of the user's own gives such a kind a Scale that looks healthy.
+	if j.Bridged != nil && j.Workload != nil {
+		if kind := j.Workload.GroupVersionKind(); profiles.WhyNone(kind.Group, kind.Kind) != "" {
+			j.fact("%s", noProfile(kind.Kind, profiles.WhyNone(kind.Group, kind.Kind)))
+		}
+	}
 	switch {
 	case apierrors.IsNotFound(j.TargetErr) || apierrors.IsNotFound(j.ScaleErr):
 		return j.broken(j.missingTarget())
@@ -166,7 +172,11 @@ func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
 			finding.Remedy, finding.Commands = "point the HPA at a workload that has a count", []string{j.kubectl("edit", j.hpaName())}
 			return finding
 		}
-		finding.Remedy = "put a ScaleTarget in between, filling in the capitals"
+		if why := profiles.WhyNone(j.group, j.ref.Kind); why != "" {
+			finding.Remedy, finding.Commands = noProfile(j.ref.Kind, why), []string{j.kubectl("edit", j.hpaName())}
+			return finding
+		}
+		finding.Remedy = "put a ScaleTarget in between, filling in the capitals; kubectl scalebridge profile guesses them"
 		return j.adoptRemedy(finding, flags...)
 	}
 	finding.Remedy = "put a ScaleTarget in between, for which there is the profile " + fitting[0].Name
@@ -176,6 +186,8 @@ func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
 	}
 	return j.adoptRemedy(finding, flags...)
 }
+
+func noProfile(kind, why string) string { return kind + " has no profile, on purpose. " + why }
 
 // groupTroubles passes on what a ScaleGroup says about itself.
 func (j *judge) groupTroubles() {
