@@ -75,6 +75,9 @@ func wireScaleTargets(w *apiWiring) error {
 		Targets:      client,
 		Pods:         w.pods,
 		Events:       w.scale.Events,
+		Autoscalers:  w.autoscalers,
+		HPAs:         w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
+		ScaleGroups:  w.informers.Scalebridge().V1().ScaleGroups(),
 	})
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -16,6 +17,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/events"
 	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
@@ -43,6 +45,10 @@ type Config struct {
 	Targets      *targets.Client
 	Pods         *pods.Cache
 	Events       *events.Reporter
+	// With these three, a ScaleTarget that has lost its HPA says so.
+	Autoscalers *autoscalers.Index
+	HPAs        autoscalinginformers.HorizontalPodAutoscalerInformer
+	ScaleGroups informers.ScaleGroupInformer
 }
 
 // Controller reconciles ScaleTargets.
@@ -54,6 +60,8 @@ type Controller struct {
 	loop      *loop.Loop
 	interests *pods.Interests
 	doubts    doubts
+	// losses is nil unless the Config asks for it.
+	losses *losses
 }
 
 // New returns a controller that queues work from now on.
@@ -66,6 +74,11 @@ func New(config Config) (*Controller, error) {
 	if _, err := config.ScaleTargets.Informer().AddEventHandler(c.loop.Handler()); err != nil {
 		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
 	}
+	if config.Autoscalers != nil {
+		if err := c.watchLosses(config); err != nil {
+			return nil, fmt.Errorf("watching HorizontalPodAutoscalers and ScaleGroups: %w", err)
+		}
+	}
 	return c, nil
 }
 
@@ -77,6 +90,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if apierrors.IsNotFound(err) {
 		c.interests.Set(name, nil)
 		c.doubts.forget(name)
+		c.losses.forget(name)
 		return nil
 	}
 	if err != nil {
@@ -121,6 +135,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return ctx.Err()
 	}
 	describeReadiness(status, target.Generation, advice, err)
+	if wait := c.losses.describe(status, target); wait > 0 {
+		c.loop.AddAfter(name, wait)
+	}
 	contest := history.ContestAt(time.Now(), status.History)
 	if describeContest(status, target, contest) {
 		c.loop.AddAfter(name, pollPeriod)

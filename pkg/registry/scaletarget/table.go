@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
@@ -27,7 +28,7 @@ var table = stored.Table[*scalebridge.ScaleTarget]{
 	}},
 	{Name: "Current", Type: "integer", Description: "The replicas that exist.", Cell: func(t *scalebridge.ScaleTarget) any { return countCell(t.Status.Replicas) }},
 	{Name: "Ready", Description: "Whether the Scale can be used.", Cell: func(t *scalebridge.ScaleTarget) any { return string(ready(t).Status) }},
-	{Name: "Reason", Description: "Why it is not ready, or that its count is contested or out of bounds.", Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Reason }},
+	{Name: "Reason", Description: "Why it is not ready, or that it has lost its HPA, or that its count is contested or out of bounds.", Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Reason }},
 	{Name: "Profile", Description: "The ScaleProfile in use.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return cmp.Or(t.Spec.Profile, "<none>") }},
 	{Name: "Message", Description: "The reason in full, and the remedy.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Message }},
 }
@@ -48,5 +49,6 @@ func trouble(target *scalebridge.ScaleTarget) *metav1.Condition {
 		return condition
 	}
 	conditions := target.Status.Conditions
-	return cmp.Or(meta.FindStatusCondition(conditions, scalebridge.ConditionContested), meta.FindStatusCondition(conditions, scalebridge.ConditionOutOfBounds), &metav1.Condition{})
+	return cmp.Or(meta.FindStatusCondition(conditions, scalebridgev1.ConditionHPALost), meta.FindStatusCondition(conditions, scalebridge.ConditionContested),
+		meta.FindStatusCondition(conditions, scalebridge.ConditionOutOfBounds), &metav1.Condition{})
 }

@@ -15,3 +15,9 @@ const (
 	LabelObserve  = "observe"
 	LabelDisabled = "disabled"
 )
+
+// AdoptedForAnnotation names the HorizontalPodAutoscaler for which the plugin's adopt made a ScaleTarget.
+const AdoptedForAnnotation = "scalebridge.dev/adopted-for"
+
+// ConditionHPALost is true on a ScaleTarget that a HorizontalPodAutoscaler did target, while none does.
+const ConditionHPALost = "HPALost"
