@@ -17,7 +17,6 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 	"scalebridge.dev/scalebridge/pkg/scaling/hparef"
 )
 
@@ -89,9 +88,10 @@ func (o *adoptOptions) run(ctx context.Context, args []string) error {
 	case kindOf(ref).Group == scalebridgev1.GroupName || kindOf(ref).Group == appsv1.GroupName:
 		return fmt.Errorf("hpa/%s points at %s %s, which Scalebridge already serves and guards; there is nothing to adopt", name, ref.Kind, ref.Name)
 	}
-	o.warnOfOwners(hpa)
+	wanted := o.scaleTargetFor(hpa)
+	o.warnOfOwners(ctx, hpa, wanted)
 
-	target, created, err := o.ensure(ctx, o.scaleTargetFor(hpa))
+	target, created, err := o.ensure(ctx, wanted)
 	if err != nil {
 		return err
 	}
@@ -109,15 +109,8 @@ func (o *adoptOptions) reportAdopted(ctx context.Context, hpa *autoscalingv2.Hor
 		return fmt.Errorf("hpa/%s already points at ScaleTarget %s, which cannot be read; release the HPA first: %w", hpa.Name, name, err)
 	}
 	o.say("hpa/%s already points at ScaleTarget %s", hpa.Name, name)
+	o.disown(ctx, hpa) // Version 0.1.0 of the plugin did not.
 	return o.print(target, hpa)
-}
-
-func (o *adoptOptions) warnOfOwners(hpa *autoscalingv2.HorizontalPodAutoscaler) {
-	if owner := metav1.GetControllerOf(hpa); owner != nil {
-		o.warn("hpa/%s is owned by %s %s, whose controller is likely to put the old reference back; point the owner at the ScaleTarget instead", hpa.Name, owner.Kind, owner.Name)
-	} else if tool := diagnose.DeployedBy(hpa); tool != "" && o.dryRun == dryRunNone {
-		o.warn("hpa/%s is deployed by %s, which will put the old reference back; commit the output of this command with --dry-run=client -o yaml", hpa.Name, tool)
-	}
 }
 
 func (o *adoptOptions) scaleTargetFor(hpa *autoscalingv2.HorizontalPodAutoscaler) *scalebridgev1.ScaleTarget {
@@ -126,7 +119,7 @@ func (o *adoptOptions) scaleTargetFor(hpa *autoscalingv2.HorizontalPodAutoscaler
 		ref.APIVersion = mended
 	}
 	target := &scalebridgev1.ScaleTarget{
-		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(o.name, hpa.Name), Namespace: hpa.Namespace, Annotations: map[string]string{adoptedForAnnotation: hpa.Name}},
+		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(o.name, hpa.Name), Namespace: hpa.Namespace, Annotations: map[string]string{scalebridgev1.AdoptedForAnnotation: hpa.Name}},
 		Spec: scalebridgev1.ScaleTargetSpec{
 			TargetRef: scalebridgev1.TargetReference{APIVersion: cmp.Or(ref.APIVersion, "v1"), Kind: ref.Kind, Name: ref.Name},
 			Profile:   o.profile,
@@ -157,7 +150,7 @@ func (o *adoptOptions) ensure(ctx context.Context, wanted *scalebridgev1.ScaleTa
 			}
 			return target, false, err
 		case apierrors.IsNotFound(err):
-			return nil, false, fmt.Errorf("this cluster does not serve ScaleTargets; install Scalebridge first: %w", err)
+			return nil, false, fmt.Errorf("this cluster does not serve ScaleTargets; install Scalebridge with its API first: %w%s", err, o.labelOffer(ctx, wanted))
 		case err != nil:
 			return nil, false, fmt.Errorf("creating ScaleTarget %s: %w", wanted.Name, err)
 		}
@@ -198,6 +191,7 @@ func (o *adoptOptions) switchOver(ctx context.Context, hpa *autoscalingv2.Horizo
 	adopted, err := o.repoint(ctx, hpa, to, &adoption{workloadOf(target), target.Name}, o.dryRun)
 	if err == nil {
 		o.say("horizontalpodautoscaler.autoscaling/%s now points at ScaleTarget %s%s", hpa.Name, target.Name, o.dryRun.suffix())
+		o.disown(ctx, adopted)
 	}
 	return adopted, err
 }
@@ -218,6 +212,12 @@ func (o *adoptOptions) withdraw(ctx context.Context, hpa *autoscalingv2.Horizont
 		return errors.Join(cause, err)
 	}
 	return fmt.Errorf("%w\nhpa/%s is as it was, and the ScaleTarget is deleted again", cause, hpa.Name)
+}
+
+func (o *adoptOptions) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	if err := o.clients.disown(ctx, hpa, o.dryRun); err != nil {
+		o.warn("%v", err)
+	}
 }
 
 func (o *adoptOptions) say(format string, args ...any) {

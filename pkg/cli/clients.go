@@ -14,12 +14,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
 )
 
 const (
-	fieldManager = diagnose.FieldManager
+	fieldManager = "kubectl-scalebridge"
 	// requestTimeout applies unless --request-timeout is given. The plugin is run when servers hang.
 	requestTimeout    = 30 * time.Second
 	completionTimeout = 3 * time.Second

@@ -12,14 +12,36 @@ import (
 	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
 )
 
-type explainOptions struct {
+// survey is what the commands share that only look at HPAs.
+type survey struct {
 	*environment
 	allNamespaces bool
 	output        outputFormat
 }
 
+// gather reads one HPA or, without a name, all. It tells a person if there is none.
+func (s *survey) gather(ctx context.Context, name string) ([]*diagnose.Facts, error) {
+	c, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	where := " in namespace " + c.namespace
+	if s.allNamespaces {
+		c.namespace, where = metav1.NamespaceAll, ""
+	}
+	progress := newProgress(s.ErrOut)
+	facts, err := gather.Facts(ctx, c.config, gather.Scope{Namespace: c.namespace, Name: name, Progress: progress.show})
+	progress.clear()
+	if err == nil && len(facts) == 0 && s.output == formatText {
+		fmt.Fprintf(s.ErrOut, "No HPAs found%s.\n", where)
+	}
+	return facts, err
+}
+
+type explainOptions struct{ survey }
+
 func newExplainCommand(env *environment) *cobra.Command {
-	o := &explainOptions{environment: env}
+	o := &explainOptions{survey{environment: env}}
 	cmd := &cobra.Command{
 		Use:   "explain [hpa/NAME] [-n NAMESPACE | -A]",
 		Short: "Say why an HPA is not scaling, and how to mend it",
@@ -58,16 +80,7 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 	if name != "" && o.allNamespaces {
 		return errors.New("an HPA cannot be found by name across all namespaces; use -n NAMESPACE")
 	}
-	c, err := o.connect()
-	if err != nil {
-		return err
-	}
-	if o.allNamespaces {
-		c.namespace = metav1.NamespaceAll
-	}
-	progress := newProgress(o.ErrOut)
-	facts, err := gather.Facts(ctx, c.config, gather.Scope{Namespace: c.namespace, Name: name, Progress: progress.show})
-	progress.clear()
+	facts, err := o.gather(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -81,10 +94,7 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		err = o.output.print(o.Out, reports[0])
 	case o.output != formatText:
 		err = o.output.print(o.Out, map[string][]diagnose.Report{"items": reports})
-	case len(reports) == 0 && o.allNamespaces:
-		fmt.Fprintln(o.ErrOut, "No HPAs found.")
 	case len(reports) == 0:
-		fmt.Fprintf(o.ErrOut, "No HPAs found in namespace %s.\n", c.namespace)
 	case o.allNamespaces:
 		err = printTable(o.Out, reports)
 	default:

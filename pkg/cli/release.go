@@ -169,7 +169,7 @@ func (o *releaseOptions) wayBack(ctx context.Context, hpa *autoscalingv2.Horizon
 	}
 	target, err := o.getScaleTarget(ctx, hpa.Namespace, ref.Name)
 	if err == nil {
-		_, err = o.ownCount(ctx, target)
+		_, err = o.ownScale(ctx, target)
 	}
 	if err != nil {
 		return ref, fmt.Errorf("it has no note of an earlier reference, and ScaleTarget %s leads to none: %w", ref.Name, err)
@@ -183,6 +183,9 @@ func (o *releaseOptions) release(ctx context.Context, hpa *autoscalingv2.Horizon
 		return nil, err
 	}
 	o.say("horizontalpodautoscaler.autoscaling/%s in %s now points at %s %s", hpa.Name, hpa.Namespace, to.Kind, to.Name)
+	if err := o.disown(ctx, released, o.dryRun); err != nil {
+		o.warn("%v", err)
+	}
 	note, _ := adoptionOf(hpa)
 	return []release{{released, note.ScaleTarget}}, nil
 }
@@ -193,7 +196,7 @@ func (o *releaseOptions) tidy(ctx context.Context, r release) {
 		return
 	}
 	target, err := o.getScaleTarget(ctx, r.hpa.Namespace, r.scaleTarget)
-	if apierrors.IsNotFound(err) || err == nil && target.Annotations[adoptedForAnnotation] != r.hpa.Name {
+	if apierrors.IsNotFound(err) || err == nil && target.Annotations[scalebridgev1.AdoptedForAnnotation] != r.hpa.Name {
 		return
 	}
 	if err == nil {

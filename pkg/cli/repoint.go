@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -20,8 +21,6 @@ import (
 const (
 	// adoptedFromAnnotation holds an adoption on its HPA, where it can be read with the server down.
 	adoptedFromAnnotation = "scalebridge.dev/adopted-from"
-	// adoptedForAnnotation names the HPA on a ScaleTarget that adopt made, and that release may therefore delete.
-	adoptedForAnnotation = "scalebridge.dev/adopted-for"
 
 	scaleTargetKind = "ScaleTarget"
 )
@@ -98,6 +97,34 @@ func (c *clients) repoint(ctx context.Context, hpa *autoscalingv2.HorizontalPodA
 		return nil, fmt.Errorf("pointing hpa/%s in %s at %s %s: %w", hpa.Name, hpa.Namespace, to.Kind, to.Name, err)
 	}
 	return result, nil
+}
+
+// disown gives up the fields that repoint has written. A server-side apply, as of Helm 4, would otherwise
+// fail with a conflict on the reference. It takes a write of its own, since a write owns whatever it changes.
+func (c *clients) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, mode dryRun) error {
+	if mode != dryRunNone {
+		return nil
+	}
+	hpas := c.kube.AutoscalingV2().HorizontalPodAutoscalers(hpa.Namespace)
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		latest, err := hpas.Get(ctx, hpa.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		others := slices.DeleteFunc(slices.Clone(latest.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })
+		if len(others) == len(latest.ManagedFields) {
+			return nil
+		}
+		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": latest.ResourceVersion, "managedFields": others}})
+		if err == nil {
+			_, err = hpas.Patch(ctx, hpa.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("the field manager %s still owns the reference of hpa/%s in %s, so a server-side apply may need --force-conflicts once: %w", fieldManager, hpa.Name, hpa.Namespace, err)
+	}
+	return nil
 }
 
 // asManifest returns an object without what a server adds, so that it can be applied or kept in Git.

@@ -59,7 +59,7 @@ func newRootCommand(env *environment) *cobra.Command {
 		Short: "Find out why a HorizontalPodAutoscaler is not scaling, and mend it",
 		Long: `Find out why a HorizontalPodAutoscaler is not scaling, and mend it.
 
-explain works on any cluster. try and migrate need no cluster. adopt needs the Scalebridge server.`,
+explain and report work on any cluster. try and migrate need no cluster. adopt needs the Scalebridge API.`,
 		Example: `  # Check every HPA in the cluster
   kubectl scalebridge explain -A
 
@@ -82,6 +82,7 @@ explain works on any cluster. try and migrate need no cluster. adopt needs the S
 	env.flags.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		newExplainCommand(env),
+		newReportCommand(env),
 		newAdoptCommand(env),
 		newReleaseCommand(env),
 		newProfileCommand(env),

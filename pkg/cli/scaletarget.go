@@ -56,37 +56,34 @@ func (c *clients) awaitScale(ctx context.Context, target *scalebridgev1.ScaleTar
 }
 
 func (c *clients) compareWithWorkload(ctx context.Context, target *scalebridgev1.ScaleTarget, replicas int32) error {
-	own, err := c.ownCount(ctx, target)
+	own, err := c.ownScale(ctx, target)
 	switch {
 	case errors.Is(err, errNoOwnCount):
 		return nil // The server has just read the count from the one place that has it.
-	case err == nil && own != replicas:
-		return fmt.Errorf("it says %d, and %s %s says %d", replicas, target.Spec.TargetRef.Kind, target.Spec.TargetRef.Name, own)
+	case err == nil && own.Spec.Replicas != replicas:
+		return fmt.Errorf("it says %d, and %s %s says %d", replicas, target.Spec.TargetRef.Kind, target.Spec.TargetRef.Name, own.Spec.Replicas)
 	}
 	return err
 }
 
-// ownCount reads the count that a ScaleTarget stands for from its workload's own scale subresource.
-func (c *clients) ownCount(ctx context.Context, target *scalebridgev1.ScaleTarget) (int32, error) {
+// ownScale reads the count that a ScaleTarget stands for from its workload's own scale subresource.
+func (c *clients) ownScale(ctx context.Context, target *scalebridgev1.ScaleTarget) (*autoscalingv1.Scale, error) {
 	if target.Spec.Component != "" {
-		return 0, errNoOwnCount
+		return nil, errNoOwnCount
 	}
 	workload := workloadOf(target)
 	kind, err := kinds.NewResolver(c.kube.Discovery()).Resolve(ctx, kindOf(workload))
 	if err != nil {
-		return 0, fmt.Errorf("looking up %s: %w", workload.Kind, err)
+		return nil, fmt.Errorf("looking up %s: %w", workload.Kind, err)
 	}
 	if !kind.HasScale {
-		return 0, errNoOwnCount
+		return nil, errNoOwnCount
 	}
 	scale, err := scaleclient.Get(ctx, c.dynamic.Resource(kind.Resource).Namespace(target.Namespace), workload.Name)
 	if apierrors.IsInternalError(err) {
-		return 0, errNoOwnCount // This is how a CRD's Scale says that the field is absent.
+		return nil, errNoOwnCount // This is how a CRD's Scale says that the field is absent.
 	}
-	if err != nil {
-		return 0, err
-	}
-	return scale.Spec.Replicas, nil
+	return scale, err
 }
 
 func (c *clients) deleteScaleTarget(ctx context.Context, target *scalebridgev1.ScaleTarget, mode dryRun) error {

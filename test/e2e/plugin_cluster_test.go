@@ -36,6 +36,10 @@ func TestExplainWorksOnAClusterWithoutScalebridge(t *testing.T) {
 	u.Apply(pluginHPA("old", "{apiVersion: apps.openshift.io/v1, kind: DeploymentConfig, name: web}", pluginCPU))
 	u.finds("old", "KindNotServed", "DeploymentConfig")
 
+	if e := u.exposure("old", false); e.Unguarded != nil || e.Protected != nil || !strings.Contains(fmt.Sprint(e.Unknown), "KindNotServed") {
+		t.Errorf("report on a broken HPA: %s", e)
+	}
+
 	u.Kubectl("create", "clusterrolebinding", "auditor", "--clusterrole=cluster-admin", "--user=auditor")
 	auditor, err := c.User("auditor")
 	clustertest.Must(t, err)

@@ -45,7 +45,9 @@ func (j *judge) patchReference(fields map[string]string) string {
 
 // adoptRemedy completes a finding that a ScaleTarget mends.
 func (j *judge) adoptRemedy(finding Finding, flags ...string) Finding {
-	if _, installed := j.Cluster.APIs[scalebridgev1.GroupName]; !installed {
+	if _, installed := j.Cluster.APIs[scalebridgev1.GroupName]; !installed && j.Cluster.Webhooks.ServiceNamespace != "" {
+		finding.Remedy = "set the chart's value api.enabled to true, and " + finding.Remedy
+	} else if !installed {
 		finding.Remedy = "install Scalebridge, and " + finding.Remedy
 	}
 	finding.Commands = append(finding.Commands, j.kubectl(append([]string{"scalebridge", "adopt", j.hpaName()}, flags...)...))

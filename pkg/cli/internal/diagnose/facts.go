@@ -20,6 +20,9 @@ import (
 type Facts struct {
 	HPA     *autoscalingv2.HorizontalPodAutoscaler
 	Cluster *Cluster
+	// Namespace is the HPA's, if it could be read.
+	Namespace    *corev1.Namespace
+	NamespaceErr error
 
 	// Kind is how the cluster serves the kind in the HPA's reference, or nil if it does not.
 	Kind *Kind
@@ -48,6 +51,8 @@ type Facts struct {
 
 	// Rescales are the HPA's SuccessfulRescale events, of which a cluster keeps about an hour.
 	Rescales []*corev1.Event
+	// Notices are the events that Scalebridge has left on the HPA.
+	Notices []*corev1.Event
 
 	// Evidence holds the readings of the HPA's metrics.
 	Evidence guard.Evidence
@@ -61,6 +66,7 @@ type Cluster struct {
 	Profiles []scalebridgev1.ScaleProfile
 	// Settings are the flags of the Scalebridge server, if it told them.
 	Settings *settings.Settings
+	Webhooks Webhooks
 }
 
 // API is the state of one API group.

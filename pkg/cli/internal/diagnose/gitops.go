@@ -12,9 +12,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
-// FieldManager is the name under which the plugin writes.
-const FieldManager = "kubectl-scalebridge"
-
 const (
 	argoCD = "Argo CD"
 	helm   = "Helm"
@@ -63,31 +60,38 @@ func DeployedBy(object metav1.Object) string {
 
 // resets finds a manifest that holds a count, which every sync or apply writes over the HPA's.
 func (j *judge) resets() {
-	tool, cause := j.resetInHistory()
-	if cause == "" {
-		tool, cause = j.resetInManifest()
+	label := j.keepCountLabel()
+	if label.works() {
+		j.fact("the namespace's label %s keeps the count against applies", label.label)
+		return
 	}
-	if cause == "" {
-		tool, cause = j.resetInEvents()
-	}
+	tool, cause := j.findReset()
 	if cause == "" {
 		return
 	}
-	finding := Finding{Code: "CountIsReset", Cause: cause, Remedy: "take the count out of the manifest in Git"}
+	finding := j.labelRemedy(Finding{Code: "CountIsReset", Cause: cause}, label)
+	finding.Remedy += "; or else take the count out of the manifest in Git"
 	if tool == argoCD {
 		finding.Remedy += ", or list it in the Application's ignoreDifferences, with the sync option RespectIgnoreDifferences=true"
 	}
 	switch {
 	case j.Bridged != nil && j.Target.GetKind() == "ScaleTarget" && !j.Bridged.Reverts:
 		finding.Remedy += "; until then, the ScaleTarget can put the HPA's count back"
-		finding.Commands = []string{j.kubectl("patch", j.targetName(), "--type=merge", "-p", `{"spec":{"externalChanges":"Revert"}}`)}
+		finding.Commands = append(finding.Commands, j.kubectl("patch", j.targetName(), "--type=merge", "-p", `{"spec":{"externalChanges":"Revert"}}`))
 	case j.appliedCount() != nil:
 		finding.Remedy += "; take it out of the last applied copy too, or the next apply resets it once more"
-		finding.Commands = []string{j.kubectl("apply", "edit-last-applied", j.workloadName())}
-	default:
-		finding.Commands = []string{j.kubectl("get", j.workloadName(), "-o", "yaml", "--show-managed-fields")}
+		finding.Commands = append(finding.Commands, j.kubectl("apply", "edit-last-applied", j.workloadName()))
 	}
 	j.find(Warning, finding)
+}
+
+func (j *judge) findReset() (tool, cause string) {
+	for _, find := range []func() (string, string){j.resetInHistory, j.resetInManifest, j.resetInEvents} {
+		if tool, cause = find(); cause != "" {
+			break
+		}
+	}
+	return tool, cause
 }
 
 func (j *judge) resetInHistory() (tool, cause string) {
@@ -142,6 +146,10 @@ func (j *judge) resetInEvents() (tool, cause string) {
 	if j.Bridged != nil || j.Workload == nil || len(j.Rescales) == 0 {
 		return "", ""
 	}
+	// The HPA also repeats a write that Scalebridge holds, in place or before a release.
+	if j.lastNotice("ScaleGuarded", "ScaleClamped") != nil || j.guardLabel().works() && j.rolling() {
+		return "", ""
+	}
 	sizeOf := func(event *corev1.Event) string {
 		size, _, _ := strings.Cut(strings.TrimPrefix(event.Message, "New size: "), ";")
 		return size
@@ -152,11 +160,7 @@ func (j *judge) resetInEvents() (tool, cause string) {
 		interrupted := slices.ContainsFunc(j.Rescales, func(other *corev1.Event) bool {
 			return sizeOf(other) != sizeOf(last) && !other.LastTimestamp.Before(&event.FirstTimestamp)
 		})
-		// Before a release, the guard may have been what held the count.
-		beforeRelease := slices.ContainsFunc(j.HPA.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Manager == FieldManager && !entry.Time.Before(&event.FirstTimestamp)
-		})
-		if sizeOf(event) == sizeOf(last) && !interrupted && !beforeRelease {
+		if sizeOf(event) == sizeOf(last) && !interrupted {
 			times += event.Count
 		}
 	}

@@ -20,10 +20,14 @@ type judge struct {
 
 	workload  guard.Workload
 	proposals []guard.Proposal
+	// toldOfLabel is set once a link has said that a label does nothing.
+	toldOfLabel bool
 }
 
 // Judge walks an HPA's chain, from its reference to whoever last changed the count.
-func Judge(facts *Facts) Report {
+func Judge(facts *Facts) Report { return walk(facts).report }
+
+func walk(facts *Facts) *judge {
 	ref := facts.HPA.Spec.ScaleTargetRef
 	j := &judge{
 		Facts:  facts,
@@ -43,7 +47,7 @@ func Judge(facts *Facts) Report {
 		j.writers()
 	}
 	j.controller()
-	return j.report
+	return j
 }
 
 // begin starts a link. What is said until the next begin belongs to it.

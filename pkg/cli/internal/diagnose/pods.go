@@ -48,6 +48,12 @@ func (j *judge) pods() bool {
 		scaled.Rollout = j.Bridged.Rollout
 	}
 	j.workload = scaled.Workload(j.Pods)
+	if j.Namespace != nil {
+		var err error
+		if j.workload.Warmup, err = guard.ParseWarmup(j.Namespace.Annotations); err != nil {
+			j.fact("on the namespace, %v", err)
+		}
+	}
 	if j.Bridged != nil {
 		j.workload.Observed = guard.ReportedReplicas(j.guardMode(), j.rolling(), j.workload.Replicas, j.workload.Observed)
 	}
@@ -58,15 +64,18 @@ func (j *judge) pods() bool {
 			Commands: []string{j.kubectl("describe", j.targetName()), j.kubectl("get", "pods", "--show-labels")},
 		})
 	}
-	ready := 0
+	j.fact("%d selected, %d ready", len(j.Pods), j.readyPods())
+	j.failingPods()
+	return true
+}
+
+func (j *judge) readyPods() (ready int) {
 	for _, pod := range j.Pods {
 		if isReady(pod) {
 			ready++
 		}
 	}
-	j.fact("%d selected, %d ready", len(j.Pods), ready)
-	j.failingPods()
-	return true
+	return ready
 }
 
 // countsPods reports whether the HPA's arithmetic for a metric depends on the pods that it can see.

@@ -28,6 +28,7 @@ func (j *judge) writers() {
 	j.resets()
 	j.strangers()
 	j.unchecked()
+	j.idleLabel()
 }
 
 func (j *judge) ago(when metav1.Time) string {

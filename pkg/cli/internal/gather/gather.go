@@ -78,7 +78,9 @@ func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.F
 	g.Progress("listing pods")
 	g.readPods(ctx, all)
 	g.readMetrics(ctx, wanted)
-	g.readRescales(ctx, wanted)
+	g.readEvents(ctx, wanted)
+	g.readNamespaces(ctx, wanted)
+	g.cluster.Webhooks = g.readWebhooks(ctx)
 	g.cluster.Settings = g.settings.Load()
 	return wanted, ctx.Err()
 }
@@ -138,18 +140,22 @@ func (g *gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts,
 	return all, wanted, err
 }
 
-// readRescales adds to the evidence where it can: many users may not list events.
-func (g *gatherer) readRescales(ctx context.Context, wanted []*diagnose.Facts) {
-	list := func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
-		options.FieldSelector = "involvedObject.kind=HorizontalPodAutoscaler,reason=SuccessfulRescale"
-		return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
+// readEvents adds to the evidence where it can: many users may not list events.
+func (g *gatherer) readEvents(ctx context.Context, wanted []*diagnose.Facts) {
+	byHPA := func(selector string) map[types.UID][]*corev1.Event {
+		list := func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
+			options.FieldSelector = "involvedObject.kind=HorizontalPodAutoscaler," + selector
+			return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
+		}
+		events := map[types.UID][]*corev1.Event{}
+		_ = eachItem(ctx, list, func(event *corev1.Event) {
+			events[event.InvolvedObject.UID] = append(events[event.InvolvedObject.UID], event)
+		})
+		return events
 	}
-	events := map[types.UID][]*corev1.Event{}
-	_ = eachItem(ctx, list, func(event *corev1.Event) {
-		events[event.InvolvedObject.UID] = append(events[event.InvolvedObject.UID], event)
-	})
+	rescales, notices := byHPA("reason=SuccessfulRescale"), byHPA("source=scalebridge")
 	for _, facts := range wanted {
-		facts.Rescales = events[facts.HPA.UID]
+		facts.Rescales, facts.Notices = rescales[facts.HPA.UID], notices[facts.HPA.UID]
 	}
 }
 

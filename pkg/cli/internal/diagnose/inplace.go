@@ -1,0 +1,167 @@
+package diagnose
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// Webhooks is the state of the webhooks through which the labels of a namespace work.
+type Webhooks struct {
+	// Labels are those that have a webhook.
+	Labels []string
+	// ServiceNamespace is where the server runs, if it has any webhook.
+	ServiceNamespace string
+	// Outage says why the server does not answer.
+	Outage string
+	// Err says why the rest is not known.
+	Err error
+}
+
+// effect is what one of a namespace's labels does for one HPA.
+type effect struct {
+	label string
+	// value is empty without the label.
+	value string
+	// exempt names the objects whose annotation overrides the label.
+	exempt []string
+	// missing and down are set if the label's webhook is known not to be installed, or not to answer.
+	missing, down bool
+	// doubt says what could not be seen, if that could change the answer.
+	doubt error
+}
+
+func (e effect) asked() bool { return e.value != "" && len(e.exempt) == 0 }
+
+// works gives the label the benefit of the doubt.
+func (e effect) works() bool {
+	return e.asked() && e.value == scalebridgev1.LabelEnabled && !e.missing && !e.down
+}
+
+// String says why the label does not work, or that it does.
+func (e effect) String() string {
+	switch {
+	case len(e.exempt) > 0:
+		return e.exempt[0] + " is exempt"
+	case e.value == "":
+		return "no label"
+	case e.missing:
+		return "labelled, but not installed"
+	case e.down:
+		return "labelled, but not answering"
+	case e.value == scalebridgev1.LabelObserve:
+		return "only observed"
+	default:
+		return "label"
+	}
+}
+
+func (j *judge) effectOf(label string, values ...string) effect {
+	hooks := j.Cluster.Webhooks
+	e := effect{label: label, missing: hooks.Err == nil && !slices.Contains(hooks.Labels, label)}
+	e.down = !e.missing && hooks.Outage != ""
+	if label == scalebridgev1.KeepCountLabel && j.Bridged != nil && j.ref.Kind != "ScaleTarget" {
+		e.missing, e.down, hooks.Err = false, false, nil // The server keeps these counts as it serves them.
+	}
+	exempts := func(name string, object metav1.Object) {
+		if object.GetAnnotations()[label] == scalebridgev1.LabelDisabled && !slices.Contains(e.exempt, name) {
+			e.exempt = append(e.exempt, name)
+		}
+	}
+	exempts(j.hpaName(), j.HPA)
+	if j.Target != nil {
+		exempts(nameOf(j.Target), j.Target)
+	}
+	if j.Workload != nil {
+		exempts(nameOf(j.Workload), j.Workload)
+	}
+	if j.Namespace != nil && slices.Contains(values, j.Namespace.Labels[label]) {
+		e.value = j.Namespace.Labels[label]
+	}
+	if e.works() || j.NamespaceErr != nil && len(e.exempt) == 0 && !e.missing && !e.down {
+		e.doubt = cmp.Or(j.NamespaceErr, hooks.Err, j.TargetErr)
+	}
+	return e
+}
+
+// guardLabel has no effect on the server's own kinds, which are guarded as they are served.
+func (j *judge) guardLabel() effect {
+	if j.Bridged != nil {
+		return effect{}
+	}
+	if j.group == scalebridgev1.GroupName || j.group == appsv1.GroupName {
+		return effect{doubt: j.TargetErr}
+	}
+	e := j.effectOf(scalebridgev1.GuardLabel, scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve)
+	if unlisted := j.lastNotice("UnlistedAutoscaler"); unlisted != nil && e.works() {
+		e.doubt = errors.New(unlisted.Message)
+	}
+	return e
+}
+
+func (j *judge) keepCountLabel() effect {
+	return j.effectOf(scalebridgev1.KeepCountLabel, scalebridgev1.LabelEnabled)
+}
+
+// LabelCommand returns the command that switches one of a namespace's labels on.
+func LabelCommand(namespace, label string) string {
+	return command("kubectl", "label", "namespace", namespace, label+"="+scalebridgev1.LabelEnabled, "--overwrite")
+}
+
+// labelRemedy completes a finding with all that it takes for a label to work.
+func (j *judge) labelRemedy(finding Finding, e effect) Finding {
+	step := func(remedy string, commands ...string) {
+		if finding.Remedy != "" {
+			remedy = ", and " + remedy
+		}
+		finding.Remedy, finding.Commands = finding.Remedy+remedy, append(finding.Commands, commands...)
+	}
+	api, hasAPI := j.Cluster.APIs[scalebridgev1.GroupName]
+	home := cmp.Or(j.Cluster.Webhooks.ServiceNamespace, api.ServiceNamespace)
+	installed := hasAPI || home != ""
+	switch home = cmp.Or(home, "scalebridge-system"); {
+	case e.missing && installed:
+		step("install Scalebridge's webhooks", command("helm", "upgrade", "scalebridge", "CHART", "-n", home, "--reset-then-reuse-values", "--set", "webhook.enabled=true"))
+	case e.missing:
+		step("install Scalebridge", command("helm", "install", "scalebridge", "CHART", "-n", home, "--create-namespace", "--set", "api.enabled=false"))
+	case e.down:
+		step("bring the Scalebridge server back", command("kubectl", "get", "pods", "-n", home))
+	}
+	if e.value != scalebridgev1.LabelEnabled && finding.Code != webhookNotInstalled && finding.Code != webhookUnavailable {
+		step("label the namespace", LabelCommand(j.HPA.Namespace, e.label))
+	}
+	for _, name := range e.exempt {
+		step("end the exemption of "+name, j.kubectl("annotate", name, e.label+"-"))
+	}
+	if e.doubt != nil {
+		finding.Cause += fmt.Sprintf("; that is unless the label %s is at work, which could not be seen: %v", e.label, e.doubt)
+	}
+	return finding
+}
+
+const (
+	webhookNotInstalled = "WebhookNotInstalled"
+	webhookUnavailable  = "WebhookUnavailable"
+)
+
+// idleLabel finds a label that has nothing behind it. The host says nothing of that, since it ignores the webhooks' failures.
+func (j *judge) idleLabel() {
+	for _, e := range []effect{j.guardLabel(), j.keepCountLabel()} {
+		if j.toldOfLabel || !e.asked() || !e.missing && !e.down {
+			continue
+		}
+		finding := Finding{Code: webhookNotInstalled, Cause: "its webhook is not installed"}
+		if e.down {
+			finding = Finding{Code: webhookUnavailable, Cause: "the server does not answer: " + j.Cluster.Webhooks.Outage}
+		}
+		finding.Cause = fmt.Sprintf("the namespace's label %s does nothing, because %s", e.label, finding.Cause)
+		j.find(Warning, j.labelRemedy(finding, e))
+		j.toldOfLabel = true
+	}
+}
