@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
@@ -17,6 +18,8 @@ type survey struct {
 	*environment
 	allNamespaces bool
 	output        outputFormat
+	// clients are set by gather. Their namespace is empty for all.
+	clients *clients
 }
 
 // gather reads one HPA or, without a name, all. It tells a person if there is none.
@@ -25,6 +28,7 @@ func (s *survey) gather(ctx context.Context, name string) ([]*diagnose.Facts, er
 	if err != nil {
 		return nil, err
 	}
+	s.clients = c
 	where := " in namespace " + c.namespace
 	if s.allNamespaces {
 		c.namespace, where = metav1.NamespaceAll, ""
@@ -81,12 +85,17 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		return errors.New("an HPA cannot be found by name across all namespaces; use -n NAMESPACE")
 	}
 	facts, err := o.gather(ctx, name)
-	if err != nil {
+	if err != nil && (name == "" || !apierrors.IsNotFound(err)) {
 		return err
 	}
 	reports := make([]diagnose.Report, len(facts))
 	for i := range facts {
 		reports[i] = diagnose.Judge(facts[i])
+	}
+	// An HPA may be missing because KEDA could not make it.
+	reports = diagnose.JudgeScalers(reports, gather.Scalers(ctx, o.clients.dynamic, gather.Scope{Namespace: o.clients.namespace, Name: name}))
+	if err != nil && len(reports) == 0 {
+		return err
 	}
 
 	switch {
