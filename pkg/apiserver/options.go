@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"scalebridge.dev/scalebridge/pkg/apiserver/internal/objectquota"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/objectquota"
 )
 
 const (

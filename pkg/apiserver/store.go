@@ -3,7 +3,6 @@ package apiserver
 import (
 	"context"
 	"fmt"
-	"scalebridge.dev/scalebridge/pkg/apiserver/internal/storeidentity"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/storeidentity"
 )
 
 // openEtcd returns a client of the server's etcd, which it starts first if that is the embedded one.

@@ -2,8 +2,8 @@ package apiserver
 
 import (
 	"net/http"
-	"scalebridge.dev/scalebridge/internal/webhook"
 
+	"scalebridge.dev/scalebridge/internal/webhook"
 	"scalebridge.dev/scalebridge/pkg/admission/hpawebhook"
 )
 

@@ -100,7 +100,8 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 		}
 	}
 	// A webhook may have changed the count that was sent.
-	written, version := *view, ""
+	written := *view
+	var version string
 	if own != nil {
 		written.Replicas, version = own.Spec.Replicas, own.ResourceVersion
 	} else {
