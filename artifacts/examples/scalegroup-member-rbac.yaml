@@ -15,11 +15,11 @@ rules:
   resourceNames: [worker]
   # An Observe group needs only get.
   verbs: [get, update]
-# Optional. Without it the member is polled every 2 seconds.
+# Optional. Without get its ready replicas are not known, and without watch it is polled every 2 seconds.
 - apiGroups: [apps]
   resources: [deployments]
   resourceNames: [worker]
-  verbs: [watch]
+  verbs: [get, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

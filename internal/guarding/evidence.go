@@ -71,7 +71,7 @@ func (g *Guard) check(ctx context.Context, s *subject.Subject, write guard.Write
 	reads.Wait()
 	// The samples are of the pods as they are now.
 	if selected, err := g.Pods.Select(s.Object.Namespace, s.Selector); err == nil {
-		write.Pods, write.Time = selected, time.Now()
+		write.Pods, write.Time = guard.WithoutWaiting(selected, write.Members), time.Now()
 	}
 	decision := guard.Decide(write, evidence...)
 	if g.Status != nil && answered(decision) {

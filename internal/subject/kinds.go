@@ -130,7 +130,7 @@ func ofGroup(group *scalebridge.ScaleGroup) *Subject {
 	}
 	for _, member := range status.Members {
 		desired := ptr.Deref(member.DesiredReplicas, 0)
-		s.Rollout.Members = append(s.Rollout.Members, guard.Member{Selector: parseSelector(member.Selector), Replicas: desired})
+		s.Rollout.Members = append(s.Rollout.Members, guard.Member{Selector: parseSelector(member.Selector), Replicas: max(desired-member.WaitingReplicas, 0), Waiting: member.WaitingReplicas})
 		s.Rollout.Surging = s.Rollout.Surging || ptr.Deref(member.Replicas, 0) > desired
 	}
 	return s

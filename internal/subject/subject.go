@@ -70,7 +70,7 @@ func (s *Subject) Target() autoscalers.Target {
 // Workload returns the subject as the rules of the guard take it, given the pods that it selects.
 func (s *Subject) Workload(pods []*corev1.Pod) guard.Workload {
 	w := guard.Workload{
-		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: pods, Time: time.Now(),
+		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: guard.WithoutWaiting(pods, s.Rollout.Members), Time: time.Now(),
 		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
 	}
 	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {

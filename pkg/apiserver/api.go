@@ -25,6 +25,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"scalebridge.dev/scalebridge/internal/limits"
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -59,6 +60,8 @@ type apiWiring struct {
 	requests  monitoring.Requests
 	orphans   *orphans.Sweep
 	resources map[schema.GroupVersion]map[string]rest.Storage
+	// targetStatus is set once ScaleTargets are wired.
+	targetStatus *targetstatus.Writer
 }
 
 // runWithAPI adds the API to the base, and serves both until ctx ends.

@@ -47,13 +47,16 @@ func wireScaleGroups(w *apiWiring) error {
 	w.serve(scalebridgev1.SchemeGroupVersion, storage)
 
 	controller, err := groupcontroller.New(groupcontroller.Config{
-		Client:      w.client.ScalebridgeV1(),
-		Informers:   informers,
-		HPAs:        w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
-		Autoscalers: w.autoscalers,
-		Events:      w.scale.Events,
-		Clusters:    clusters,
-		Identities:  identities,
+		Client:       w.client.ScalebridgeV1(),
+		Informers:    informers,
+		HPAs:         w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
+		Autoscalers:  w.autoscalers,
+		Events:       w.scale.Events,
+		Clusters:     clusters,
+		Identities:   identities,
+		Pods:         w.pods,
+		Targets:      w.keeper.Targets,
+		TargetStatus: w.targetStatus,
 	})
 	if err != nil {
 		return err

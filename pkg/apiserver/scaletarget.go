@@ -69,6 +69,7 @@ func wireScaleTargets(w *apiWiring) error {
 	w.serve(scalebridgev1.SchemeGroupVersion, storage)
 
 	status := targetstatus.NewWriter(storage["scaletargets"].(*registry.Store))
+	w.targetStatus = &status
 	controller, err := targetcontroller.New(targetcontroller.Config{
 		Status:       &status,
 		ScaleTargets: w.informers.Scalebridge().V1().ScaleTargets(),

@@ -37,8 +37,8 @@ func (i Identities) Of(ref Ref) (_ Identity, resolved bool) {
 		return id, true
 	}
 	if id.kind == scaleTargetKind {
-		target, err := i.Targets.ScaleTargets(ref.Namespace).Get(ref.Name)
-		if err != nil {
+		target, known := i.ScaleTarget(ref)
+		if !known {
 			return id, false
 		}
 		behind := NewRef("", ref.Namespace, target.Spec.TargetRef)
@@ -62,4 +62,19 @@ func (i Identities) sourceOf(target *scalebridgev1.ScaleTarget) string {
 		return ""
 	}
 	return cmp.Or(effective.ReplicasPath, effective.ReplicasExpression)
+}
+
+// Object returns the Identity of the object that holds a count, and whether the count is only a part of that.
+func (id Identity) Object() (_ Identity, isPart bool) {
+	isPart, id.component, id.source = id.source != "", "", ""
+	return id, isPart
+}
+
+// ScaleTarget returns the ScaleTarget of this cluster that ref names, if it names one.
+func (i Identities) ScaleTarget(ref Ref) (*scalebridgev1.ScaleTarget, bool) {
+	if ref.Cluster != "" || ref.Kind.GroupKind() != scaleTargetKind {
+		return nil, false
+	}
+	target, err := i.Targets.ScaleTargets(ref.Namespace).Get(ref.Name)
+	return target, err == nil
 }

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// fieldManager owns the counts that groups write.
-	fieldManager = "scalebridge-scalegroup"
+	// FieldManager owns the counts that groups write.
+	FieldManager = "scalebridge-scalegroup"
 	// longestSelector keeps the status of a group with 100 members far below etcd's limit.
 	longestSelector = 4096
 )
@@ -103,7 +103,7 @@ func (c *connection) write(ctx context.Context, ref Ref, read Scale, replicas in
 			ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: read.UID},
 			Spec:       autoscalingv1.ScaleSpec{Replicas: replicas},
 			Status:     autoscalingv1.ScaleStatus{Replicas: read.Replicas, Selector: read.Selector},
-		}, metav1.UpdateOptions{FieldManager: fieldManager})
+		}, metav1.UpdateOptions{FieldManager: FieldManager})
 	})
 }
 

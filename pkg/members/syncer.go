@@ -18,24 +18,28 @@ type Observation struct {
 	ReadErr error
 	// WriteErr says why the workload does not have the count that is wanted, if a write has failed.
 	WriteErr error
+	// Ready is what the workload reports as its ready replicas. It is nil unless a StartReadySyncer could read that.
+	Ready *int32
 }
 
 // Syncer keeps up with the Scale of one workload, and writes to it. No method waits for a cluster.
 type Syncer struct {
-	ref    Ref
-	timing timing
-	notify func()
-	wake   signal
-	stop   context.CancelFunc
+	ref        Ref
+	timing     timing
+	notify     func()
+	wake       signal
+	stop       context.CancelFunc
+	wantsReady bool
 
 	mu      sync.Mutex
 	seen    Observation
 	desired *desiredCount
 
 	// The latest write, which only the Syncer's goroutine uses.
-	written   int32
-	notBefore time.Time
-	retry     time.Duration
+	written           int32
+	notBefore         time.Time
+	retry             time.Duration
+	readyRefusedUntil time.Time
 }
 
 // desiredCount is a count for the very object that was observed when it was made.
@@ -47,9 +51,18 @@ type desiredCount struct {
 // StartSyncer syncs a workload until ctx ends or Stop is called. It calls notify, which must not
 // block, after each change of the Observation.
 func (c *Clusters) StartSyncer(ctx context.Context, ref Ref, notify func()) *Syncer {
-	s := &Syncer{ref: ref, timing: c.timing, notify: notify, wake: newSignal()}
+	return c.start(ctx, &Syncer{ref: ref, notify: notify})
+}
+
+// StartReadySyncer is like StartSyncer, and also reads the workload itself, for its ready replicas.
+func (c *Clusters) StartReadySyncer(ctx context.Context, ref Ref, notify func()) *Syncer {
+	return c.start(ctx, &Syncer{ref: ref, notify: notify, wantsReady: true})
+}
+
+func (c *Clusters) start(ctx context.Context, s *Syncer) *Syncer {
+	s.timing, s.wake = c.timing, newSignal()
 	ctx, s.stop = context.WithCancel(ctx)
-	cluster, release := c.acquire(ref)
+	cluster, release := c.acquire(s.ref)
 	go func() {
 		defer release()
 		for ctx.Err() == nil {
@@ -120,6 +133,9 @@ func (s *Syncer) sync(ctx context.Context, p *period) bool {
 		}
 		return false
 	}
+	// This comes first, so that no count is ever seen without it.
+	ready := s.readReady(ctx, p.conn, scale)
+	s.observe(func(seen *Observation) { seen.Ready = ready })
 	desired := s.record(scale, nil)
 	if desired == nil {
 		return true
@@ -173,7 +189,7 @@ func (s *Syncer) observe(change func(*Observation)) {
 	change(&s.seen)
 	after := s.seen
 	s.mu.Unlock()
-	if !ptr.Equal(before.Scale, after.Scale) || !sameError(before.ReadErr, after.ReadErr) || !sameError(before.WriteErr, after.WriteErr) {
+	if !ptr.Equal(before.Scale, after.Scale) || !ptr.Equal(before.Ready, after.Ready) || !sameError(before.ReadErr, after.ReadErr) || !sameError(before.WriteErr, after.WriteErr) {
 		s.notify()
 	}
 }

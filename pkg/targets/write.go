@@ -127,9 +127,13 @@ func (b *binding) patch(ctx context.Context, view *View, replicas int32, dryRun 
 	if err != nil {
 		return nil, notReadyf(reasonMappingFailed, "%s: %v", b, err)
 	}
+	return b.send(ctx, patch, view.manager(), dryRun)
+}
+
+func (b *binding) send(ctx context.Context, patch []byte, manager string, dryRun []string) (*unstructured.Unstructured, error) {
 	// Without strict validation, the host would drop a field that the schema lacks and report success.
 	obj, err := b.resource().Patch(ctx, b.name().Name, types.JSONPatchType, patch,
-		metav1.PatchOptions{FieldManager: view.manager(), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+		metav1.PatchOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
 	if apierrors.IsInvalid(err) && err.Error() == failedPatchMessage {
 		return nil, errOvertaken
 	}

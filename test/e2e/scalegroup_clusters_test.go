@@ -29,6 +29,7 @@ func TestScaleGroupAcrossClusters(t *testing.T) {
 	t.Run("Healthy", func(t *testing.T) {
 		t.Run("AnExternalMetricScalesBothWithTheLeastRights", f.anExternalMetricScalesBoth)
 		t.Run("ABrokenOrDeletedHPAKeepsItsRealCount", f.aBrokenHPAKeepsItsRealCount)
+		t.Run("AMoveWaitsForARemoteMemberAndAMirrorCanBeRemote", f.aMoveWaitsForARemoteMember)
 		t.Run("AChangedSecretTakesEffect", f.aChangedSecretTakesEffect)
 		t.Run("AMemberThatCannotBeWatchedIsFollowed", f.anUnwatchedMemberIsFollowed)
 	})
@@ -92,6 +93,22 @@ func (f groupFleet) anExternalMetricScalesBoth(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func (f groupFleet) aMoveWaitsForARemoteMember(t *testing.T) {
+	t.Parallel()
+	hub, east := f.sites(t)
+	room := east.limitRoom("b", 1)
+	hub.deploy("a=4")
+	east.deploy("b=0 sum=0")
+	hub.WaitForReadyPods("app=a", 4)
+	hub.Apply(groupManifest("web", "policy: Priority", groupMember("b", "cluster: east"), groupMember("a")))
+	hub.awaitStatus("{.status.members[*].readyReplicas} {.status.members[*].desiredReplicas}", "1 3 4 3")
+	room(4)
+	hub.await("web", "4: b=4 a=0")
+
+	hub.Apply(groupManifest("sum", "policy: Observe, mirrorTo: {cluster: east, apiVersion: apps/v1, kind: Deployment, name: sum}", groupMember("b", "cluster: east")))
+	east.awaitCounts("sum=4")
 }
 
 func (f groupFleet) aBrokenHPAKeepsItsRealCount(t *testing.T) {

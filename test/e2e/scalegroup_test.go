@@ -24,9 +24,9 @@ func TestScaleGroupUnderAStockHPAReachesSixAndThree(t *testing.T) {
 	s.WaitForReadyPods("pool=on-demand", 6)
 	s.WaitForReadyPods("pool=spot", 3)
 	clustertest.Eventually(t, func() error {
-		const want = "NAME POLICY DESIRED CURRENT STALE STATUS AGE MEMBERS SELECTOR web Weighted 9 9 <none> Ready 2 app=web,pool in (on-demand,spot)"
+		const want = "NAME POLICY DESIRED CURRENT READY STALE STATUS AGE MEMBERS SELECTOR web Weighted 9 9 9/9 <none> Ready 2 app=web,pool in (on-demand,spot)"
 		cells := strings.Fields(s.Kubectl("get", "scalegroups", "-o", "wide"))
-		const age = 15
+		const age = 17
 		if got := strings.Join(slices.Delete(cells, age, age+1), " "); got != want {
 			return fmt.Errorf("kubectl shows %q, want %q", got, want)
 		}

@@ -7,6 +7,7 @@ type TargetReference struct {
 	APIVersion string
 	Kind       string
 	Name       string
+	Cluster    string
 }
 
 // RolloutGuardMode says what the rollout guard does with an autoscaler's increase.

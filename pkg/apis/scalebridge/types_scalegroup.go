@@ -1,6 +1,9 @@
 package scalebridge
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
@@ -15,14 +18,16 @@ type ScaleGroup struct {
 
 // ScaleGroupSpec lists a group's members and says how they share the total.
 type ScaleGroupSpec struct {
-	Policy       GroupPolicy
-	Replicas     *int32
-	MinReplicas  *int32
-	MaxReplicas  *int32
-	RolloutGuard RolloutGuardMode
-	Selector     *metav1.LabelSelector
-	Members      []GroupMember
-	MirrorTo     *TargetReference
+	Policy         GroupPolicy
+	Replicas       *int32
+	MinReplicas    *int32
+	MaxReplicas    *int32
+	RolloutGuard   RolloutGuardMode
+	Selector       *metav1.LabelSelector
+	Members        []GroupMember
+	MirrorTo       *TargetReference
+	MaxUnavailable *intstr.IntOrString
+	OverflowAfter  *metav1.Duration
 }
 
 // GroupPolicy says how a group's total is split.
@@ -37,12 +42,13 @@ const (
 
 // GroupMember is one workload of a group.
 type GroupMember struct {
-	Name        string
-	Cluster     string
-	TargetRef   TargetReference
-	Weight      *int32
-	MinReplicas *int32
-	MaxReplicas *int32
+	Name              string
+	Cluster           string
+	TargetRef         TargetReference
+	Weight            *int32
+	MinReplicas       *int32
+	MinActiveReplicas *int32
+	MaxReplicas       *int32
 }
 
 // ScaleGroupStatus is what the server last saw of a group's members.
@@ -50,6 +56,7 @@ type ScaleGroupStatus struct {
 	ObservedGeneration int64
 	DesiredReplicas    *int32
 	Replicas           *int32
+	ReadyReplicas      *int32
 	Selector           string
 	Members            []GroupMemberStatus
 	CreatedAfter       string
@@ -63,14 +70,22 @@ type ScaleGroupStatus struct {
 
 // GroupMemberStatus holds the last known counts of one member.
 type GroupMemberStatus struct {
-	Name            string
-	DesiredReplicas *int32
-	Replicas        *int32
-	Selector        string
-	Stale           bool
-	StaleSince      *metav1.Time
-	MissingSince    *metav1.Time
-	Message         string
+	Name               string
+	DesiredReplicas    *int32
+	Replicas           *int32
+	Selector           string
+	Stale              bool
+	StaleSince         *metav1.Time
+	MissingSince       *metav1.Time
+	Message            string
+	ReadyReplicas      *int32
+	Share              *int32
+	HeldReplicas       int32
+	OverflowedReplicas int32
+	WaitingReplicas    int32
+	Capacity           *int32
+	ShortSince         *metav1.Time
+	ShortOf            int32
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/loop"
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/events"
@@ -26,9 +28,15 @@ import (
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/members"
+	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
-const workers = 4
+const (
+	workers = 4
+	// batchDelay folds a burst of changes of pods into one sync.
+	batchDelay = 200 * time.Millisecond
+)
 
 // Config is what the controller needs from the server.
 type Config struct {
@@ -39,13 +47,19 @@ type Config struct {
 	Events      *events.Reporter
 	Clusters    *members.Clusters
 	Identities  members.Identities
+	// Pods tell which local replicas are ready. Without them, that is not known.
+	Pods *pods.Cache
+	// Targets and TargetStatus write to several components of one object at once. Without them, each is written alone.
+	Targets      *targets.Client
+	TargetStatus *targetstatus.Writer
 }
 
 // Controller reconciles ScaleGroups.
 type Controller struct {
-	config Config
-	groups listers.ScaleGroupLister
-	loop   *loop.Loop
+	config    Config
+	groups    listers.ScaleGroupLister
+	loop      *loop.Loop
+	interests *pods.Interests
 
 	mu      sync.Mutex
 	syncers map[cache.ObjectName]*syncers
@@ -55,6 +69,9 @@ type Controller struct {
 func New(config Config) (*Controller, error) {
 	c := &Controller{config: config, groups: config.Informers.ScaleGroups().Lister()}
 	c.loop = loop.New("scalegroup", workers, c.sync)
+	if config.Pods != nil {
+		c.interests = config.Pods.NewInterests(c.queueInterested)
+	}
 	if err := c.addHandlers(); err != nil {
 		return nil, fmt.Errorf("watching for ScaleGroups: %w", err)
 	}
@@ -77,12 +94,16 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return nil //nolint:nilerr // Nothing is left to do.
 	}
 	running := c.ensureSyncers(ctx, group)
-	view := newView(group, func(ref members.Ref) members.Observation { return running.byRef[ref].Observation() })
+	view := newView(group, running.observe)
+	if err := c.observeReadiness(&view, running); err != nil {
+		return err
+	}
 	decision := decide(view, findConflict(view, c.groupsIn(group.Namespace), c.config.Identities))
+	c.writeTogether(ctx, name, running.joint, decision.writes)
 	running.setDesired(decision.writes)
 	c.warnOfUnfitMetrics(group)
-	if view.recheck > 0 {
-		c.loop.AddAfter(name, view.recheck)
+	if next := view.nextDeadline(); next > 0 {
+		c.loop.AddAfter(name, next)
 	}
 
 	updated := group.DeepCopy()

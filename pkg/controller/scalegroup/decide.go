@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/members"
-	"scalebridge.dev/scalebridge/pkg/scaling/split"
 )
 
 // listedFaults is how many a condition spells out.
@@ -40,11 +38,15 @@ func (t trouble) as(conditionType string) metav1.Condition {
 }
 
 // decide writes nothing unless the count of every member is known and the group is clear of conflict.
+// It notes its plan in the statuses of the view's members.
 func decide(v view, conflict conflict) decision {
-	d := decision{
-		writes:     map[members.Ref]write{},
-		conditions: []metav1.Condition{degradation(v).as(scalebridgev1.ConditionDegraded)},
-	}
+	d := decideWrites(v, conflict)
+	d.conditions = slices.Insert(d.conditions, 0, degradation(v).as(scalebridgev1.ConditionDegraded))
+	return d
+}
+
+func decideWrites(v view, conflict conflict) decision {
+	d := decision{writes: map[members.Ref]write{}}
 	if conflict.undecided {
 		return d
 	}
@@ -80,54 +82,6 @@ func (d *decision) mirror(v view) {
 	}
 }
 
-// split takes the next step towards the members' shares, and says why they miss the total, if they do.
-func (d *decision) split(v view) trouble {
-	spec := &v.group.Spec
-	takers := make([]split.Member, len(v.members))
-	pinned := ""
-	var stale, live int64
-	for i, member := range spec.Members {
-		takers[i] = split.Member{
-			Name: member.Name, Weight: ptr.Deref(member.Weight, 1),
-			Min: ptr.Deref(member.MinReplicas, 0), Max: ptr.Deref(member.MaxReplicas, split.Unbounded),
-		}
-		if status := v.members[i].status; status.Stale {
-			takers[i].Min, takers[i].Max = *status.DesiredReplicas, *status.DesiredReplicas
-			pinned = ", with stale members at their last known counts"
-			stale += int64(*status.DesiredReplicas)
-		} else {
-			live += int64(*status.DesiredReplicas)
-		}
-	}
-	policy := split.Weighted
-	if spec.Policy == scalebridgev1.GroupPolicyPriority {
-		policy = split.Priority
-	}
-
-	total := *spec.Replicas
-	toSplit := split.BesideStale(total, stale, live)
-	progress := make([]split.Progress, len(takers))
-	for i, share := range policy(toSplit, takers) {
-		progress[i] = split.Progress{Count: *v.members[i].status.DesiredReplicas, Share: share, Stuck: v.members[i].WriteErr != nil}
-	}
-	for i, count := range split.Step(progress) {
-		d.set(v.members[i], count)
-	}
-
-	lowest, highest := split.Range(takers)
-	switch stuck := slices.IndexFunc(progress, func(p split.Progress) bool { return p.Stuck }); {
-	case int64(total) < lowest:
-		return trouble{"BelowMinimums", fmt.Sprintf("the total is %d, but the members' minReplicas need %d%s", total, lowest, pinned)}
-	case int64(total) > highest:
-		return trouble{"AboveMaximums", fmt.Sprintf("the total is %d, but the members' maxReplicas allow only %d%s", total, highest, pinned)}
-	case toSplit > total && int64(toSplit) <= highest:
-		return trouble{"BelowMinimums", fmt.Sprintf("the total is %d, but stale members account for all of it, so one more replica stays in a member that can be read", total)}
-	case stuck >= 0:
-		return trouble{"WriteFailed", v.members[stuck].fault()}
-	}
-	return trouble{}
-}
-
 func degradation(v view) trouble {
 	var reason string
 	var faults []string
@@ -149,6 +103,11 @@ func degradation(v view) trouble {
 	}
 	if v.mirror != nil {
 		note(*v.mirror, "MirrorUnreadable")
+	}
+	for _, member := range v.members {
+		if shortage := v.shortage(member.status); shortage != "" {
+			reason, faults = cmp.Or(reason, "MemberShort"), append(faults, shortage)
+		}
 	}
 	if more := len(faults) - listedFaults; more > 0 {
 		faults = append(faults[:listedFaults], fmt.Sprintf("and %d more", more))

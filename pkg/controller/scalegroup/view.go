@@ -9,6 +9,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/members"
+	"scalebridge.dev/scalebridge/pkg/scaling/split"
 )
 
 var groupKind = subject.ScaleGroup
@@ -22,6 +23,7 @@ type view struct {
 	// members are in the order of the spec.
 	members []workload
 	mirror  *workload
+	now     time.Time
 	// recheck is how soon time alone changes the view. It is 0 if time does not.
 	recheck time.Duration
 }
@@ -49,10 +51,14 @@ func newView(group *scalebridgev1.ScaleGroup, observe func(members.Ref) members.
 		return workload{Observation: seen, ref: ref, status: seen.Update(status, ref)}
 	}
 
-	v := view{group: group}
+	v := view{group: group, now: time.Now()}
 	// The registry keeps one status for each member, in the same order.
 	for i, ref := range memberRefs(group) {
 		v.members = append(v.members, see(ref, group.Status.Members[i]))
+		if group.Spec.Replicas == nil {
+			// Whatever was planned under another policy is over.
+			remember(&v.members[i].status, split.Move{})
+		}
 	}
 	if ref, ok := mirrorRef(group); ok {
 		v.mirror = new(see(ref, scalebridgev1.GroupMemberStatus{}))
@@ -110,7 +116,7 @@ func mirrorRef(group *scalebridgev1.ScaleGroup) (members.Ref, bool) {
 	if group.Spec.MirrorTo == nil {
 		return members.Ref{}, false
 	}
-	return members.NewRef("", group.Namespace, *group.Spec.MirrorTo), true
+	return members.NewRef(group.Spec.MirrorTo.Cluster, group.Namespace, *group.Spec.MirrorTo), true
 }
 
 // refsOf returns the members and then the mirror.

@@ -20412,6 +20412,13 @@ func schema_pkg_apis_scalebridge_v1_GroupMember(ref common.ReferenceCallback) co
 							Format:      "int32",
 						},
 					},
+					"minActiveReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "minActiveReplicas is the member's smallest share of any total but 0.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 					"maxReplicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "maxReplicas is the member's largest share.",
@@ -20485,9 +20492,64 @@ func schema_pkg_apis_scalebridge_v1_GroupMemberStatus(ref common.ReferenceCallba
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message says why the member is stale.",
+							Description: "message says why the member is stale, or why its ready replicas are not known.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"readyReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "readyReplicas is the number of the member's replicas that are ready. It is absent if that is not known.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"share": {
+						SchemaProps: spec.SchemaProps{
+							Description: "share is the member's part of the total.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"heldReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "heldReplicas stay beyond its share until other members' replicas are ready.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overflowedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overflowedReplicas have gone to other members, because this one did not make them ready.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"waitingReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "waitingReplicas are asked of it beyond its share, to find out when it has room again. They are in none of the group's sums.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"capacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capacity is how many replicas the member has made ready. It is set only while it would be given more.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"shortSince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "shortSince is since when the member has had fewer ready replicas than shortOf.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"shortOf": {
+						SchemaProps: spec.SchemaProps{
+							Description: "shortOf is what was asked of the member at shortSince.",
+							Type:        []string{"integer"},
+							Format:      "int32",
 						},
 					},
 				},
@@ -20964,8 +21026,20 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupSpec(ref common.ReferenceCallback)
 					},
 					"mirrorTo": {
 						SchemaProps: spec.SchemaProps{
-							Description: "mirrorTo is a workload in this cluster that is kept at the sum of the members' desired counts. It needs the Observe policy and cannot be a member.",
+							Description: "mirrorTo is a workload, in this cluster or the one it names, that is kept at the sum of the members' desired counts. It needs the Observe policy and cannot be a member.",
 							Ref:         ref(scalebridgev1.TargetReference{}.OpenAPIModelName()),
+						},
+					},
+					"maxUnavailable": {
+						SchemaProps: spec.SchemaProps{
+							Description: "maxUnavailable is how far the ready replicas may fall below the total while replicas move between members: a number, or a percentage of the total, rounded down. If it is left out, it is 0.",
+							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
+						},
+					},
+					"overflowAfter": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overflowAfter is for how long a member may fail to make replicas ready before they go to the others. If it is left out, they stay.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
@@ -20973,7 +21047,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupSpec(ref common.ReferenceCallback)
 			},
 		},
 		Dependencies: []string{
-			metav1.LabelSelector{}.OpenAPIModelName(), scalebridgev1.GroupMember{}.OpenAPIModelName(), scalebridgev1.TargetReference{}.OpenAPIModelName()},
+			metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName(), scalebridgev1.GroupMember{}.OpenAPIModelName(), scalebridgev1.TargetReference{}.OpenAPIModelName()},
 	}
 }
 
@@ -21001,6 +21075,13 @@ func schema_pkg_apis_scalebridge_v1_ScaleGroupStatus(ref common.ReferenceCallbac
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicas is the number of replicas that exist in all members. It is absent until all are known.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"readyReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "readyReplicas is the number of ready replicas in all members. It is absent unless all are known.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -21639,6 +21720,13 @@ func schema_pkg_apis_scalebridge_v1_TargetReference(ref common.ReferenceCallback
 						SchemaProps: spec.SchemaProps{
 							Description: "name is the workload's name.",
 							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"cluster": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cluster is a registered cluster. Only a ScaleGroup's mirrorTo can name one.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -51,7 +51,7 @@ func (h *hooks) needs(ctx context.Context, group *scalebridge.ScaleGroup) ([]sca
 		}
 	}
 	if mirror := group.Spec.MirrorTo; mirror != nil {
-		if err := add(members.NewRef("", group.Namespace, *mirror), spec.Child("mirrorTo")); err != nil {
+		if err := add(members.NewRef(mirror.Cluster, group.Namespace, *mirror), spec.Child("mirrorTo")); err != nil {
 			return nil, err
 		}
 	}

@@ -42,22 +42,29 @@ func summarize(group *scalebridge.ScaleGroup) {
 }
 
 func setSums(status *scalebridge.ScaleGroupStatus) *obstacle {
-	status.DesiredReplicas, status.Replicas = nil, nil
+	status.DesiredReplicas, status.Replicas, status.ReadyReplicas = nil, nil, nil
 	if conflict := meta.FindStatusCondition(status.Conditions, scalebridgev1.ConditionConflict); conflict != nil && conflict.Reason == scalebridgev1.ReasonDuplicateMember {
 		return &obstacle{conflict.Reason, conflict.Message}
 	}
-	var desired, replicas int64
+	var desired, replicas, ready int64
+	readyIsKnown := true
 	for _, member := range status.Members {
 		if member.DesiredReplicas == nil || member.Replicas == nil {
 			return &obstacle{"MemberUnknown", fmt.Sprintf("the count of member %q is not known yet: %s", member.Name, member.Message)}
 		}
-		desired += int64(*member.DesiredReplicas)
-		replicas += int64(*member.Replicas)
+		// Under a quota, a replica that waits may not even exist.
+		started := ptr.Deref(member.ReadyReplicas, 0)
+		desired += int64(max(*member.DesiredReplicas-member.WaitingReplicas, 0))
+		replicas += int64(*member.Replicas - min(member.WaitingReplicas, max(*member.Replicas-started, 0)))
+		ready, readyIsKnown = ready+int64(started), readyIsKnown && member.ReadyReplicas != nil && (!member.Stale || *member.Replicas == 0)
 	}
 	if sum := max(desired, replicas); sum > math.MaxInt32 {
 		return &obstacle{"SumTooLarge", fmt.Sprintf("the members' counts add up to %d, which is more than a Scale can hold", sum)}
 	}
 	status.DesiredReplicas, status.Replicas = new(int32(desired)), new(int32(replicas))
+	if readyIsKnown {
+		status.ReadyReplicas = new(int32(min(ready, math.MaxInt32)))
+	}
 	return nil
 }
 

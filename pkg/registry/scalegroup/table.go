@@ -2,6 +2,7 @@ package scalegroup
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,6 +21,9 @@ var table = stored.Table[*scalebridge.ScaleGroup]{
 	}},
 	{Name: "Current", Type: "integer", Description: "The replicas that exist in all members.", Cell: func(g *scalebridge.ScaleGroup) any {
 		return countCell(g.Status.Replicas)
+	}},
+	{Name: "Ready", Description: "The ready replicas, of the total.", Cell: func(g *scalebridge.ScaleGroup) any {
+		return fmt.Sprintf("%v/%v", countCell(g.Status.ReadyReplicas), countCell(cmp.Or(g.Spec.Replicas, g.Status.DesiredReplicas)))
 	}},
 	{Name: "Stale", Description: "The members that cannot be read.", Cell: staleCell},
 	{Name: "Status", Description: "Ready, or the conditions that need attention.", Cell: statusCell},

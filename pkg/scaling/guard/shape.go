@@ -22,6 +22,24 @@ type Member struct {
 	// Selector is nil if the member's pods are not in this cluster.
 	Selector labels.Selector
 	Replicas int32
+	// Waiting is how many more pods it keeps, only to find out when there is room for them.
+	Waiting int32
+}
+
+// WithoutWaiting returns the pods less those that the members keep waiting, which are no sign of a rollout.
+func WithoutWaiting(pods []*corev1.Pod, members []Member) []*corev1.Pod {
+	for _, member := range members {
+		if left := member.Waiting; left > 0 && member.Selector != nil {
+			pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+				waits := left > 0 && isLive(pod) && !isReady(pod) && member.Selector.Matches(labels.Set(pod.Labels))
+				if waits {
+					left--
+				}
+				return waits
+			})
+		}
+	}
+	return pods
 }
 
 // Shape says how a workload's pods differ from what the HPA takes for granted: one for each

@@ -31,26 +31,41 @@ type companion struct {
 // Patch returns a JSON patch that sets the count and the fields of alsoSet, and changes nothing else.
 // It fails unless the object, the chosen entries of its lists and those fields are still as they were read.
 func (l *Location) Patch(replicas int32) ([]byte, error) {
-	return l.patch(replicas, nil)
+	return PatchTogether(Count{l, replicas})
 }
 
 // PatchIfUnchanged is like Patch, but the patch fails after any change of the object. It suits a
 // reading that came from a cache.
 func (l *Location) PatchIfUnchanged(replicas int32) ([]byte, error) {
-	return l.patch(replicas, []Operation{{"test", "/metadata/resourceVersion", l.resourceVersion}})
+	return patch([]Operation{{"test", "/metadata/resourceVersion", l.resourceVersion}}, Count{l, replicas})
 }
 
-func (l *Location) patch(replicas int32, tests []Operation) ([]byte, error) {
-	if l.uid != "" {
-		tests = append(tests, Operation{"test", "/metadata/uid", l.uid})
-	}
-	tests = append(tests, l.tests()...)
-	for _, c := range l.companions {
-		tests = append(tests, c.tests()...)
-	}
-	writes, err := l.Writes(replicas)
-	if err != nil {
-		return nil, err
+// Count is a count, and where to write it.
+type Count struct {
+	At       *Location
+	Replicas int32
+}
+
+// PatchTogether is like Patch, for several counts of one object.
+func PatchTogether(counts ...Count) ([]byte, error) { return patch(nil, counts...) }
+
+func patch(tests []Operation, counts ...Count) ([]byte, error) {
+	var writes []Operation
+	created := sets.New[string]()
+	for _, count := range counts {
+		l := count.At
+		if l.uid != "" {
+			tests = append(tests, Operation{"test", "/metadata/uid", l.uid})
+		}
+		tests = append(tests, l.tests()...)
+		for _, c := range l.companions {
+			tests = append(tests, c.tests()...)
+		}
+		more, err := l.writes(count.Replicas, created)
+		if err != nil {
+			return nil, err
+		}
+		writes = append(writes, more...)
 	}
 	return json.Marshal(slices.Concat(tests, writes))
 }
@@ -62,7 +77,10 @@ func (l *Location) tests() []Operation {
 
 // Writes returns the steps of a JSON patch that set the count, and then the fields of alsoSet.
 func (l *Location) Writes(replicas int32) ([]Operation, error) {
-	created := sets.New[string]()
+	return l.writes(replicas, sets.New[string]())
+}
+
+func (l *Location) writes(replicas int32, created sets.Set[string]) ([]Operation, error) {
 	writes := []Operation{l.write(replicas, created)}
 	for _, c := range l.companions {
 		value, err := c.gives.scalar(withReplicas(c.variables, int64(replicas)))

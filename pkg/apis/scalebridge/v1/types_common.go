@@ -12,6 +12,9 @@ type TargetReference struct {
 	Kind string `json:"kind"`
 	// name is the workload's name.
 	Name string `json:"name"`
+	// cluster is a registered cluster. Only a ScaleGroup's mirrorTo can name one.
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // RolloutGuardMode says what the rollout guard does with an autoscaler's write.

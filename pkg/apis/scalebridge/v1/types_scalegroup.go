@@ -1,6 +1,9 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // +genclient
 // +genclient:method=GetScale,verb=get,subresource=scale,result=k8s.io/api/autoscaling/v1.Scale
@@ -46,10 +49,18 @@ type ScaleGroupSpec struct {
 	// members are the workloads: anything with a scale subresource except a ScaleGroup, at most 100.
 	// +listType=atomic
 	Members []GroupMember `json:"members"`
-	// mirrorTo is a workload in this cluster that is kept at the sum of the members' desired counts.
+	// mirrorTo is a workload, in this cluster or the one it names, that is kept at the sum of the members' desired counts.
 	// It needs the Observe policy and cannot be a member.
 	// +optional
 	MirrorTo *TargetReference `json:"mirrorTo,omitempty"`
+	// maxUnavailable is how far the ready replicas may fall below the total while replicas move between
+	// members: a number, or a percentage of the total, rounded down. If it is left out, it is 0.
+	// +optional
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+	// overflowAfter is for how long a member may fail to make replicas ready before they go to the
+	// others. If it is left out, they stay.
+	// +optional
+	OverflowAfter *metav1.Duration `json:"overflowAfter,omitempty"`
 }
 
 // GroupPolicy says how a group's total is split.
@@ -83,6 +94,9 @@ type GroupMember struct {
 	// minReplicas is the member's smallest share.
 	// +optional
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	// minActiveReplicas is the member's smallest share of any total but 0.
+	// +optional
+	MinActiveReplicas *int32 `json:"minActiveReplicas,omitempty"`
 	// maxReplicas is the member's largest share.
 	// +optional
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
@@ -99,6 +113,9 @@ type ScaleGroupStatus struct {
 	// replicas is the number of replicas that exist in all members. It is absent until all are known.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
+	// readyReplicas is the number of ready replicas in all members. It is absent unless all are known.
+	// +optional
+	ReadyReplicas *int32 `json:"readyReplicas,omitempty"`
 	// selector matches the members' pods.
 	// +optional
 	Selector string `json:"selector,omitempty"`
@@ -132,7 +149,7 @@ type ScaleGroupStatus struct {
 
 // The conditions that only a ScaleGroup reports.
 const (
-	// ConditionDegraded is True while a member or the mirror cannot be read or written.
+	// ConditionDegraded is True while a member or the mirror cannot be read or written, or a member is short of ready replicas.
 	ConditionDegraded = "Degraded"
 	// ConditionUnsatisfiable is True while the members' counts cannot add up to the total.
 	ConditionUnsatisfiable = "Unsatisfiable"
@@ -167,9 +184,33 @@ type GroupMemberStatus struct {
 	// After 30 seconds of that, its counts are 0 and its share goes to the others.
 	// +optional
 	MissingSince *metav1.Time `json:"missingSince,omitempty"`
-	// message says why the member is stale.
+	// message says why the member is stale, or why its ready replicas are not known.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// readyReplicas is the number of the member's replicas that are ready. It is absent if that is not known.
+	// +optional
+	ReadyReplicas *int32 `json:"readyReplicas,omitempty"`
+	// share is the member's part of the total.
+	// +optional
+	Share *int32 `json:"share,omitempty"`
+	// heldReplicas stay beyond its share until other members' replicas are ready.
+	// +optional
+	HeldReplicas int32 `json:"heldReplicas,omitempty"`
+	// overflowedReplicas have gone to other members, because this one did not make them ready.
+	// +optional
+	OverflowedReplicas int32 `json:"overflowedReplicas,omitempty"`
+	// waitingReplicas are asked of it beyond its share, to find out when it has room again. They are in none of the group's sums.
+	// +optional
+	WaitingReplicas int32 `json:"waitingReplicas,omitempty"`
+	// capacity is how many replicas the member has made ready. It is set only while it would be given more.
+	// +optional
+	Capacity *int32 `json:"capacity,omitempty"`
+	// shortSince is since when the member has had fewer ready replicas than shortOf.
+	// +optional
+	ShortSince *metav1.Time `json:"shortSince,omitempty"`
+	// shortOf is what was asked of the member at shortSince.
+	// +optional
+	ShortOf int32 `json:"shortOf,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -3,11 +3,13 @@ package validation
 import (
 	"fmt"
 	"math"
+	"time"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -44,8 +46,14 @@ func validateScaleGroup(group *scalebridge.ScaleGroup) field.ErrorList {
 	}
 	errs = append(errs, validateGroupMembers(spec.Members, path.Child("members"))...)
 	errs = append(errs, validateGroupShares(spec, path)...)
+	errs = append(errs, validateGroupMoves(spec, path)...)
 	if spec.MirrorTo != nil {
-		errs = append(errs, validateGroupWorkload(*spec.MirrorTo, path.Child("mirrorTo"))...)
+		mirror := *spec.MirrorTo
+		if mirror.Cluster != "" {
+			errs = append(errs, invalidIf(path.Child("mirrorTo", "cluster"), mirror.Cluster, utilvalidation.IsDNS1123Subdomain(mirror.Cluster))...)
+		}
+		mirror.Cluster = ""
+		errs = append(errs, validateGroupWorkload(mirror, path.Child("mirrorTo"))...)
 		if spec.Policy != scalebridge.GroupPolicyObserve {
 			errs = append(errs, field.Forbidden(path.Child("mirrorTo"), "only a group whose spec.policy is Observe can have a mirror"))
 		}
@@ -70,7 +78,7 @@ func ValidateDistinctWorkloads[Identity comparable](spec *scalebridge.ScaleGroup
 		names[id] = member.Name
 	}
 	if spec.MirrorTo != nil {
-		if name, taken := names[identify("", *spec.MirrorTo)]; taken {
+		if name, taken := names[identify(spec.MirrorTo.Cluster, *spec.MirrorTo)]; taken {
 			errs = append(errs, field.Invalid(field.NewPath("spec", "mirrorTo"), spec.MirrorTo.Name,
 				fmt.Sprintf("is the same workload as the member %q, so the sum would feed itself; mirror to another", name)))
 		}
@@ -105,6 +113,24 @@ func validateGroupMembers(members []scalebridge.GroupMember, parent *field.Path)
 		errs = append(errs, validateGroupWorkload(member.TargetRef, path.Child("targetRef"))...)
 		errs = append(errs, ValidateCount(member.Weight, path.Child("weight"))...)
 		errs = append(errs, ValidateBounds(member.MinReplicas, member.MaxReplicas, path)...)
+		errs = append(errs, ValidateCount(member.MinActiveReplicas, path.Child("minActiveReplicas"))...)
+		if active := member.MinActiveReplicas; active != nil && *active > ptr.Deref(member.MaxReplicas, math.MaxInt32) {
+			errs = append(errs, field.Invalid(path.Child("minActiveReplicas"), *active, fmt.Sprintf("must be at most maxReplicas, which is %d", *member.MaxReplicas)))
+		}
+	}
+	return errs
+}
+
+func validateGroupMoves(spec *scalebridge.ScaleGroupSpec, path *field.Path) (errs field.ErrorList) {
+	if spec.MaxUnavailable != nil {
+		const hundred = 100
+		value, err := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, hundred, false)
+		if err != nil || value < 0 || value > hundred && spec.MaxUnavailable.Type == intstr.String {
+			errs = append(errs, field.Invalid(path.Child("maxUnavailable"), spec.MaxUnavailable.String(), "must be a number from 0, or a percentage from 0% to 100%"))
+		}
+	}
+	if after := spec.OverflowAfter; after != nil && after.Duration < time.Second {
+		errs = append(errs, field.Invalid(path.Child("overflowAfter"), after.Duration.String(), "must be at least 1s, and should be well above the time that a pod takes to start; leave it out for no overflow"))
 	}
 	return errs
 }
@@ -114,7 +140,7 @@ func validateGroupShares(spec *scalebridge.ScaleGroupSpec, path *field.Path) fie
 	var weights, minimums, maximums int64
 	for _, member := range spec.Members {
 		weights += int64(max(ptr.Deref(member.Weight, 1), 0))
-		minimums += int64(ptr.Deref(member.MinReplicas, 0))
+		minimums += int64(max(ptr.Deref(member.MinReplicas, 0), ptr.Deref(member.MinActiveReplicas, 0)))
 		maximums += int64(ptr.Deref(member.MaxReplicas, math.MaxInt32))
 	}
 	var errs field.ErrorList
@@ -135,6 +161,8 @@ func validateGroupShares(spec *scalebridge.ScaleGroupSpec, path *field.Path) fie
 // validateGroupWorkload checks a member or a mirror: whatever a ScaleTarget can target, or a ScaleTarget.
 func validateGroupWorkload(ref scalebridge.TargetReference, path *field.Path) field.ErrorList {
 	switch {
+	case ref.Cluster != "":
+		return field.ErrorList{field.Forbidden(path.Child("cluster"), "name the cluster beside targetRef, not in it")}
 	case schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group != scalebridge.GroupName:
 		return validateTargetOfScaleTarget(ref, path)
 	case ref.Kind != "ScaleTarget":

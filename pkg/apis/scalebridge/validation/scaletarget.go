@@ -21,6 +21,9 @@ func ValidateScaleTarget(target *scalebridge.ScaleTarget) field.ErrorList {
 	spec, path := &target.Spec, field.NewPath("spec")
 	errs := apivalidation.ValidateObjectMeta(&target.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	errs = append(errs, validateTargetOfScaleTarget(spec.TargetRef, path.Child("targetRef"))...)
+	if spec.TargetRef.Cluster != "" {
+		errs = append(errs, field.Forbidden(path.Child("targetRef", "cluster"), "a target is in the ScaleTarget's own cluster; a ScaleGroup can reach others"))
+	}
 	if len(spec.Component) > maxComponentLength {
 		errs = append(errs, field.TooLong(path.Child("component"), "", maxComponentLength))
 	}

@@ -20,6 +20,8 @@ type GroupMemberApplyConfiguration struct {
 	Weight *int32 `json:"weight,omitempty"`
 	// minReplicas is the member's smallest share.
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	// minActiveReplicas is the member's smallest share of any total but 0.
+	MinActiveReplicas *int32 `json:"minActiveReplicas,omitempty"`
 	// maxReplicas is the member's largest share.
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 }
@@ -67,6 +69,14 @@ func (b *GroupMemberApplyConfiguration) WithWeight(value int32) *GroupMemberAppl
 // If called multiple times, the MinReplicas field is set to the value of the last call.
 func (b *GroupMemberApplyConfiguration) WithMinReplicas(value int32) *GroupMemberApplyConfiguration {
 	b.MinReplicas = &value
+	return b
+}
+
+// WithMinActiveReplicas sets the MinActiveReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the MinActiveReplicas field is set to the value of the last call.
+func (b *GroupMemberApplyConfiguration) WithMinActiveReplicas(value int32) *GroupMemberApplyConfiguration {
+	b.MinActiveReplicas = &value
 	return b
 }
 

@@ -26,8 +26,24 @@ type GroupMemberStatusApplyConfiguration struct {
 	// missingSince is since when the member's cluster answers that the workload does not exist.
 	// After 30 seconds of that, its counts are 0 and its share goes to the others.
 	MissingSince *metav1.Time `json:"missingSince,omitempty"`
-	// message says why the member is stale.
+	// message says why the member is stale, or why its ready replicas are not known.
 	Message *string `json:"message,omitempty"`
+	// readyReplicas is the number of the member's replicas that are ready. It is absent if that is not known.
+	ReadyReplicas *int32 `json:"readyReplicas,omitempty"`
+	// share is the member's part of the total.
+	Share *int32 `json:"share,omitempty"`
+	// heldReplicas stay beyond its share until other members' replicas are ready.
+	HeldReplicas *int32 `json:"heldReplicas,omitempty"`
+	// overflowedReplicas have gone to other members, because this one did not make them ready.
+	OverflowedReplicas *int32 `json:"overflowedReplicas,omitempty"`
+	// waitingReplicas are asked of it beyond its share, to find out when it has room again. They are in none of the group's sums.
+	WaitingReplicas *int32 `json:"waitingReplicas,omitempty"`
+	// capacity is how many replicas the member has made ready. It is set only while it would be given more.
+	Capacity *int32 `json:"capacity,omitempty"`
+	// shortSince is since when the member has had fewer ready replicas than shortOf.
+	ShortSince *metav1.Time `json:"shortSince,omitempty"`
+	// shortOf is what was asked of the member at shortSince.
+	ShortOf *int32 `json:"shortOf,omitempty"`
 }
 
 // GroupMemberStatusApplyConfiguration constructs a declarative configuration of the GroupMemberStatus type for use with
@@ -97,5 +113,69 @@ func (b *GroupMemberStatusApplyConfiguration) WithMissingSince(value metav1.Time
 // If called multiple times, the Message field is set to the value of the last call.
 func (b *GroupMemberStatusApplyConfiguration) WithMessage(value string) *GroupMemberStatusApplyConfiguration {
 	b.Message = &value
+	return b
+}
+
+// WithReadyReplicas sets the ReadyReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReadyReplicas field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithReadyReplicas(value int32) *GroupMemberStatusApplyConfiguration {
+	b.ReadyReplicas = &value
+	return b
+}
+
+// WithShare sets the Share field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Share field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithShare(value int32) *GroupMemberStatusApplyConfiguration {
+	b.Share = &value
+	return b
+}
+
+// WithHeldReplicas sets the HeldReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HeldReplicas field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithHeldReplicas(value int32) *GroupMemberStatusApplyConfiguration {
+	b.HeldReplicas = &value
+	return b
+}
+
+// WithOverflowedReplicas sets the OverflowedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverflowedReplicas field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithOverflowedReplicas(value int32) *GroupMemberStatusApplyConfiguration {
+	b.OverflowedReplicas = &value
+	return b
+}
+
+// WithWaitingReplicas sets the WaitingReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the WaitingReplicas field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithWaitingReplicas(value int32) *GroupMemberStatusApplyConfiguration {
+	b.WaitingReplicas = &value
+	return b
+}
+
+// WithCapacity sets the Capacity field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Capacity field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithCapacity(value int32) *GroupMemberStatusApplyConfiguration {
+	b.Capacity = &value
+	return b
+}
+
+// WithShortSince sets the ShortSince field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ShortSince field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithShortSince(value metav1.Time) *GroupMemberStatusApplyConfiguration {
+	b.ShortSince = &value
+	return b
+}
+
+// WithShortOf sets the ShortOf field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ShortOf field is set to the value of the last call.
+func (b *GroupMemberStatusApplyConfiguration) WithShortOf(value int32) *GroupMemberStatusApplyConfiguration {
+	b.ShortOf = &value
 	return b
 }

@@ -3,6 +3,8 @@
 package v1
 
 import (
+	apismetav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	intstr "k8s.io/apimachinery/pkg/util/intstr"
 	metav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -28,9 +30,15 @@ type ScaleGroupSpecApplyConfiguration struct {
 	Selector *metav1.LabelSelectorApplyConfiguration `json:"selector,omitempty"`
 	// members are the workloads: anything with a scale subresource except a ScaleGroup, at most 100.
 	Members []GroupMemberApplyConfiguration `json:"members,omitempty"`
-	// mirrorTo is a workload in this cluster that is kept at the sum of the members' desired counts.
+	// mirrorTo is a workload, in this cluster or the one it names, that is kept at the sum of the members' desired counts.
 	// It needs the Observe policy and cannot be a member.
 	MirrorTo *TargetReferenceApplyConfiguration `json:"mirrorTo,omitempty"`
+	// maxUnavailable is how far the ready replicas may fall below the total while replicas move between
+	// members: a number, or a percentage of the total, rounded down. If it is left out, it is 0.
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+	// overflowAfter is for how long a member may fail to make replicas ready before they go to the
+	// others. If it is left out, they stay.
+	OverflowAfter *apismetav1.Duration `json:"overflowAfter,omitempty"`
 }
 
 // ScaleGroupSpecApplyConfiguration constructs a declarative configuration of the ScaleGroupSpec type for use with
@@ -105,5 +113,21 @@ func (b *ScaleGroupSpecApplyConfiguration) WithMembers(values ...*GroupMemberApp
 // If called multiple times, the MirrorTo field is set to the value of the last call.
 func (b *ScaleGroupSpecApplyConfiguration) WithMirrorTo(value *TargetReferenceApplyConfiguration) *ScaleGroupSpecApplyConfiguration {
 	b.MirrorTo = value
+	return b
+}
+
+// WithMaxUnavailable sets the MaxUnavailable field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the MaxUnavailable field is set to the value of the last call.
+func (b *ScaleGroupSpecApplyConfiguration) WithMaxUnavailable(value intstr.IntOrString) *ScaleGroupSpecApplyConfiguration {
+	b.MaxUnavailable = &value
+	return b
+}
+
+// WithOverflowAfter sets the OverflowAfter field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverflowAfter field is set to the value of the last call.
+func (b *ScaleGroupSpecApplyConfiguration) WithOverflowAfter(value apismetav1.Duration) *ScaleGroupSpecApplyConfiguration {
+	b.OverflowAfter = &value
 	return b
 }

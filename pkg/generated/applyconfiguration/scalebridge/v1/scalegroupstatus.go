@@ -17,6 +17,8 @@ type ScaleGroupStatusApplyConfiguration struct {
 	DesiredReplicas *int32 `json:"desiredReplicas,omitempty"`
 	// replicas is the number of replicas that exist in all members. It is absent until all are known.
 	Replicas *int32 `json:"replicas,omitempty"`
+	// readyReplicas is the number of ready replicas in all members. It is absent unless all are known.
+	ReadyReplicas *int32 `json:"readyReplicas,omitempty"`
 	// selector matches the members' pods.
 	Selector *string `json:"selector,omitempty"`
 	// members holds the last known counts of each member.
@@ -60,6 +62,14 @@ func (b *ScaleGroupStatusApplyConfiguration) WithDesiredReplicas(value int32) *S
 // If called multiple times, the Replicas field is set to the value of the last call.
 func (b *ScaleGroupStatusApplyConfiguration) WithReplicas(value int32) *ScaleGroupStatusApplyConfiguration {
 	b.Replicas = &value
+	return b
+}
+
+// WithReadyReplicas sets the ReadyReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReadyReplicas field is set to the value of the last call.
+func (b *ScaleGroupStatusApplyConfiguration) WithReadyReplicas(value int32) *ScaleGroupStatusApplyConfiguration {
+	b.ReadyReplicas = &value
 	return b
 }
 

@@ -14,6 +14,8 @@ type TargetReferenceApplyConfiguration struct {
 	Kind *string `json:"kind,omitempty"`
 	// name is the workload's name.
 	Name *string `json:"name,omitempty"`
+	// cluster is a registered cluster. Only a ScaleGroup's mirrorTo can name one.
+	Cluster *string `json:"cluster,omitempty"`
 }
 
 // TargetReferenceApplyConfiguration constructs a declarative configuration of the TargetReference type for use with
@@ -43,5 +45,13 @@ func (b *TargetReferenceApplyConfiguration) WithKind(value string) *TargetRefere
 // If called multiple times, the Name field is set to the value of the last call.
 func (b *TargetReferenceApplyConfiguration) WithName(value string) *TargetReferenceApplyConfiguration {
 	b.Name = &value
+	return b
+}
+
+// WithCluster sets the Cluster field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Cluster field is set to the value of the last call.
+func (b *TargetReferenceApplyConfiguration) WithCluster(value string) *TargetReferenceApplyConfiguration {
+	b.Cluster = &value
 	return b
 }

@@ -1,0 +1,73 @@
+package scalegroup
+
+import (
+	"cmp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/pkg/pods"
+)
+
+// A group has an interest in the pods of each member, under a name that no object can have.
+func interestOf(group cache.ObjectName, member string) cache.ObjectName {
+	return cache.NewObjectName(group.Namespace, group.Name+"/"+member)
+}
+
+func (c *Controller) queueInterested(interest cache.ObjectName) {
+	group, _, _ := strings.Cut(interest.Name, "/")
+	c.loop.AddAfter(cache.NewObjectName(interest.Namespace, group), batchDelay)
+}
+
+// observeReadiness sets the ready replicas of the members that have just been read. It fails until the pods are cached.
+func (c *Controller) observeReadiness(v *view, running *syncers) error {
+	for i := range v.members {
+		member := &v.members[i]
+		switch {
+		case member.gone:
+			member.status.ReadyReplicas = new(int32(0))
+		case !member.reachable():
+		case member.ref.Cluster != "":
+			if member.status.ReadyReplicas = member.Ready; member.Ready == nil && v.group.Spec.Replicas != nil {
+				member.status.Message = "its ready replicas are not known, so it is taken to run what it is asked for; that needs the right to get the workload, and its status.readyReplicas"
+			}
+		case c.config.Pods != nil:
+			if err := c.countReadyPods(member, interestOf(cache.MetaObjectToName(v.group), member.status.Name), running); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Controller) countReadyPods(member *workload, interest cache.ObjectName, running *syncers) error {
+	const unknown = "its ready replicas are not known, so it is taken to run what it is asked for; that needs a selector that matches its pods"
+	selector, err := labels.Parse(member.Scale.Selector)
+	if err != nil || selector.Empty() {
+		member.status.ReadyReplicas, member.status.Message = nil, unknown
+		return nil //nolint:nilerr // The status says so.
+	}
+	c.interests.Set(interest, selector)
+	running.interests.Insert(interest)
+	selected, err := c.config.Pods.Select(interest.Namespace, selector)
+	if err != nil {
+		return err
+	}
+	// Once its pods have been seen, such a gap is only the cache lagging behind the workload's status.
+	if len(selected) == 0 && member.Scale.Replicas > 0 && member.status.ReadyReplicas == nil {
+		member.status.Message = unknown
+		return nil
+	}
+	var ready, podsPerReplica int32
+	for _, pod := range selected {
+		if pods.Live(pod) && pods.Ready(pod) {
+			ready++
+		}
+	}
+	if target, ok := c.config.Identities.ScaleTarget(member.ref); ok {
+		podsPerReplica = target.Status.PodsPerReplica
+	}
+	member.status.ReadyReplicas = new(ready / cmp.Or(podsPerReplica, 1))
+	return nil
+}
