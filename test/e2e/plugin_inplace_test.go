@@ -125,7 +125,9 @@ func TestExplainFindsALabelWithNothingBehindItAndNeedsNoAPI(t *testing.T) {
 		"--reset-then-reuse-values", "-s templates/webhook.yaml --set api.enabled=false,servicePort="+port).Replace(upgrade) + " | kubectl replace -f -")
 	u.healthy("web")
 
-	c.Server.Kill()
+	for _, server := range c.Servers {
+		server.Kill()
+	}
 	u.paste(u.finds("web", "WebhookUnavailable", "Lease").Commands[0])
 	u.reports(`"Protected":false`)
 	clustertest.Must(t, c.Server.Start(t.Context()))
