@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// maxReviewBytes has room for an old and a new object of the largest size that etcd takes.
-	maxReviewBytes = 4 << 20
+	// MaxReviewBytes has room for an old and a new object of the largest size that etcd takes.
+	MaxReviewBytes = 4 << 20
 	// returnTrip is kept of the caller's time limit, after which it would ignore the answer.
 	returnTrip = 500 * time.Millisecond
 )
@@ -50,7 +50,7 @@ func (f Func) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var review admissionv1.AdmissionReview
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReviewBytes)).Decode(&review)
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxReviewBytes)).Decode(&review)
 	if err == nil && review.Request == nil {
 		err = errors.New("it has no request")
 	}

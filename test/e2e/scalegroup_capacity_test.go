@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -129,4 +130,33 @@ func TestRolesSleepAndWakeInOneWrite(t *testing.T) {
 	if reasons := f.Kubectl("get", "scaletargets", "-o=jsonpath={..history[*].reason}"); strings.Contains(reasons, "External") {
 		t.Errorf("the histories have the reasons %s", reasons)
 	}
+}
+
+func (f groupFleet) anOverflowOutlastsARestart(t *testing.T) {
+	hub, east := f.sites(t)
+	east.limitRoom("a", 0)
+	east.deploy("a=2")
+	hub.deploy("b=2")
+	hub.WaitForReadyPods("app=b", 2)
+	hub.Apply(groupManifest("web", "overflowAfter: 10s", groupMember("a", "cluster: east"), groupMember("b")))
+	hub.await("web", "4: a=1 b=4 Degraded/MemberShort")
+	hub.WaitForReadyPods("app=b", 4)
+	generations := func() string {
+		return east.Kubectl("get", "deployment/a", "-o=jsonpath={.metadata.generation}") + " " + hub.Kubectl("get", "deployment/b", "-o=jsonpath={.metadata.generation}")
+	}
+	before := generations()
+
+	clustertest.Must(t, f.hub.Server.Terminate(t.Context()))
+	clustertest.Must(t, f.hub.Server.Start(t.Context()))
+	// A new generation of the group shows when the new controller has planned.
+	clustertest.Eventually(t, func() error {
+		return hub.Cluster.Apply(t.Context(), hub.Name, groupManifest("web", "overflowAfter: 1h", groupMember("a", "cluster: east"), groupMember("b")))
+	})
+	hub.await("web", "4: a=1 b=4 Degraded/MemberShort")
+	clustertest.Consistently(t, 3*time.Second, func() error {
+		if after := generations(); after != before {
+			return fmt.Errorf("the members' generations went from %s to %s", before, after)
+		}
+		return nil
+	})
 }

@@ -39,6 +39,7 @@ func TestScaleGroupAcrossClusters(t *testing.T) {
 	t.Run("AFrozenMemberHoldsAcrossARestart", func(t *testing.T) {
 		f.anOutageHolds(t, "does not answer in time", f.east.APIServer.Freeze, f.east.APIServer.Thaw)
 	})
+	t.Run("ARestartMovesNothingOfAnOverflow", f.anOverflowOutlastsARestart)
 	t.Run("AServerKilledBetweenTwoWritesConverges", f.aKilledServerConverges)
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"scalebridge.dev/scalebridge/internal/webhook"
 )
 
 func TestTheWebhookRefusesNoHPAAndSurvivesAnyBody(t *testing.T) {
@@ -25,7 +27,7 @@ func TestTheWebhookRefusesNoHPAAndSurvivesAnyBody(t *testing.T) {
 		{http.MethodPost, review(`null`), http.StatusOK, untouched},
 		{http.MethodPost, `{}`, http.StatusBadRequest, "no request"},
 		{http.MethodPost, `<xml/>`, http.StatusBadRequest, "not an AdmissionReview"},
-		{http.MethodPost, review(`"` + strings.Repeat("x", maxReviewBytes) + `"`), http.StatusBadRequest, "too large"},
+		{http.MethodPost, review(`"` + strings.Repeat("x", webhook.MaxReviewBytes) + `"`), http.StatusBadRequest, "too large"},
 		{http.MethodGet, "", http.StatusMethodNotAllowed, "POST"},
 	} {
 		answer := httptest.NewRecorder()
