@@ -69,12 +69,12 @@ linters:
             - {pkg: scalebridge.dev/scalebridge/internal/guarding, desc: imports point down only}
         below-targets:
           files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
-            "!**/internal/guarding/**", "!**/pkg/targets/**"]
+            "!**/internal/guarding/**", "!**/internal/keepcount/**", "!**/pkg/targets/**"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/pkg/targets, desc: imports point down only}
         below-subject:
           files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
-            "!**/internal/guarding/**", "!**/pkg/targets/**", "!**/internal/subject/**"]
+            "!**/internal/guarding/**", "!**/internal/keepcount/**", "!**/pkg/targets/**", "!**/internal/subject/**"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/internal/subject, desc: imports point down only}
         scaling:
