@@ -21,7 +21,7 @@ metadata: {name: %[1]s}
 spec:
   paramKind: {%[2]s}
   matchConstraints:
-    resourceRules: [{apiGroups: [apps.scalebridge.dev, scalebridge.dev], apiVersions: ["*"], resources: ["*/*"], operations: [CREATE, UPDATE]}]
+    resourceRules: [{apiGroups: [apps.scalebridge.dev, scalebridge.dev], apiVersions: ["*"], resources: ["*/*"], operations: [CREATE, UPDATE], scope: Namespaced}]
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
   matchConditions: [{name: in-scope, expression: "object.metadata.name != 'by-condition'"}]
   validations: [{expression: "object.metadata.name != params.data.name", message: that name is taken}]

@@ -216,7 +216,8 @@ webhooks:
 	}
 	clustertest.Eventually(t, func() error {
 		for resource, calls := range hanging {
-			if calls.Load() < 4 {
+			// A ScaleTarget's status goes to the storage directly, where no webhook can hold it up.
+			if resource != "scaletargets" && calls.Load() < 4 {
 				return fmt.Errorf("only %d writes of %s hang", calls.Load(), resource)
 			}
 		}
