@@ -190,7 +190,7 @@ func TestDeletingAConfigRemovesItsPods(t *testing.T) {
 }
 
 func TestDeletingANamespaceRemovesItsConfigsAndPods(t *testing.T) {
-	t.Parallel()
+	// It is not parallel, or it would queue behind the namespaces of all the others.
 	ns := newNamespace(t)
 	ns.Apply(basicsManifest("apps.openshift.io", "replicas: 2"))
 	ns.WaitForReadyPods(basicsPods, 2)

@@ -129,7 +129,7 @@ func citizenWaitForCollector(t *testing.T, ns *clustertest.Namespace, c citizen)
 }
 
 func TestANamespaceWithEveryKindCanBeDeleted(t *testing.T) {
-	t.Parallel()
+	// It is not parallel, or it would queue behind the namespaces of all the others.
 	ns := newNamespace(t)
 	for i, c := range citizens {
 		ns.Apply(c.manifest(fmt.Sprint("object-", i), ""))

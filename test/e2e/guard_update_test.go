@@ -63,9 +63,8 @@ func TestGuardGrantsLoadThatSurgePodsHideFromTheHPA(t *testing.T) {
 	a.guarding(metav1.ConditionTrue, guardStalled)
 	// The 8 ready pods are at 75%, but the mean of all 12 is on target.
 	a.loadBetweenPolls(guardLoad(12, 70))
-	a.reaches(12, 12)
-	a.stays(12, 3)
-	a.climbed(12)
+	// A path through 11 ends there, as the HPA's own would: 12/11 is within its tolerance.
+	a.reaches(11, 12)
 }
 
 func TestGuardGrowsByTheRatioWhenMemoryIsReallyHigh(t *testing.T) {

@@ -137,7 +137,8 @@ func TestExplainFindsATargetThatAnOperatorOwns(t *testing.T) {
 }
 
 func TestExplainFindsGitOpsResettingTheCount(t *testing.T) {
-	u := newPluginUser(t)
+	// It is not parallel: all HPAs share one queue of Events, which drops what it has no room for.
+	u := pluginUser{newNamespace(t), t}
 	sync := func(manifest string) {
 		if result := u.TryKubectl(manifest, "apply", "--server-side", "--force-conflicts", "--field-manager=argocd-controller", "-f", "-"); result.ExitCode != 0 {
 			t.Fatal(result)
