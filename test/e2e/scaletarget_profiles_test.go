@@ -113,7 +113,7 @@ func TestScaleTargetOnRealKinds(t *testing.T) {
 			t.Errorf("the spec is\n%s\nwant\n%s", got, want)
 		}
 
-		f.Apply(manifest)
+		f.pastTheWebhook().Apply(manifest)
 		f.waitForHistory("gpu-workers", "Reverted scalebridge 0>4", "External "+cluster.FieldManager+" 4>0", "Requested "+cluster.HPAUser+" 1>4", "Requested admin 0>1")
 	})
 
