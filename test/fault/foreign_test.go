@@ -46,7 +46,7 @@ spec:
 		deploy(t, ns, name, 1, "app:1")
 		ns.Apply(fmt.Sprintf(hpa, name))
 	}
-	ns.Kubectl("patch", "dc/bounded", "-p", `{"spec": {"maxReplicas": 1}}`)
+	ns.Kubectl("patch", "deploymentconfigs.apps.scalebridge.dev/bounded", "-p", `{"spec": {"maxReplicas": 1}}`)
 	for _, count := range []int{2, 1, 2, 1} {
 		ns.Kubectl("scale", "dc/free", fmt.Sprint("--replicas=", count))
 	}
