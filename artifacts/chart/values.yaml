@@ -13,6 +13,9 @@ api:
 deploymentConfigs:
   # With false, the server has no right on pods beyond reading, and mends no stale reference in an HPA.
   enabled: true
+knative:
+  # With true, superseded Revisions that fail are retired, in namespaces labelled scalebridge.dev/knative=retire.
+  enabled: false
 
 # Defaults to 1 on the embedded etcd, which allows no more, and otherwise to 2.
 replicas: null

@@ -33,8 +33,8 @@ type options struct {
 	serverRun   *genericoptions.ServerRunOptions
 	recommended *genericoptions.RecommendedOptions
 
-	// serveAPI and deploymentConfigs choose the parts of the server.
-	serveAPI, deploymentConfigs bool
+	// serveAPI, deploymentConfigs and knative choose the parts of the server.
+	serveAPI, deploymentConfigs, knative bool
 
 	kubeconfig          string
 	dataDir             string
@@ -78,6 +78,8 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 		"Serve Scalebridge's kinds. With false, the server needs no etcd, and only guards and keeps counts in labelled namespaces. That is refused while the kinds are in use.")
 	fs.BoolVar(&o.deploymentConfigs, "deployment-configs", true,
 		"Serve DeploymentConfigs, in either group, and roll them out. False is refused while any exists.")
+	fs.BoolVar(&o.knative, "knative", false,
+		"Retire Knative Revisions that are superseded and failing, in namespaces labelled scalebridge.dev/knative=retire.")
 	fs.StringVar(&o.dataDir, "data-dir", "",
 		"Directory of the embedded etcd, which is used when --etcd-servers is empty. It serves one replica only, and opens no TCP port.")
 	fs.StringVar(&o.namespace, "namespace", "",

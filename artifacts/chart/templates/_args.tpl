@@ -6,6 +6,9 @@
 {{- else if not (include "scalebridge.deploymentConfigs" .) }}
 - --deployment-configs=false
 {{- end }}
+{{- if (.Values.knative).enabled }}
+- --knative
+{{- end }}
 {{- if include "scalebridge.externalEtcd" . }}
 - {{ printf "--etcd-servers=%s" (join "," .Values.etcd.servers) | quote }}
 - --etcd-cafile=/etc/scalebridge/etcd/ca.crt

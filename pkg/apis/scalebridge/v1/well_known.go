@@ -7,12 +7,15 @@ const (
 	GuardLabel = "scalebridge.dev/guard"
 	// KeepCountLabel keeps an apply from resetting a count that an autoscaler sets. It is LabelEnabled.
 	KeepCountLabel = "scalebridge.dev/keep-count"
+	// KnativeLabel takes the pods from Knative Revisions that are superseded and failing. It is LabelRetire.
+	KnativeLabel = "scalebridge.dev/knative"
 )
 
 // The values of those labels and annotations.
 const (
 	LabelEnabled  = "enabled"
 	LabelObserve  = "observe"
+	LabelRetire   = "retire"
 	LabelDisabled = "disabled"
 )
 
