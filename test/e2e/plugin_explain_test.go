@@ -91,7 +91,7 @@ func TestExplainFindsAMetricThatNobodyServes(t *testing.T) {
 	u := newPluginUser(t)
 	u.deploy(1)
 	u.Apply(pluginHPA("web", pluginDeploymentRef, pluginCPU+`,{type: External, external: {metric: {name: misspelt}, target: {type: AverageValue, averageValue: "1"}}}`))
-	u.finds("web", "MetricUnavailable", "misspelt", "never scales down")
+	pluginWantText(t, u.looks(u.finds("web", "MetricUnavailable", "misspelt", "never scales down")), "external.metrics.k8s.io")
 }
 
 func TestExplainFindsAnHPAAtItsMaximum(t *testing.T) {
@@ -188,7 +188,7 @@ func TestExplainFindsASupersededRevisionThatCrashLoops(t *testing.T) {
 	// The second revision is never available, so the Deployment keeps the first one's pod.
 	u.Apply(strings.Replace(pluginWorkload("Deployment", "web", 1), "web:1", "web:crash-loop", 1) +
 		"  minReadySeconds: 500\n  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}\n" + pluginHPA("web", pluginDeploymentRef, pluginCPU))
-	u.finds("web", "PodsFail", "CrashLoopBackOff")
+	pluginWantText(t, u.looks(u.finds("web", "PodsFail", "CrashLoopBackOff")), "CrashLoopBackOff")
 	broken := u.Pods("app=web")[0].OwnerReferences[0].Name
 	u.Kubectl("set", "image", "deployment/web", "app=web:2")
 	u.mends("web", u.finds("web", "SupersededRevisionFails", broken, "CrashLoopBackOff"))
@@ -207,7 +207,10 @@ spec:
   selector: {matchLabels: {app: web}}
   members: [{name: east, cluster: ` + u.Name + ", targetRef: " + pluginDeploymentRef + "}]\n" +
 		pluginHPA("web", "{apiVersion: scalebridge.dev/v1, kind: ScaleGroup, name: web}", pluginCPU))
-	pluginWantText(t, u.finds("web", "RemoteMembersUnmeasured", "east", "cpu").Remedy, "AverageValue")
+	finding := u.finds("web", "RemoteMembersUnmeasured", "east", "cpu")
+	pluginWantText(t, finding.Remedy, "AverageValue")
+	u.SetLoad(metrics.Load{External: map[string]float64{"jobs": 10}})
+	u.followsByEditing("web", finding, `/^  metrics:/,/type: Resource/c\\  metrics: [{type: External, external: {metric: {name: jobs}, target: {type: AverageValue, averageValue: 10}}}]`)
 }
 
 func TestExplainFindsAnAutoscalerThatTheServerTakesForAPerson(t *testing.T) {

@@ -103,13 +103,13 @@ func (r pluginReport) findings() (all []pluginFinding) {
 	return all
 }
 
-// explain returns the report on one HPA, by name or out of the table of all.
+// explain returns the report on one HPA, by name or out of the table of all, or on a TYPE/NAME.
 func (u pluginUser) explain(hpa string, fromAll bool) (pluginReport, clustertest.Result) {
 	u.t.Helper()
 	var all struct{ Items []pluginReport }
 	if !fromAll {
 		var report pluginReport
-		result := u.run("explain", "hpa/"+hpa, "-o", "json")
+		result := u.run("explain", hpa, "-o", "json")
 		_ = json.Unmarshal([]byte(result.Stdout), &report) // The caller shows the result if the report is not as wanted.
 		return report, result
 	}
@@ -162,11 +162,13 @@ func (u pluginUser) healthy(hpa string) {
 	}
 }
 
-// mends checks that the last command of a finding is all that it takes.
+// mends checks that the last command of a finding is all that it takes, and costs no ready pod.
 func (u pluginUser) mends(hpa string, finding pluginFinding) {
 	u.t.Helper()
-	u.paste(finding.Commands[len(finding.Commands)-1])
-	u.healthy(hpa)
+	u.keepsReadyPods(func() {
+		u.paste(finding.Commands[len(finding.Commands)-1])
+		u.healthy(hpa)
+	})
 }
 
 func (u pluginUser) hpa(name string) *autoscalingv2.HorizontalPodAutoscaler {

@@ -26,8 +26,8 @@ func (u pluginUser) deployInflatable() {
 func (u pluginUser) mendsFirst(finding pluginFinding, words string) {
 	u.t.Helper()
 	pluginWantText(u.t, finding.Commands[0], words)
-	u.paste(finding.Commands[0])
-	u.healthy("web")
+	finding.Commands = finding.Commands[:1]
+	u.mends("web", finding)
 }
 
 func TestExplainOffersTheGuardsLabelAndKnowsItsExemptions(t *testing.T) {
