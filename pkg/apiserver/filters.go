@@ -30,6 +30,7 @@ func (w *wiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Con
 		{proxy != nil, func(next http.Handler) http.Handler { return frontproxy.WithRecognition(next, proxy) }},
 		// Timeouts, authentication, audit, priority and fairness, authorization.
 		{true, func(next http.Handler) http.Handler { return genericapiserver.DefaultBuildHandlerChain(next, c) }},
+		{true, func(next http.Handler) http.Handler { return drain.WithoutReuse(next, c.LongRunningFunc) }},
 		// This must come before every other filter that reads a body.
 		{true, func(next http.Handler) http.Handler {
 			return limits.WithBodyLimits(next, c.Serializer, limits.StoredAt(c.LoopbackClientConfig))

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
@@ -43,6 +45,15 @@ func TestTwoReplicasFromTheChart(t *testing.T) {
 				return fmt.Errorf("%w: %s", err, body)
 			}
 			return nil
+		}
+		// A replica ends its watches as it stops, and their connections must not come to carry a write.
+		for range 20 {
+			go wait.UntilWithContext(t.Context(), func(ctx context.Context) {
+				if w, err := c.Scalebridge.ScalebridgeV1().ScaleGroups(ns.Name).Watch(ctx, metav1.ListOptions{}); err == nil {
+					<-w.ResultChan()
+					w.Stop()
+				}
+			}, time.Second)
 		}
 		// This many writers make it likely that one is on the wire when a connection ends.
 		stop := repeatedly(t, append(slices.Repeat([]func(int32) error{write}, 8), read, read)...)

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
 // Filter moves the aggregator to another replica during the shutdown delay. It cannot
@@ -21,9 +23,7 @@ func Filter(next http.Handler, stopping <-chan struct{}, delay time.Duration) ht
 		}
 		select {
 		case <-stopping:
-			if r.ProtoMajor == 1 {
-				w.Header().Set("Connection", "close")
-			}
+			closeAfter(w, r)
 		default:
 		}
 		next.ServeHTTP(w, r)
@@ -37,4 +37,22 @@ func closeSpareConnections(server *http.Server, stopping <-chan struct{}, delay 
 	<-stopping
 	time.Sleep(delay * 3 / 4)
 	server.SetKeepAlivesEnabled(false)
+}
+
+// WithoutReuse ends the connection of a watch or a log with it. Its headers leave long before the server
+// stops, so the aggregator would take the connection for its next write just as the server closes it.
+// It needs the request's RequestInfo.
+func WithoutReuse(next http.Handler, isLongRunning request.LongRunningRequestCheck) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if info, ok := request.RequestInfoFrom(r.Context()); ok && isLongRunning(r, info) {
+			closeAfter(w, r)
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func closeAfter(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close")
+	}
 }
