@@ -9,6 +9,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
@@ -105,11 +106,12 @@ func expectOnlyServerErrors(t *testing.T, ns *clustertest.Namespace) {
 		go func() {
 			err := client.Get().AbsPath("/apis", configAPI, "namespaces", ns.Name, "deploymentconfigs"+path).
 				Param("resourceVersion", version).Param("timeout", "10s").MaxRetries(0).Do(t.Context()).Error()
-			if isServerError(err) {
+			// A server that has found its store replaced is stopping, and sends requests away with 429.
+			if isServerError(err) || apierrors.IsTooManyRequests(err) {
 				errs <- nil
 				return
 			}
-			errs <- errors.Join(fmt.Errorf("GET deploymentconfigs%s did not get 5xx", path), err)
+			errs <- errors.Join(fmt.Errorf("GET deploymentconfigs%s got neither 5xx nor 429", path), err)
 		}()
 	}
 	for range requests {
