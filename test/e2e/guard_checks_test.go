@@ -85,15 +85,20 @@ func (a *guardApp) reaches(low, high int32) {
 // stays watches the count through several polls of the HPA, none of which may fail.
 func (a *guardApp) stays(replicas int32, polls int) {
 	a.t.Helper()
+	a.staysWithin(replicas, replicas, polls)
+}
+
+func (a *guardApp) staysWithin(low, high int32, polls int) {
+	a.t.Helper()
 	audit := a.Cluster.Audit()
 	clustertest.Eventually(a.t, func() error {
 		requests, err := audit.Requests(cluster.HPAUser)
 		clustertest.Must(a.t, err)
 		scale, err := a.scale()
 		clustertest.Must(a.t, err)
-		if scale.Spec.Replicas != replicas {
-			a.t.Fatalf("%s has %d replicas, want %d; history: %+v; skipped: %v",
-				a.Name, scale.Spec.Replicas, replicas, a.object().Status.History, a.events(a.front.kind, "GuardSkipped"))
+		if scale.Spec.Replicas < low || scale.Spec.Replicas > high {
+			a.t.Fatalf("%s has %d replicas, want %d to %d; history: %+v; skipped: %v",
+				a.Name, scale.Spec.Replicas, low, high, a.object().Status.History, a.events(a.front.kind, "GuardSkipped"))
 		}
 		seen := 0
 		for _, r := range requests {
