@@ -29,11 +29,11 @@ func (c *Controller) observeReadiness(v *view, running *syncers) error {
 			member.status.ReadyReplicas = new(int32(0))
 		case !member.reachable():
 		case member.ref.Cluster != "":
-			if member.status.ReadyReplicas = member.Ready; member.Ready == nil && v.group.Spec.Replicas != nil {
-				member.status.Message = "its ready replicas are not known, so it is taken to run what it is asked for; that needs the right to get the workload, and its status.readyReplicas"
+			if member.status.ReadyReplicas = member.Ready; member.Ready == nil {
+				v.readinessNeeds(member, "the right to get the workload, and its status.readyReplicas")
 			}
 		case c.config.Pods != nil:
-			if err := c.countReadyPods(member, interestOf(cache.MetaObjectToName(v.group), member.status.Name), running); err != nil {
+			if err := c.countReadyPods(v, member, running); err != nil {
 				return err
 			}
 		}
@@ -41,11 +41,19 @@ func (c *Controller) observeReadiness(v *view, running *syncers) error {
 	return nil
 }
 
-func (c *Controller) countReadyPods(member *workload, interest cache.ObjectName, running *syncers) error {
-	const unknown = "its ready replicas are not known, so it is taken to run what it is asked for; that needs a selector that matches its pods"
+// readinessNeeds says why a member's ready replicas are not known. That matters only to a group that sets counts.
+func (v *view) readinessNeeds(member *workload, what string) {
+	if member.status.ReadyReplicas = nil; v.group.Spec.Replicas != nil {
+		member.status.Message = "its ready replicas are not known, so it is taken to run what it is asked for; that needs " + what
+	}
+}
+
+func (c *Controller) countReadyPods(v *view, member *workload, running *syncers) error {
+	const aSelector = "a selector that matches its pods"
+	interest := interestOf(cache.MetaObjectToName(v.group), member.status.Name)
 	selector, err := labels.Parse(member.Scale.Selector)
 	if err != nil || selector.Empty() {
-		member.status.ReadyReplicas, member.status.Message = nil, unknown
+		v.readinessNeeds(member, aSelector)
 		return nil //nolint:nilerr // The status says so.
 	}
 	c.interests.Set(interest, selector)
@@ -56,7 +64,7 @@ func (c *Controller) countReadyPods(member *workload, interest cache.ObjectName,
 	}
 	// Once its pods have been seen, such a gap is only the cache lagging behind the workload's status.
 	if len(selected) == 0 && member.Scale.Replicas > 0 && member.status.ReadyReplicas == nil {
-		member.status.Message = unknown
+		v.readinessNeeds(member, aSelector)
 		return nil
 	}
 	var ready, podsPerReplica int32

@@ -105,11 +105,8 @@ func (c *Controller) writeBatch(ctx context.Context, batch map[members.Ref]targe
 			Time: metav1.Now().Rfc3339Copy(), User: members.FieldManager, Reason: scalebridgev1.ScaleReasonRequested,
 			From: before[i].Replicas, To: before[i].Limits.RoundUp(part.Replicas), Requested: part.Replicas,
 		}
-		if err := c.config.TargetStatus.Record(ctx, part.Target, targetstatus.Write{Source: before[i].Source(), Change: change}); err != nil {
+		if err := before[i].Record(ctx, *c.config.TargetStatus, targetstatus.Write{Change: change}); err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", cache.MetaObjectToName(part.Target))
-		}
-		if part.Target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert {
-			before[i].Disown(ctx)
 		}
 	}
 	return nil

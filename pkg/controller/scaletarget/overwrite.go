@@ -11,7 +11,8 @@ import (
 	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
-var errOvertaken = errors.New("the count has changed")
+// errNoLongerDue withdraws a write that rested on a count which someone has changed since.
+var errNoLongerDue = errors.New("the count has changed")
 
 // overwrite makes and records a change of the controller's own, unless the count is no longer the
 // view's. It calls tell with the outcome of the write.
@@ -20,18 +21,16 @@ func (c *Controller) overwrite(ctx context.Context, target *scalebridgev1.ScaleT
 ) error {
 	written, err := c.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
 		if current.Replicas != view.Replicas || current.Source() != view.Source() {
-			return 0, errOvertaken
+			return 0, errNoLongerDue
 		}
 		return change.To, nil
 	}, false)
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, errNoLongerDue) {
 		return nil
 	}
 	if tell(written, err); err != nil {
 		return err
 	}
-	// Whoever applies the target left the count out, or is being overruled. Neither should meet a conflict.
-	defer written.Disown(ctx)
 	change.Time, change.User, change.From, change.To = metav1.Now().Rfc3339Copy(), targets.FieldManager, view.Replicas, written.Written
-	return c.status.Record(ctx, target, targetstatus.Write{Source: view.Source(), Change: &change})
+	return written.Record(ctx, c.status, targetstatus.Write{Change: &change})
 }

@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -37,13 +36,12 @@ type backend struct {
 	reader  *stored.Reader
 	targets *targets.Client
 	status  targetstatus.Writer
-	keeper  *keepcount.Keeper
 	// writing keeps the history of a ScaleTarget in the order of its writes.
 	writing keymutex.KeyMutex
 }
 
 func newBackend(config Config, store *registry.Store) scale.Backend {
-	return &backend{store: store, reader: config.Reader, targets: config.Targets, status: targetstatus.NewWriter(store), keeper: config.Scale.Keeper, writing: keymutex.NewHashed(writeLocks)}
+	return &backend{store: store, reader: config.Reader, targets: config.Targets, status: targetstatus.NewWriter(store), writing: keymutex.NewHashed(writeLocks)}
 }
 
 func (b *backend) Get(ctx context.Context, name string) (*scale.State, error) {
@@ -88,21 +86,17 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 		return nil, err
 	}
 
-	write := targetstatus.Write{Source: view.Source(), Overwritten: overwritten, ManagedFields: change.ManagedFields}
+	write := targetstatus.Write{Overwritten: overwritten, ManagedFields: change.ManagedFields}
 	if change.Entry != nil {
 		write.Change = &scalebridgev1.ScaleChange{}
 		utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
 		write.Change.To = view.Written
 	}
 	if !dryRun && (change.Entry != nil || change.ManagedFields != nil) {
-		if err := b.status.Record(ctx, target, write); err != nil {
+		if err := view.Record(ctx, b.status, write); err != nil {
 			// To fail now would tell the caller that a count which has changed has not.
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
 			warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
-		}
-		// Until the write is on record, the ownership is what tells it from an external change.
-		if change.Entry != nil && b.keeper.KeepsTarget(target) {
-			view.Disown(ctx)
 		}
 	}
 	return stateOf(target, view), nil
