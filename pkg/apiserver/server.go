@@ -40,6 +40,11 @@ func run(ctx context.Context, o *options) error {
 	if err := wireInPlace(ctx, w); err != nil {
 		return err
 	}
+	if o.knative {
+		if err := wireKnative(w); err != nil {
+			return err
+		}
+	}
 	if o.serveAPI {
 		return runWithAPI(ctx, w)
 	}
