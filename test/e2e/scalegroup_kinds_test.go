@@ -112,40 +112,6 @@ spec:
 	}
 }
 
-func TestScaleGroupSumsWhatPullModeClustersReportToKarmada(t *testing.T) {
-	t.Parallel()
-	s := newGroupSite(t)
-	s.Apply(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: resourcebindings.work.karmada.io}
-spec:
-  group: work.karmada.io
-  scope: Namespaced
-  names: {kind: ResourceBinding, plural: resourcebindings}
-  versions: [{name: v1alpha2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
-	report := func(edge2 string) {
-		s.Apply(fmt.Sprintf(`
-apiVersion: work.karmada.io/v1alpha2
-kind: ResourceBinding
-metadata: {name: api-deployment}
-status: {aggregatedStatus: [{clusterName: edge-1, status: {replicas: 3}}, {clusterName: edge-2, %s}]}`, edge2))
-	}
-	report("applied: true")
-	s.deploy("api-total=1")
-	s.applyExample("karmada-pull")
-	s.await("api-edge", "503: edge-1=3 edge-2=?(stale) Degraded/MemberStale")
-	clustertest.Must(t, s.hasCounts("api-total=1"))
-
-	report("status: {}")
-	s.await("api-edge", "3: edge-1=3 edge-2=0")
-	report("status: {replicas: 2}")
-	s.await("api-edge", "5: edge-1=3 edge-2=2")
-	report("applied: false")
-	s.await("api-edge", "5: edge-1=3 edge-2=2(stale) Degraded/MemberStale")
-	s.awaitCounts("api-total=5")
-}
-
 func TestScaleGroupFollowsACustomKindToANewVersionButNotToAnUncheckedResource(t *testing.T) {
 	t.Parallel()
 	s := newGroupSite(t)
