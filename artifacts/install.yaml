@@ -54,19 +54,6 @@ spec:
     requests:
       storage: 5Gi
 ---
-# Source: scalebridge/templates/monitoring.yaml
-# Bind this to whoever scrapes /metrics.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: scalebridge:metrics-reader
-  labels:
-    app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
-rules:
-- nonResourceURLs: [/metrics]
-  verbs: [get]
----
 # Source: scalebridge/templates/rbac-api.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -193,6 +180,19 @@ rules:
 # Where a custom resource keeps its count.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
+  verbs: [get]
+---
+# Source: scalebridge/templates/rbac-metrics.yaml
+# Bind this to whoever scrapes /metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scalebridge:metrics-reader
+  labels:
+    app.kubernetes.io/name: scalebridge
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- nonResourceURLs: [/metrics]
   verbs: [get]
 ---
 # Source: scalebridge/templates/rbac-policies.yaml

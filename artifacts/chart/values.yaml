@@ -17,6 +17,15 @@ knative:
   # With true, superseded Revisions that fail are retired, in namespaces labelled scalebridge.dev/knative=retire.
   enabled: false
 
+# To serve another API server than that of the cluster in which the server runs, such as Karmada's. This
+# cluster then gets no right or registration: the ConfigMap scalebridge-served holds them, and Helm prints the steps.
+servedCluster:
+  # A Secret here, whose key kubeconfig is that of the ServiceAccount scalebridge there. The steps make it.
+  kubeconfigSecret: ""
+  # The DNS name under which that API server, without --enable-aggregator-routing, reaches this release's
+  # Service, on servicePort. Defaults to scalebridge.<namespace>.svc.cluster.local.
+  externalName: ""
+
 # Defaults to 1 on the embedded etcd, which allows no more, and otherwise to 2.
 replicas: null
 

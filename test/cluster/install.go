@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -100,6 +101,42 @@ func (c *Cluster) Install(ctx context.Context, in Installation) error {
 		}
 	}
 	return nil
+}
+
+// ServeFrom runs the server of a release in another cluster, whose pod is to
+// serve this one. It applies nothing and changes no object: the server gets only
+// the pod's arguments and Secrets, and listens on loopback at the pod's port.
+func (c *Cluster) ServeFrom(ctx context.Context, hosting *Client) error {
+	deployment, err := hosting.Kube.AppsV1().Deployments(ServerNamespace).Get(ctx, "scalebridge", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	pod := &deployment.Spec.Template.Spec
+	port := int(pod.Containers[0].Ports[0].ContainerPort)
+	in := Installation{Flags: []string{"--secure-port=" + strconv.Itoa(port)}, Replicas: 1}
+	if err := in.complete(ctx); err != nil {
+		return err
+	}
+	for _, volume := range pod.Volumes {
+		if volume.Secret == nil {
+			continue
+		}
+		secret, err := hosting.Kube.CoreV1().Secrets(ServerNamespace).Get(ctx, volume.Secret.SecretName, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		for key, content := range secret.Data {
+			file := c.path("volumes", volume.Name, key)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, content, 0o600)); err != nil {
+				return err
+			}
+		}
+	}
+	if _, err := c.configureServers(in, deployment); err != nil {
+		return err
+	}
+	c.Server.Port = port
+	return c.Server.Start(ctx)
 }
 
 // EnsureNamespace creates a namespace unless it exists.

@@ -1,6 +1,9 @@
 {{- define "scalebridge.args" -}}
 - --secure-port={{ .Values.port }}
 - --namespace={{ .Release.Namespace }}
+{{- if include "scalebridge.servesAnother" . }}
+- --kubeconfig=/etc/scalebridge/served/kubeconfig
+{{- end }}
 {{- if not (include "scalebridge.api" .) }}
 - --serve-api=false
 {{- else if not (include "scalebridge.deploymentConfigs" .) }}

@@ -67,7 +67,7 @@ caBundle: {{ b64enc . }}
 
 {{/* Who serves apps.openshift.io now: "us", "another", or nothing if nobody does or Helm cannot ask. */}}
 {{- define "scalebridge.openShiftGroupServer" -}}
-{{- with lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.apps.openshift.io" -}}
+{{- with and (not (include "scalebridge.servesAnother" .)) (lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.apps.openshift.io") -}}
 {{- $service := .spec.service | default dict -}}
 {{- and (eq ($service.name | default "") "scalebridge") (eq ($service.namespace | default "") $.Release.Namespace) | ternary "us" "another" -}}
 {{- end -}}

@@ -20,6 +20,15 @@
 {{ if not .Values.etcd.servers }}{{ include "scalebridge.api" . }}{{ end }}
 {{- end }}
 
+{{- define "scalebridge.servesAnother" -}}
+{{ if (.Values.servedCluster).kubeconfigSecret }}true{{ end }}
+{{- end }}
+
+{{/* Whether what is being rendered goes to the cluster that is served. Every right and registration asks; see served.yaml. */}}
+{{- define "scalebridge.inServedCluster" -}}
+{{ if or .InServedCluster (not (include "scalebridge.servesAnother" .)) }}true{{ end }}
+{{- end }}
+
 {{/*
 The annotation of what goes with a part. Argo CD cannot look up a part's objects, but the server
 does as it starts. So the part is pruned only once a server without it has become ready.

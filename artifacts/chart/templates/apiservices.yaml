@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- /*
 v1.apps.openshift.io is not here on purpose. Applying it on OpenShift would replace OpenShift's own, and
 the garbage collector would delete the pods of every DeploymentConfig. The server registers that group
@@ -20,5 +21,6 @@ spec:
   groupPriorityMinimum: 1000
   versionPriority: 15
   {{- include "scalebridge.clientConfig" (list $ "") | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -14,10 +14,21 @@
 {{- if and (include "scalebridge.openShiftGroup" .) (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
 {{- fail "serveOpenShiftGroup: another server has apps.openshift.io in this cluster; set it to false" }}
 {{- end }}
-{{- if not (include "scalebridge.api" .) }}
-{{- if not .Values.webhook.enabled }}
+{{- if not (or (include "scalebridge.api" .) .Values.webhook.enabled) }}
 {{- fail "webhook.enabled: with api.enabled=false the webhooks are all that the server does; turn one of the two on" }}
 {{- end }}
+{{- if include "scalebridge.servesAnother" . }}
+{{- if .Values.monitoring.serviceMonitor }}
+{{- fail "monitoring.serviceMonitor: the server accepts only the served cluster's credentials; scrape it with a token of that cluster, bound to scalebridge:metrics-reader there" }}
+{{- end }}
+{{- if and .Release.IsUpgrade (lookup "v1" "ServiceAccount" .Release.Namespace "scalebridge") }}
+{{- fail "servedCluster.kubeconfigSecret: this release serves the cluster that it runs in, which would lose its API; install a second release, in another namespace" }}
+{{- end }}
+{{- else if (.Values.servedCluster).externalName }}
+{{- fail "servedCluster.externalName: set servedCluster.kubeconfigSecret too, or neither" }}
+{{- else if and .Release.IsUpgrade (lookup "v1" "ConfigMap" .Release.Namespace "scalebridge-served") }}
+{{- fail "servedCluster.kubeconfigSecret: this release serves another cluster, whose objects would then scale workloads in this one; keep the value, or install a second release, in another namespace" }}
+{{- else if not (include "scalebridge.api" .) }}
 {{- with or (include "scalebridge.dependent" (list "scalebridge.dev" "ScaleTarget" "ScaleGroup")) (include "scalebridge.dependent" (list "apps.scalebridge.dev" "DeploymentConfig")) }}
 {{- fail (printf "api.enabled: %s still needs the API; first run `kubectl scalebridge prepare-uninstall`, which keeps every pod running" .) }}
 {{- end }}

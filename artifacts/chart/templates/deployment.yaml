@@ -29,7 +29,11 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
+      {{- if include "scalebridge.servesAnother" . }}
+      automountServiceAccountToken: false
+      {{- else }}
       serviceAccountName: scalebridge
+      {{- end }}
       # The shutdown delay, and the minute that a request may take.
       terminationGracePeriodSeconds: 75
       securityContext:
@@ -74,6 +78,9 @@ spec:
         {{- if .Values.tls.existingSecret }}
         - {name: tls, mountPath: /etc/scalebridge/tls, readOnly: true}
         {{- end }}
+        {{- if include "scalebridge.servesAnother" . }}
+        - {name: served, mountPath: /etc/scalebridge/served, readOnly: true}
+        {{- end }}
         {{- with .Values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -91,6 +98,12 @@ spec:
           claimName: {{ .Values.persistence.existingClaim | default "scalebridge" | quote }}
       - name: sockets
         emptyDir: {medium: Memory, sizeLimit: 1Mi}
+      {{- end }}
+      {{- with (.Values.servedCluster).kubeconfigSecret }}
+      - name: served
+        secret:
+          secretName: {{ quote . }}
+          items: [{key: kubeconfig, path: kubeconfig}]
       {{- end }}
       {{- with .Values.tls.existingSecret }}
       - name: tls

@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- if include "scalebridge.api" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -35,4 +36,5 @@ rules:
   verbs: [get{{ if not .Values.tls.existingSecret }}, patch{{ end }}, delete]
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:api") }}
+{{- end }}
 {{- end }}

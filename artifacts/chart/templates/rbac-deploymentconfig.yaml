@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- if include "scalebridge.deploymentConfigs" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -33,7 +34,7 @@ rules:
   resourceNames: [v1.apps.openshift.io]
   {{- if .Values.serveOpenShiftGroup }}
   verbs: [get, create, patch]
-  {{- else if or (.Capabilities.APIVersions.Has "config.openshift.io/v1") (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
+  {{- else if or (and (not .InServedCluster) (.Capabilities.APIVersions.Has "config.openshift.io/v1")) (eq (include "scalebridge.openShiftGroupServer" .) "another") }}
   verbs: [get]
   {{- else }}
   {{- /* Argo CD cannot look up whether the server has a registration to withdraw. It deletes none but its own. */}}
@@ -65,4 +66,5 @@ rules:
 - apiGroups: [apps.scalebridge.dev{{ if .Values.serveOpenShiftGroup }}, apps.openshift.io{{ end }}]
   resources: [deploymentconfigs, deploymentconfigs/scale, deploymentconfigs/instantiate, deploymentconfigs/rollback]
   verbs: [create, update, patch, delete, deletecollection]
+{{- end }}
 {{- end }}

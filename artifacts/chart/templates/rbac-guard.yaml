@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -33,3 +34,4 @@ rules:
   verbs: [get, list, watch, create, update, delete]
 ---
 {{ include "scalebridge.roleBinding" (list . "scalebridge:guard") }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- if (.Values.knative).enabled }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -29,6 +30,7 @@ rules:
 {{- range (lookup "v1" "ConfigMap" .Release.Namespace "").items }}
 {{- if hasKey (.metadata.labels | default dict) "scalebridge.dev/retired-revision" }}
 {{- fail (printf "knative.enabled=false would leave the retired Revision %s/%s unable to come back. First run `kubectl label namespaces --all scalebridge.dev/knative-`, and wait for the server to restore it" .data.namespace .data.name) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- if include "scalebridge.api" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,4 +18,5 @@ rules:
 {{- end }}
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:policy-parameters") }}
+{{- end }}
 {{- end }}

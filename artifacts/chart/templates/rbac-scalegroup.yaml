@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- if include "scalebridge.api" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -36,4 +37,5 @@ rules:
 - apiGroups: [scalebridge.dev]
   resources: [scalegroups, scalegroups/scale]
   verbs: [create, update, patch, delete, deletecollection]
+{{- end }}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- $api := include "scalebridge.api" . -}}
+{{- if include "scalebridge.inServedCluster" . }}
+{{- $api := include "scalebridge.api" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -66,4 +67,5 @@ rules:
 - apiGroups: [scalebridge.dev]
   resources: [scaletargets/scale]
   verbs: [update, patch]
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -84,3 +85,4 @@ roleRef:
   kind: Role
   name: extension-apiserver-authentication-reader
 {{ include "scalebridge.subjects" . }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if include "scalebridge.inServedCluster" . }}
 {{- if .Values.webhook.enabled }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -91,4 +92,5 @@ webhooks:
       : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
       && object.spec.?replicas != oldObject.spec.?replicas
       && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller')
+{{- end }}
 {{- end }}
