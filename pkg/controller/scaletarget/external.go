@@ -72,6 +72,14 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 	if c.writtenBySibling(target, view) {
 		manager = targets.FieldManager
 	}
+	if direct := c.losses.direct(target); manager != hpaManager && target.Spec.Component == "" && len(direct) > 0 && !view.ReadOnly {
+		// An HPA writes its status after the count.
+		if scaled(direct, from, view.Replicas, age+ownWriteTime) {
+			manager = hpaManager
+		} else if age < ownWriteTime {
+			return nil, nil, min(ownWriteTime-age, time.Second), nil
+		}
+	}
 	if (manager == targets.FieldManager || manager == targets.UnknownManager) && age < ownWriteTime && !view.ReadOnly {
 		return nil, nil, ownWriteTime - age, nil
 	}

@@ -99,7 +99,7 @@ func (l *losses) describe(status *scalebridgev1.ScaleTargetStatus, target *scale
 	}
 	ref := target.Spec.TargetRef
 	message := "no HorizontalPodAutoscaler points at it any more; point one at it, or delete it"
-	if direct := l.autoscalers.For(autoscalers.Target{GroupKind: targets.KindOf(ref).GroupKind(), ObjectName: cache.NewObjectName(target.Namespace, ref.Name)}); len(direct) > 0 {
+	if direct := l.direct(target); len(direct) > 0 {
 		message = fmt.Sprintf("hpa/%s points at %s %s directly, past this ScaleTarget; point it here again, or label the namespace %s=%s and delete this",
 			direct[0].Name, ref.Kind, ref.Name, scalebridgev1.GuardLabel, scalebridgev1.LabelEnabled)
 	}

@@ -1,0 +1,35 @@
+package scaletarget
+
+import (
+	"slices"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/client-go/tools/cache"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+// hpaManager is the field manager of the HPA controller's writes.
+const hpaManager = "kube-controller-manager"
+
+// direct returns the HPAs that point at a ScaleTarget's workload, past the ScaleTarget.
+func (l *losses) direct(target *scalebridgev1.ScaleTarget) []*autoscalingv2.HorizontalPodAutoscaler {
+	if l == nil {
+		return nil
+	}
+	ref := target.Spec.TargetRef
+	return l.autoscalers.For(autoscalers.Target{GroupKind: targets.KindOf(ref).GroupKind(), ObjectName: cache.NewObjectName(target.Namespace, ref.Name)})
+}
+
+// scaled reports whether one of the HPAs says that it has lately asked for a change, or for more of it than
+// the guard granted. The workload cannot tell: where its count is kept, a write to its Scale leaves the
+// field to whoever applies it.
+func scaled(hpas []*autoscalingv2.HorizontalPodAutoscaler, from, to int32, within time.Duration) bool {
+	return slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		asked, when := hpa.Status.DesiredReplicas, hpa.Status.LastScaleTime
+		return min(from, asked) <= to && to <= max(from, asked) && when != nil && time.Since(when.Time) < within
+	})
+}
