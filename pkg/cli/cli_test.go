@@ -54,7 +54,7 @@ func TestOfflineCommandsAnswerOrNameTheFault(t *testing.T) {
 		{args: "migrate -f absent.yaml", code: 2, want: "absent.yaml"},
 		{args: "migrate -f - --to pod", code: 2, want: "--to must be"},
 		{args: "migrate -f - -o wide", code: 2, want: "json or yaml"},
-		{args: "explain deployment/web", code: 2, want: "write hpa/NAME"},
+		{args: "explain deployment/web/1", code: 2, want: "write hpa/NAME or TYPE/NAME"},
 		{args: "explain hpa/web -A", code: 2, want: "-n NAMESPACE"},
 		{args: "release", code: 2, want: "--all"},
 		{args: "release hpa/web --all", code: 2, want: "either"},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,22 +26,27 @@ type survey struct {
 
 // gather reads one HPA or, without a name, all. It tells a person if there is none.
 func (s *survey) gather(ctx context.Context, name string) ([]*diagnose.Facts, error) {
-	c, err := s.connect()
-	if err != nil {
-		return nil, err
-	}
-	s.clients = c
-	where := " in namespace " + c.namespace
-	if s.allNamespaces {
-		c.namespace, where = metav1.NamespaceAll, ""
-	}
-	progress := newProgress(s.ErrOut)
-	facts, err := gather.Facts(ctx, c.config, gather.Scope{Namespace: c.namespace, Name: name, Progress: progress.show})
-	progress.clear()
+	facts, err := s.read(ctx, name)
 	if err == nil && len(facts) == 0 && s.output == formatText {
+		where := " in namespace " + s.clients.namespace
+		if s.allNamespaces {
+			where = ""
+		}
 		fmt.Fprintf(s.ErrOut, "No HPAs found%s.\n", where)
 	}
 	return facts, err
+}
+
+func (s *survey) read(ctx context.Context, name string) (facts []*diagnose.Facts, err error) {
+	if s.clients, err = s.connect(); err != nil {
+		return nil, err
+	}
+	if s.allNamespaces {
+		s.clients.namespace = metav1.NamespaceAll
+	}
+	progress := newProgress(s.ErrOut)
+	defer progress.clear()
+	return gather.Facts(ctx, s.clients.config, gather.Scope{Namespace: s.clients.namespace, Name: name, Progress: progress.show})
 }
 
 type explainOptions struct{ survey }
@@ -47,7 +54,7 @@ type explainOptions struct{ survey }
 func newExplainCommand(env *environment) *cobra.Command {
 	o := &explainOptions{survey{environment: env}}
 	cmd := &cobra.Command{
-		Use:   "explain [hpa/NAME] [-n NAMESPACE | -A]",
+		Use:   "explain [NAME | TYPE/NAME] [-n NAMESPACE | -A]",
 		Short: "Say why an HPA is not scaling, and how to mend it",
 		Long: `Say why a HorizontalPodAutoscaler is not scaling, and how to mend it. It works on any cluster,
 with or without the Scalebridge server, and changes nothing.
@@ -55,9 +62,15 @@ with or without the Scalebridge server, and changes nothing.
 It walks the chain that the HPA depends on: reference, discovery, scale, selector, pods, requests,
 metrics, arithmetic, bounds, guard and writers, and marks the first link that is broken.
 
+A bare NAME is an HPA's. Given a workload, a ScaleTarget, a ScaleGroup, a ScaledObject or a Knative
+Revision, it explains whatever scales that, or why nothing does.
+
 It exits with 0 if all is well, 1 if there are findings, and 2 if it could not look.`,
 		Example: `  # One HPA
   kubectl scalebridge explain hpa/web -n shop
+
+  # Whatever scales a workload
+  kubectl scalebridge explain deployment/web -n shop
 
   # A table of the whole cluster
   kubectl scalebridge explain -A
@@ -77,29 +90,28 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 	if len(args) == 1 && (args[0] == "hpa" || args[0] == "hpas") {
 		args = nil
 	}
-	name, err := hpaName(args)
+	resource, name, typed := strings.Cut(strings.Join(args, "/"), "/")
+	if !typed {
+		resource, name = "hpa", resource
+	}
+	var reports []diagnose.Report
+	var err error
+	switch {
+	case len(args) > 0 && (resource == "" || name == "" || strings.Contains(name, "/")):
+		return fmt.Errorf("%q is not one object; write hpa/NAME or TYPE/NAME", strings.Join(args, " "))
+	case name != "" && o.allNamespaces:
+		return errors.New("an object cannot be found by name across all namespaces; use -n NAMESPACE")
+	case namesHPAs(resource):
+		reports, err = o.judgeHPAs(ctx, name)
+	default:
+		reports, err = o.judgeObject(ctx, resource, name)
+	}
 	if err != nil {
-		return err
-	}
-	if name != "" && o.allNamespaces {
-		return errors.New("an HPA cannot be found by name across all namespaces; use -n NAMESPACE")
-	}
-	facts, err := o.gather(ctx, name)
-	if err != nil && (name == "" || !apierrors.IsNotFound(err)) {
-		return err
-	}
-	reports := make([]diagnose.Report, len(facts))
-	for i := range facts {
-		reports[i] = diagnose.Judge(facts[i])
-	}
-	// An HPA may be missing because KEDA could not make it.
-	reports = diagnose.JudgeScalers(reports, gather.Scalers(ctx, o.clients.dynamic, gather.Scope{Namespace: o.clients.namespace, Name: name}))
-	if err != nil && len(reports) == 0 {
 		return err
 	}
 
 	switch {
-	case o.output != formatText && name != "":
+	case o.output != formatText && name != "" && len(reports) == 1:
 		err = o.output.print(o.Out, reports[0])
 	case o.output != formatText:
 		err = o.output.print(o.Out, map[string][]diagnose.Report{"items": reports})
@@ -113,6 +125,65 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 		return err
 	}
 	return verdict(reports)
+}
+
+func judgeAll(facts []*diagnose.Facts) []diagnose.Report {
+	reports := make([]diagnose.Report, len(facts))
+	for i := range facts {
+		reports[i] = diagnose.Judge(facts[i])
+	}
+	return reports
+}
+
+// judgeHPAs judges one HPA or, without a name, all.
+func (o *explainOptions) judgeHPAs(ctx context.Context, name string) ([]diagnose.Report, error) {
+	facts, err := o.gather(ctx, name)
+	if err != nil && (name == "" || !apierrors.IsNotFound(err)) {
+		return nil, err
+	}
+	// An HPA may be missing because KEDA could not make it.
+	reports := diagnose.JudgeScalers(judgeAll(facts), gather.Scalers(ctx, o.clients.dynamic, gather.Scope{Namespace: o.clients.namespace, Name: name}))
+	if len(reports) == 0 {
+		return reports, err
+	}
+	return reports, nil
+}
+
+// judgeObject judges whatever scales an object, and returns at least one report.
+func (o *explainOptions) judgeObject(ctx context.Context, resource, name string) ([]diagnose.Report, error) {
+	all, err := o.read(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	scope := gather.Scope{Namespace: o.clients.namespace}
+	object, err := o.readObject(ctx, resource, name)
+	if err != nil {
+		return nil, err
+	}
+	facts := object.Autoscalers(all)
+	scalers := slices.DeleteFunc(gather.Scalers(ctx, o.clients.dynamic, scope), func(s *diagnose.ScaledObject) bool { return !object.Includes(s.UID) })
+	switch reports := diagnose.JudgeScalers(judgeAll(facts), scalers); {
+	case len(reports) > 0:
+		return reports, nil
+	case object.Err != nil:
+		return nil, object.Err
+	default:
+		return []diagnose.Report{diagnose.JudgeUnscaled(object)}, nil
+	}
+}
+
+func (o *explainOptions) readObject(ctx context.Context, resource, name string) (*diagnose.Object, error) {
+	mapper, err := o.flags.ToRESTMapper()
+	if err != nil {
+		return nil, err
+	}
+	served, err := resolveKind(mapper, resource)
+	if err == nil {
+		return gather.Object(ctx, o.clients.config, served.GroupVersionKind.GroupKind(), gather.Scope{Namespace: o.clients.namespace, Name: name})
+	}
+	// An HPA may name the kind all the same, and its report says why that is not served.
+	kind, _, _ := strings.Cut(resource, ".")
+	return &diagnose.Object{Relative: diagnose.Relative{Ref: metav1.OwnerReference{Kind: kind, Name: name}}, Err: err}, nil
 }
 
 // verdict lets findings outweigh what could not be seen, since they are certain.

@@ -60,7 +60,7 @@ It prints the profile and the server's rights to the kind, ready to apply, and c
 }
 
 func (o *profileOptions) run(ctx context.Context) error {
-	served, err := o.resolve()
+	served, err := resolveKind(o.mapper, o.resource)
 	if err != nil {
 		return err
 	}
@@ -94,17 +94,17 @@ func (o *profileOptions) run(ctx context.Context) error {
 	return err
 }
 
-// resolve takes what kubectl get does: a kind, a plural or a short name, with or without a version and a group.
-func (o *profileOptions) resolve() (*meta.RESTMapping, error) {
-	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(o.resource))
-	kind, err := o.mapper.KindFor(unversioned.WithVersion(""))
+// resolveKind takes what kubectl get does: a kind, a plural or a short name, with or without a version and a group.
+func resolveKind(mapper meta.RESTMapper, resource string) (*meta.RESTMapping, error) {
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(resource))
+	kind, err := mapper.KindFor(unversioned.WithVersion(""))
 	if err != nil && versioned != nil {
-		kind, err = o.mapper.KindFor(*versioned)
+		kind, err = mapper.KindFor(*versioned)
 	}
 	if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the cluster serves no kind %q; kubectl api-resources lists those that it does", o.resource)
+		return nil, fmt.Errorf("the cluster serves no kind %q; kubectl api-resources lists those that it does", resource)
 	} else if err != nil {
 		return nil, err
 	}
-	return o.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	return mapper.RESTMapping(kind.GroupKind(), kind.Version)
 }

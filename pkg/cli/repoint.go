@@ -16,11 +16,12 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 )
 
 const (
 	// adoptedFromAnnotation holds an adoption on its HPA, where it can be read with the server down.
-	adoptedFromAnnotation = "scalebridge.dev/adopted-from"
+	adoptedFromAnnotation = diagnose.AdoptedFromAnnotation
 
 	scaleTargetKind = "ScaleTarget"
 )

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -27,7 +28,7 @@ func printTrees(out io.Writer, reports []diagnose.Report) error {
 		if i > 0 {
 			text.WriteString("\n")
 		}
-		fmt.Fprintf(&text, "hpa/%s in %s: %s\n", report.Name, report.Namespace, paint(statusColours[report.Status], headline(&report)))
+		fmt.Fprintf(&text, "%s in %s: %s\n", titleOf(&report), report.Namespace, paint(statusColours[report.Status], headline(&report)))
 		firstBroken := slices.IndexFunc(report.Links, func(link diagnose.Link) bool { return link.Status == diagnose.Broken })
 		for n, link := range report.Links {
 			branch, stem := "├─", "│ "
@@ -43,6 +44,10 @@ func printTrees(out io.Writer, reports []diagnose.Report) error {
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+func titleOf(report *diagnose.Report) string {
+	return strings.ToLower(cmp.Or(report.Kind, "hpa")) + "/" + report.Name
 }
 
 func headline(report *diagnose.Report) string {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func TestExplainWorksOnAClusterWithoutScalebridge(t *testing.T) {
 		t.Logf("this release refuses a reference without a group: %v", err)
 	}
 	u.Apply(pluginHPA("old", "{apiVersion: apps.openshift.io/v1, kind: DeploymentConfig, name: web}", pluginCPU))
-	u.finds("old", "KindNotServed", "DeploymentConfig")
+	pluginWantText(t, u.looks(u.finds("old", "KindNotServed", "DeploymentConfig")), "deployments")
 
 	if e := u.exposure("old", false); e.Unguarded != nil || e.Protected != nil || !strings.Contains(fmt.Sprint(e.Unknown), "KindNotServed") {
 		t.Errorf("report on a broken HPA: %s", e)
@@ -60,10 +61,15 @@ func TestExplainWorksOnAClusterWithoutScalebridge(t *testing.T) {
 		t.Errorf("explain -A made %d requests for 2 HPAs and %d for 22", few, many)
 	}
 
+	registration := filepath.Join(t.TempDir(), "components.yaml")
+	clustertest.Must(t, os.WriteFile(registration, []byte(u.Kubectl("get", "apiservice/v1beta1.metrics.k8s.io", "-o=yaml")), 0o600))
 	u.Kubectl("patch", "apiservice/v1beta1.metrics.k8s.io", "--type=merge", "-p", `{"spec":{"service":{"name":"gone"}}}`)
-	u.finds("web", "APIServiceUnavailable", "v1beta1.metrics.k8s.io", "ServiceNotFound")
+	pluginWantText(t, u.looks(u.finds("web", "APIServiceUnavailable", "v1beta1.metrics.k8s.io", "ServiceNotFound")), "ServiceNotFound")
 	u.Kubectl("delete", "apiservice/v1beta1.metrics.k8s.io")
-	pluginWantText(t, u.finds("web", "NoMetricsAPI", "metrics.k8s.io").Remedy, "metrics-server")
+	// This cluster's own registration stands in for the download.
+	finding := u.finds("web", "NoMetricsAPI", "metrics.k8s.io")
+	apply, _, _ := strings.Cut(finding.Commands[0], "https://")
+	u.follows("web", finding, apply+registration)
 }
 
 func TestReleaseWorksWithTheServerDownAndUninstallingKeepsEveryPod(t *testing.T) {
@@ -84,6 +90,7 @@ func TestReleaseWorksWithTheServerDownAndUninstallingKeepsEveryPod(t *testing.T)
 
 	c.Server.Kill()
 	finding := u.finds("web", "APIServiceUnavailable", "v1.scalebridge.dev")
+	u.explains("deployment/web", "web")
 	export := filepath.Join(t.TempDir(), "export.yaml")
 	u.mends("web", finding)
 	u.wantReference("web", "Deployment/web")

@@ -124,18 +124,6 @@ func TestExplainFindsAScaleWithoutSelectorAndAdoptMendsIt(t *testing.T) {
 	u.mends("web", finding)
 }
 
-func TestExplainFindsATargetThatAnOperatorOwns(t *testing.T) {
-	u := newPluginUser(t)
-	apiVersion := u.installKind("{}")
-	u.deploy(1)
-	u.Apply(fmt.Sprintf("apiVersion: %s\nkind: Cache\nmetadata: {name: sessions}\n", apiVersion))
-	owner, err := u.Get(apiVersion, "Cache", "sessions")
-	clustertest.Must(t, err)
-	u.Kubectl("patch", "deployment/web", "-p",
-		fmt.Sprintf(`{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":"Cache","name":"sessions","uid":%q,"controller":true}]}}`, apiVersion, owner.GetUID()))
-	u.finds("web", "OwnedByOperator", "Cache sessions")
-}
-
 func TestExplainFindsGitOpsResettingTheCount(t *testing.T) {
 	// It is not parallel: all HPAs share one queue of Events, which drops what it has no room for.
 	u := pluginUser{newNamespace(t), t}

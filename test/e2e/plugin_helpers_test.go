@@ -88,8 +88,8 @@ type pluginFinding struct {
 }
 
 type pluginReport struct {
-	Namespace, Name, Status string
-	Links                   []struct {
+	Namespace, Kind, Name, Status string
+	Links                         []struct {
 		Name     string
 		Facts    []string
 		Findings []pluginFinding

@@ -84,7 +84,7 @@ func TestEachRemedyForACountThatAppliesResetMendsIt(t *testing.T) {
 			if i < 0 {
 				t.Fatalf("it is not among %q", finding.Commands)
 			}
-			u.paste(`KUBE_EDITOR="sed -i /replicas:/d" ` + finding.Commands[i])
+			u.follows("web", finding, `KUBE_EDITOR="sed -i /replicas:/d" `+finding.Commands[i])
 			u.healthy("web")
 			u.reports(`"AppliesReset":false`)
 			if i == 0 {
@@ -104,13 +104,14 @@ func TestExplainFindsALabelWithNothingBehindItAndNeedsNoAPI(t *testing.T) {
 	u.paste(remedy[len(remedy)-1])
 
 	// No pod runs on this cluster, so Helm only renders what the command would install.
-	install := u.finds("web", "WebhookNotInstalled", "scalebridge.dev/guard").Commands[0]
+	finding := u.finds("web", "WebhookNotInstalled", "scalebridge.dev/guard")
+	install := finding.Commands[0]
 	if install != remedy[0] {
 		t.Errorf("the remedies begin with %q and %q", remedy[0], install)
 	}
 	helm, chart := clustertest.Tool(t, "helm")+" template", clustertest.Path(t, "artifacts/chart")
 	manifest := u.paste(strings.NewReplacer("helm install", helm, "CHART", chart).Replace(install)).Stdout
-	clustertest.Must(t, c.Install(t.Context(), cluster.Installation{Manifest: manifest}))
+	u.cures("web", finding, func() { clustertest.Must(t, c.Install(t.Context(), cluster.Installation{Manifest: manifest})) })
 	u.healthy("web")
 	u.reports(`"Protected":true`)
 	if result := u.run("adopt", "hpa/web"); result.ExitCode != 2 || !strings.Contains(result.Stderr, "scalebridge.dev/guard=enabled") {
@@ -128,7 +129,7 @@ func TestExplainFindsALabelWithNothingBehindItAndNeedsNoAPI(t *testing.T) {
 	for _, server := range c.Servers {
 		server.Kill()
 	}
-	u.paste(u.finds("web", "WebhookUnavailable", "Lease").Commands[0])
+	u.looks(u.finds("web", "WebhookUnavailable", "Lease"))
 	u.reports(`"Protected":false`)
 	clustertest.Must(t, c.Server.Start(t.Context()))
 	u.healthy("web")
@@ -150,7 +151,7 @@ reason: GuardSkipped
 message: asked for 5, granted 5 unchecked
 lastTimestamp: "2020-01-01T00:00:00Z"
 `, u.Name, u.hpa("web").UID))
-	pluginWantText(t, u.paste(u.finds("web", "GuardUnchecked", "granted 5").Commands[0]).Stdout, "granted 5 unchecked")
+	pluginWantText(t, u.looks(u.finds("web", "GuardUnchecked", "granted 5")), "granted 5 unchecked")
 	// The real server's Event about a write that it could check ends the finding.
 	u.Kubectl("set", "image", "deployment/web", "app=web:2")
 	u.healthy("web")

@@ -1,12 +1,14 @@
 package diagnose
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -26,31 +28,69 @@ func command(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// kubectl returns a command in the HPA's namespace. The flag comes last, as a plugin needs it.
-func (j *judge) kubectl(words ...string) string {
-	return command(slices.Concat([]string{"kubectl"}, words, []string{"-n", j.HPA.Namespace})...)
+// kubectlIn puts the namespace last, as a plugin needs it.
+func kubectlIn(namespace string, words ...string) string {
+	return command(slices.Concat([]string{"kubectl"}, words, []string{"-n", namespace})...)
 }
+
+// kubectl returns a command in the HPA's namespace.
+func (j *judge) kubectl(words ...string) string { return kubectlIn(j.HPA.Namespace, words...) }
+
+func encode(value any) string {
+	encoded, _ := json.Marshal(value) // Strings, numbers and API types always encode.
+	return string(encoded)
+}
+
+// piped gives a command an object as its input. Some shells' echo would act on the backslashes in it.
+func piped(object any, to string) string { return "printf %s " + command(encode(object)) + " | " + to }
 
 func (j *judge) hpaName() string { return "hpa/" + j.HPA.Name }
 
-// patchHPA returns the command that merges fields into the HPA's spec.
+// scaledObject names the ScaledObject from which KEDA writes the HPA anew, or returns "".
+func (j *judge) scaledObject() string {
+	if owner := metav1.GetControllerOf(j.HPA); owner != nil && owner.Kind == scaledObjectKind.Kind {
+		return kubectlName(scaledObjectKind, owner.Name)
+	}
+	return ""
+}
+
+func (j *judge) editHPA() string { return j.kubectl("edit", cmp.Or(j.scaledObject(), j.hpaName())) }
+
+// patchHPA returns the command that merges a reference or bounds into the HPA's spec, or into its source.
 func (j *judge) patchHPA(spec map[string]any) string {
-	patch, _ := json.Marshal(map[string]any{"spec": spec}) // Strings and numbers always encode.
-	return j.kubectl("patch", j.hpaName(), "-p", string(patch))
+	if j.scaledObject() == "" {
+		return j.kubectl("patch", j.hpaName(), "-p", encode(map[string]any{"spec": spec}))
+	}
+	renamed := map[string]any{}
+	for field, value := range spec {
+		renamed[strings.Replace(field, "Replicas", "ReplicaCount", 1)] = value
+	}
+	return j.kubectl("patch", j.scaledObject(), "--type=merge", "-p", encode(map[string]any{"spec": renamed}))
 }
 
 func (j *judge) patchReference(fields map[string]string) string {
 	return j.patchHPA(map[string]any{"scaleTargetRef": fields})
 }
 
+// needsAPI begins a remedy with what it takes to have ScaleTargets.
+func (j *judge) needsAPI(remedy string) string {
+	switch _, installed := j.Cluster.APIs[scalebridgev1.GroupName]; {
+	case installed:
+		return remedy
+	case j.Cluster.Webhooks.ServiceNamespace != "":
+		return "set the chart's value api.enabled to true, and " + remedy
+	default:
+		return "install Scalebridge, and " + remedy
+	}
+}
+
 // adoptRemedy completes a finding that a ScaleTarget mends.
 func (j *judge) adoptRemedy(finding Finding, flags ...string) Finding {
-	if _, installed := j.Cluster.APIs[scalebridgev1.GroupName]; !installed && j.Cluster.Webhooks.ServiceNamespace != "" {
-		finding.Remedy = "set the chart's value api.enabled to true, and " + finding.Remedy
-	} else if !installed {
-		finding.Remedy = "install Scalebridge, and " + finding.Remedy
+	adopt := j.kubectl(append([]string{"scalebridge", "adopt", j.hpaName()}, flags...)...)
+	if j.scaledObject() != "" {
+		adopt += " && " + j.patchReference(map[string]string{"apiVersion": scalebridgev1.SchemeGroupVersion.String(), "kind": "ScaleTarget", "name": j.HPA.Name})
 	}
-	finding.Commands = append(finding.Commands, j.kubectl(append([]string{"scalebridge", "adopt", j.hpaName()}, flags...)...))
+	finding.Remedy, finding.Commands = j.needsAPI(finding.Remedy), append(finding.Commands, adopt)
 	return finding
 }
 

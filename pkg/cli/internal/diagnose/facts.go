@@ -48,6 +48,7 @@ type Facts struct {
 	Revisions map[string]int64
 	// Rivals are the other HPAs that have the same target or some of the same pods.
 	Rivals []string
+	Relatives
 
 	// Rescales are the HPA's SuccessfulRescale events, of which a cluster keeps about an hour.
 	Rescales []*corev1.Event
@@ -62,6 +63,8 @@ type Facts struct {
 type Cluster struct {
 	// APIs holds the API groups that are registered.
 	APIs map[string]API
+	// Kinds are all that are served.
+	Kinds []Kind
 	// Profiles are the ScaleProfiles that a ScaleTarget could use.
 	Profiles []scalebridgev1.ScaleProfile
 	// Settings are the flags of the Scalebridge server, if it told them.

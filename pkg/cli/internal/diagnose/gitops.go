@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 const (
@@ -75,9 +76,11 @@ func (j *judge) resets() {
 		finding.Remedy += ", or list it in the Application's ignoreDifferences, with the sync option RespectIgnoreDifferences=true"
 	}
 	switch {
-	case j.Bridged != nil && j.Target.GetKind() == "ScaleTarget" && !j.Bridged.Reverts:
+	case j.Workload != nil && metav1.GetControllerOf(j.Workload) != nil:
+		finding.Remedy += "; if it is the workload's owner that applies it, have that leave the count out"
+	case j.scaleTarget() != nil && !j.Bridged.Reverts:
 		finding.Remedy += "; until then, the ScaleTarget can put the HPA's count back"
-		finding.Commands = append(finding.Commands, j.kubectl("patch", j.targetName(), "--type=merge", "-p", `{"spec":{"externalChanges":"Revert"}}`))
+		finding.Commands = append(finding.Commands, j.setExternalChanges(j.ref.Name, scalebridgev1.ExternalChangesRevert))
 	case j.appliedCount() != nil:
 		finding.Remedy += "; take it out of the last applied copy too, or the next apply resets it once more"
 		finding.Commands = append(finding.Commands, j.kubectl("apply", "edit-last-applied", j.workloadName()))
@@ -104,6 +107,9 @@ func (j *judge) resetInHistory() (tool, cause string) {
 	}
 	seen := map[write]bool{}
 	for _, change := range j.recentHistory() {
+		if j.wroteDirectly(change) {
+			continue
+		}
 		external := change.Reason == scalebridge.ScaleReasonExternal
 		// One change by a person is no pattern, but the same one twice is.
 		repeated := external && seen[write{change.User, change.To}]
@@ -160,7 +166,7 @@ func (j *judge) resetInEvents() (tool, cause string) {
 		interrupted := slices.ContainsFunc(j.Rescales, func(other *corev1.Event) bool {
 			return sizeOf(other) != sizeOf(last) && !other.LastTimestamp.Before(&event.FirstTimestamp)
 		})
-		if sizeOf(event) == sizeOf(last) && !interrupted {
+		if sizeOf(event) == sizeOf(last) && !interrupted && !j.undoneByBypassed(event.FirstTimestamp) {
 			times += event.Count
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
+var scaledObjectKind = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
+
 // ScaledObject is what matters here of KEDA's kind.
 type ScaledObject struct {
 	metav1.ObjectMeta `json:"metadata"`
@@ -60,7 +62,7 @@ func JudgeScalers(reports []Report, scalers []*ScaledObject) []Report {
 			Cause: fmt.Sprintf("ScaledObject %s uses %s. KEDA reads the environment from its target's spec.template, which a %s lacks, so the scaler gets empty values, and cannot start the workload from 0",
 				s.Name, someOf(settings), ref.Kind),
 			Remedy:   "give those settings in a TriggerAuthentication with secretTargetRef, or as literal values in the trigger's metadata",
-			Commands: []string{command("kubectl", "edit", "scaledobject.keda.sh/"+s.Name, "-n", s.Namespace)},
+			Commands: []string{kubectlIn(s.Namespace, "edit", kubectlName(scaledObjectKind, s.Name))},
 		}}}
 		i := slices.IndexFunc(reports, func(r Report) bool { return r.Namespace == s.Namespace && r.Name == s.HPAName() })
 		if i < 0 {

@@ -17,7 +17,9 @@ const (
 // Report is the judgement of one HPA. Its JSON form is the output of explain.
 type Report struct {
 	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
+	// Kind is empty for an HPA. Another kind has a report of its own only where it has no HPA.
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name"`
 	// Target reads like "Deployment/web".
 	Target string `json:"target"`
 	// Replicas is the Scale's count, if it could be read.

@@ -1,11 +1,17 @@
 package diagnose
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -15,6 +21,9 @@ import (
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
+
+// AdoptedFromAnnotation holds the reference that an HPA had before adopt changed it.
+const AdoptedFromAnnotation = "scalebridge.dev/adopted-from"
 
 func (j *judge) reference() bool {
 	j.begin("reference")
@@ -64,7 +73,7 @@ func (j *judge) discovery() bool {
 	case !j.Kind.Namespaced:
 		return j.broken(Finding{
 			Code: "ClusterScopedKind", Cause: j.ref.Kind + " is cluster-scoped, and an HPA can scale only what is in its own namespace",
-			Remedy: "point the HPA at the workload that runs the pods", Commands: []string{j.kubectl("edit", j.hpaName())},
+			Remedy: "point the HPA at the workload that runs the pods", Commands: []string{j.editHPA()},
 		})
 	}
 	j.fact("%s is served as %s", j.Kind.Resource.GroupResource(), j.Kind.Resource.Version)
@@ -79,11 +88,19 @@ func (j *judge) outage(api API) Finding {
 	if api.ServiceNamespace != "" {
 		finding.Commands = append(finding.Commands, command("kubectl", "get", "pods", "-n", api.ServiceNamespace))
 	}
-	if j.ref.Kind == "ScaleTarget" && api == j.Cluster.APIs[scalebridgev1.GroupName] {
+	if j.ref.Kind == "ScaleTarget" && api == j.Cluster.APIs[scalebridgev1.GroupName] && j.hasWayBack() {
 		finding.Remedy += ", or point the HPA back at its workload"
 		finding.Commands = append(finding.Commands, j.kubectl("scalebridge", "release", j.hpaName()))
 	}
 	return finding
+}
+
+// hasWayBack reports whether release needs no server, and leaves the HPA with a Scale.
+func (j *judge) hasWayBack() bool {
+	var old autoscalingv2.CrossVersionObjectReference
+	return json.Unmarshal([]byte(j.HPA.Annotations[AdoptedFromAnnotation]), &old) == nil && slices.ContainsFunc(j.Cluster.Kinds, func(kind Kind) bool {
+		return kind.Kind == old.Kind && kind.Resource.Group == schema.FromAPIVersionAndKind(old.APIVersion, "").Group && kind.ScaleVersion != ""
+	})
 }
 
 func (j *judge) scale() bool {
@@ -113,13 +130,17 @@ func (j *judge) scale() bool {
 	j.fact("%s Scale: %d wanted, %d observed", j.Kind.ScaleVersion, j.Scale.Spec.Replicas, j.Scale.Status.Replicas)
 	switch {
 	case j.idle():
-		j.fact("KEDA keeps it at zero until one of its triggers is active")
+		j.fact("%s", j.keptAtZero())
 		return false
-	case j.Scale.Spec.Replicas == 0 && ptr.Deref(j.HPA.Spec.MinReplicas, 1) > 0:
+	case j.Scale.Spec.Replicas == 0 && ptr.Deref(j.HPA.Spec.MinReplicas, 1) > 0 && (j.Bridged == nil || j.Bridged.ReadOnly == ""):
+		first := ptr.Deref(j.HPA.Spec.MinReplicas, 1)
+		if j.Bridged != nil {
+			first, _ = j.Bridged.Limits.Fit(0, first) // A person's write outside the bounds is refused.
+		}
 		return j.broken(Finding{
 			Code: "TargetAtZero", Cause: fmt.Sprintf("%s %s is at zero replicas, which switches its HPA off", j.ref.Kind, j.ref.Name),
 			Remedy:   "scale it up once, and the HPA takes over",
-			Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprintf("--replicas=%d", ptr.Deref(j.HPA.Spec.MinReplicas, 1)))},
+			Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprintf("--replicas=%d", first))},
 		})
 	case j.Bridged != nil && j.Bridged.ReadOnly != "":
 		j.find(Broken, Finding{
@@ -133,8 +154,21 @@ func (j *judge) scale() bool {
 
 // idle reports whether the target is at zero on purpose.
 func (j *judge) idle() bool {
-	owner := metav1.GetControllerOf(j.HPA)
-	return j.Scale != nil && j.Scale.Spec.Replicas == 0 && owner != nil && owner.Kind == "ScaledObject"
+	return j.Scale != nil && j.Scale.Spec.Replicas == 0 && j.keptAtZero() != ""
+}
+
+// keptAtZero says who would have the target at zero, and take it there again.
+func (j *judge) keptAtZero() string {
+	primary := j.neighbour(j.HPA.Name + "-primary")
+	switch {
+	case j.scaledObject() != "":
+		return "KEDA keeps it at zero until one of its triggers is active"
+	case primary != nil && ptr.Deref(metav1.GetControllerOf(primary.HPA), metav1.OwnerReference{}).Kind == "Canary":
+		return "Flagger keeps it at zero between canaries, and hpa/" + primary.HPA.Name + " scales what serves"
+	case len(j.Controllers) > 0 && j.Controllers[0].Object != nil && j.Controllers[0].Object.GetLabels()["serving.knative.dev/routingState"] == "reserve":
+		return "no route leads to its Knative Revision, so it needs no pods"
+	}
+	return ""
 }
 
 func (j *judge) targetName() string {
@@ -144,22 +178,45 @@ func (j *judge) targetName() string {
 func (j *judge) missingTarget() Finding {
 	finding := Finding{
 		Code: "TargetNotFound", Cause: fmt.Sprintf("%s %s does not exist in namespace %s", j.ref.Kind, j.ref.Name, j.HPA.Namespace),
-		Remedy: "create it, or delete the HPA if it is left over", Commands: []string{j.kubectl("delete", j.hpaName())},
+		Remedy: "create it, or delete the HPA if it is left over", Commands: []string{j.kubectl("delete", cmp.Or(j.scaledObject(), j.hpaName()))},
 	}
-	var names []string
+	var names, free, likely []string
 	for _, sibling := range j.Siblings {
-		names = append(names, sibling.GetName())
+		name := sibling.GetName()
+		names = append(names, name)
+		if slices.ContainsFunc(j.Neighbours, func(f *Facts) bool { return f.Target == sibling || f.Workload == sibling }) {
+			continue
+		}
+		// To guess wrong must not hand a stranger to an HPA that can take its pods away.
+		replicas, known, _ := unstructured.NestedInt64(sibling.Object, "spec", "replicas")
+		if free = append(free, name); misspelt(j.ref.Name, name) || len(j.Siblings) == 1 && known && replicas <= int64(ptr.Deref(j.HPA.Spec.MinReplicas, 1)) {
+			likely = append(likely, name)
+		}
 	}
 	if len(names) > 0 {
 		finding.Cause += ", which has: " + someOf(names)
+	}
+	if len(free) > 0 {
 		finding.Remedy = "create it, or name the right one"
 		meant := "NAME"
-		if len(names) == 1 {
-			meant = names[0]
+		if len(likely) == 1 {
+			meant = likely[0]
 		}
 		finding.Commands = []string{j.patchReference(map[string]string{"name": meant})}
 	}
 	return finding
+}
+
+// misspelt reports whether two names differ by one letter, or by two that have changed places.
+func misspelt(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	// A number tells one workload from the next.
+	return !strings.ContainsAny(a+b, "0123456789") && (len(a) <= 1 && len(b) <= 1 || len(a) == 2 && b == a[1:]+a[:1])
 }
 
 // mappingRemedy completes a finding that a profile mends or, without one, the given flags of adopt.
@@ -167,13 +224,13 @@ func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
 	fitting := profiles.Fitting(j.Cluster.Profiles, &scalebridgev1.ScaleTargetSpec{
 		TargetRef: scalebridgev1.TargetReference{APIVersion: j.ref.APIVersion, Kind: j.ref.Kind},
 	})
+	if j.onlyReports(schema.GroupKind{Group: j.group, Kind: j.ref.Kind}) || len(fitting) == 0 && (j.group == "" || j.group == "batch" || j.ref.Kind == "DaemonSet") {
+		finding.Remedy, finding.Commands = "point the HPA at a workload that has a count", []string{j.editHPA()}
+		return finding
+	}
 	if len(fitting) == 0 {
-		if j.group == "" || j.group == "batch" || j.ref.Kind == "DaemonSet" {
-			finding.Remedy, finding.Commands = "point the HPA at a workload that has a count", []string{j.kubectl("edit", j.hpaName())}
-			return finding
-		}
 		if why := profiles.WhyNone(j.group, j.ref.Kind); why != "" {
-			finding.Remedy, finding.Commands = noProfile(j.ref.Kind, why), []string{j.kubectl("edit", j.hpaName())}
+			finding.Remedy, finding.Commands = noProfile(j.ref.Kind, why), []string{j.editHPA()}
 			return finding
 		}
 		finding.Remedy = "put a ScaleTarget in between, filling in the capitals; kubectl scalebridge profile guesses them"
@@ -183,6 +240,9 @@ func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
 	flags = []string{"--profile", fitting[0].Name}
 	if mapping.NeedsComponent(&fitting[0].Spec) {
 		flags = append(flags, "--component", "NAME")
+		if len(fitting) > 1 {
+			finding.Remedy, flags = "put a ScaleTarget in between, which finds its profile by the component", flags[2:]
+		}
 	}
 	return j.adoptRemedy(finding, flags...)
 }
@@ -220,12 +280,7 @@ func (j *judge) selector() bool {
 	}
 	j.fact("%s", selector)
 	if len(j.Rivals) > 0 {
-		j.find(Broken, Finding{
-			Code:     "SharedPods",
-			Cause:    fmt.Sprintf("%s and hpa/%s select the same pods, and the controller stops each of them (AmbiguousSelector)", j.hpaName(), strings.Join(j.Rivals, ", hpa/")),
-			Remedy:   "keep one HPA, with the metrics of both; if they are meant for different workloads, give those distinct labels",
-			Commands: []string{j.kubectl("delete", "hpa/"+max(j.Rivals[0], j.HPA.Name))},
-		})
+		j.find(Broken, j.sharedPods())
 	}
 	return true
 }

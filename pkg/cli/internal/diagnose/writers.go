@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +23,12 @@ var autoscalerName = regexp.MustCompile(`(?i)autoscal|scaler|keda|\bhpa\b|kube-c
 func (j *judge) writers() {
 	j.begin("writers")
 	j.lastWriter()
-	j.operator()
-	j.resets()
+	j.bypass()
+	if j.operated() {
+		j.operator()
+	} else {
+		j.resets()
+	}
 	j.strangers()
 	j.unchecked()
 	j.idleLabel()
@@ -63,36 +66,27 @@ func (j *judge) lastWriter() {
 	switch {
 	case j.Bridged != nil && len(j.Bridged.History) > 0:
 		change := j.Bridged.History[0]
+		if j.wroteDirectly(change) {
+			change.User = "the HPA controller"
+		}
 		j.fact("%s changed the count from %d to %d, %s (%s)", change.User, change.From, change.To, j.ago(change.Time), change.Reason)
+	case j.Bridged == nil && j.setByHPA(managers):
+		j.fact("the HPA controller set the count, %s", j.ago(*j.HPA.Status.LastScaleTime))
 	case j.Bridged != nil || len(managers) == 0:
 		j.fact("no change of the count is on record")
-	case managers[0].Manager == "kube-controller-manager" && j.HPA.Status.LastScaleTime != nil:
-		j.fact("the HPA controller set the count, %s", j.ago(*j.HPA.Status.LastScaleTime))
 	default:
 		j.fact("%s set the count", managers[0].Manager)
 	}
 }
 
-// operator finds a controller that owns the workload, and so decides its count.
-func (j *judge) operator() {
-	if j.Workload == nil {
-		return
+// setByHPA goes by the HPA's status as well: where a count is kept, its writes leave the field to whoever applies it.
+func (j *judge) setByHPA(managers []metav1.ManagedFieldsEntry) bool {
+	status, kept := j.HPA.Status, j.keepCountLabel().works()
+	mayBeLater := func(entry metav1.ManagedFieldsEntry) bool {
+		return (!kept || entry.Operation != metav1.ManagedFieldsOperationApply) && !entry.Time.Before(status.LastScaleTime)
 	}
-	owner := metav1.GetControllerOf(j.Workload)
-	if owner == nil {
-		return
-	}
-	// An operator that made the HPA as well leaves the count to it. Knative does so through a PodAutoscaler.
-	if own := metav1.GetControllerOf(j.HPA); own != nil && (own.UID == owner.UID || own.Kind == "PodAutoscaler") {
-		return
-	}
-	j.find(Warning, Finding{
-		Code: "OwnedByOperator",
-		Cause: fmt.Sprintf("%s %s is owned by %s %s, whose controller is likely to put the count back",
-			j.Workload.GetKind(), j.Workload.GetName(), owner.Kind, owner.Name),
-		Remedy:   "scale the owner instead; explain will say if that needs a ScaleTarget",
-		Commands: []string{j.patchReference(map[string]string{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name})},
-	})
+	return status.LastScaleTime != nil && (len(managers) > 0 && managers[0].Manager == hpaManager ||
+		status.DesiredReplicas == j.Scale.Spec.Replicas && !slices.ContainsFunc(managers, mayBeLater))
 }
 
 // strangers finds an autoscaler that the server takes for a person, and so neither guards nor clamps.
@@ -111,8 +105,8 @@ func (j *judge) strangers() {
 			Cause: fmt.Sprintf("%s looks like an autoscaler but is not in the server's --autoscaler-users, so its writes are never guarded, and refused where they should be clamped",
 				change.User),
 			Remedy: "add it to that flag, which is the chart's value autoscalerUsers",
-			Commands: []string{command("helm", "upgrade", "scalebridge", "CHART", "-n", j.Cluster.APIs[scalebridgev1.GroupName].ServiceNamespace, "--reuse-values",
-				"--set", "autoscalerUsers={"+strings.Join(append(slices.Clone(settings.AutoscalerUsers), change.User), ",")+"}")},
+			Commands: []string{command("helm", "upgrade", "scalebridge", "CHART", "-n", j.Cluster.APIs[scalebridgev1.GroupName].ServiceNamespace, "--reset-then-reuse-values",
+				"--set-json", "autoscalerUsers="+encode(append(slices.Clone(settings.AutoscalerUsers), change.User)))},
 		})
 	}
 }

@@ -120,14 +120,14 @@ func (g *gatherer) addKinds(version schema.GroupVersion, resources []metav1.APIR
 				kind.ScaleVersion = schema.GroupVersion{Group: sub.Group, Version: sub.Version}.String()
 			}
 		}
-		g.kinds = append(g.kinds, kind)
+		g.cluster.Kinds = append(g.cluster.Kinds, kind)
 	}
 }
 
 // kindOf also knows each kind in lower case, as the HPA controller's RESTMapper does.
 func (g *gatherer) kindOf(group, name string) *diagnose.Kind {
-	for i := range g.kinds {
-		if kind := &g.kinds[i]; kind.Resource.Group == group && (kind.Kind == name || strings.ToLower(kind.Kind) == name) {
+	for i := range g.cluster.Kinds {
+		if kind := &g.cluster.Kinds[i]; kind.Resource.Group == group && (kind.Kind == name || strings.ToLower(kind.Kind) == name) {
 			return kind
 		}
 	}
@@ -137,7 +137,7 @@ func (g *gatherer) kindOf(group, name string) *diagnose.Kind {
 func (g *gatherer) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []diagnose.Kind {
 	var found []diagnose.Kind
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
-	for _, kind := range g.kinds {
+	for _, kind := range g.cluster.Kinds {
 		// A kind of the same name in an unrelated group may be another project's altogether.
 		related := slices.Contains([]string{"", "apps", "extensions", kind.Resource.Group}, group) || kind.Resource.Group == "apps"
 		if related && kind.Namespaced && (strings.EqualFold(kind.Kind, ref.Kind) || strings.EqualFold(kind.Resource.Resource, ref.Kind)) {

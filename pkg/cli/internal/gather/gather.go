@@ -50,7 +50,6 @@ type gatherer struct {
 	reader  *hpametrics.Reader
 
 	cluster  diagnose.Cluster
-	kinds    []diagnose.Kind
 	settings atomic.Pointer[settings.Settings]
 
 	mu          sync.Mutex
@@ -75,6 +74,7 @@ func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.F
 		return nil, fmt.Errorf("reading discovery: %w", err)
 	}
 	g.each("reading targets", all, func(facts *diagnose.Facts) { g.readTarget(ctx, facts) })
+	g.readRelatives(ctx, all)
 	g.Progress("listing pods")
 	g.readPods(ctx, all)
 	g.readMetrics(ctx, wanted)
