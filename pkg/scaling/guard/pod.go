@@ -66,12 +66,18 @@ func readyCondition(pod *corev1.Pod) *corev1.PodCondition {
 
 // requestOf returns the request of the named container or, without a name, of the whole pod.
 func requestOf(pod *corev1.Pod, container string, name corev1.ResourceName) (int64, error) {
-	if container == "" && pod.Spec.Resources != nil {
+	podLevel := container == "" && pod.Spec.Resources != nil && len(pod.Spec.Resources.Requests) > 0
+	if podLevel {
 		if request, ok := pod.Spec.Resources.Requests[name]; ok {
 			overhead := pod.Spec.Overhead[name]
 			return request.MilliValue() + overhead.MilliValue(), nil
 		}
 	}
+	// Once a pod has a request of its own, for any resource, it is enough that one container has this one.
+	lenient := podLevel && slices.ContainsFunc(longRunningContainers(pod), func(c *corev1.Container) bool {
+		_, ok := c.Resources.Requests[name]
+		return ok
+	})
 	var total int64
 	var found bool
 	for _, c := range longRunningContainers(pod) {
@@ -79,7 +85,7 @@ func requestOf(pod *corev1.Pod, container string, name corev1.ResourceName) (int
 			continue
 		}
 		request, ok := c.Resources.Requests[name]
-		if !ok {
+		if !ok && !lenient {
 			return 0, fmt.Errorf("container %s of pod %s has no request for %s", c.Name, pod.Name, name)
 		}
 		total, found = total+request.MilliValue(), true
