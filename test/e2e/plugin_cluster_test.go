@@ -56,8 +56,8 @@ func TestExplainWorksOnAClusterWithoutScalebridge(t *testing.T) {
 		name := fmt.Sprintf("more-%d", i)
 		u.Apply(pluginWorkload("Deployment", name, 1) + pluginHPA(name, "{apiVersion: apps/v1, kind: Deployment, name: "+name+"}", pluginCPU))
 	}
-	// The audit log may still lack the last request of a run.
-	if many := requests(); few == 0 || many > few+2 {
+	// The audit log may still lack the last request of a run, and pods that are lacking take one list more.
+	if many := requests(); few == 0 || many > few+3 {
 		t.Errorf("explain -A made %d requests for 2 HPAs and %d for 22", few, many)
 	}
 

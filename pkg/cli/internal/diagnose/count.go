@@ -15,7 +15,13 @@ import (
 
 // loudest returns the proposal that wins.
 func loudest(proposals []guard.Proposal) guard.Proposal {
-	return slices.MaxFunc(proposals, func(a, b guard.Proposal) int { return cmp.Compare(a.HPA, b.HPA) })
+	rank := func(p guard.Proposal) int32 {
+		if !isKnown(p) {
+			return -1
+		}
+		return p.HPA
+	}
+	return slices.MaxFunc(proposals, func(a, b guard.Proposal) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
 func needed(proposals []guard.Proposal) int32 {
@@ -45,7 +51,30 @@ func (j *judge) arithmetic() int32 {
 			j.fact("the HPA waits (%s): %s", condition.Reason, condition.Message)
 		}
 	}
+	j.overloadedRevision()
 	return winner.HPA
+}
+
+// overloadedRevision finds a revision that the mean hides. The guard is no cure: it grants no more than the HPA asks for.
+func (j *judge) overloadedRevision() {
+	for i, p := range j.proposals {
+		if j.miscounted || p.Busiest == "" || p.Needed <= max(j.workload.Replicas, loudest(j.proposals).HPA) {
+			continue
+		}
+		samples := j.Evidence.Readings[i].Pods
+		busiest := slices.MaxFunc(j.Pods, func(a, b *corev1.Pod) int { return cmp.Compare(samples[a.Name], samples[b.Name]) })
+		finding := Finding{
+			Code: "RevisionOverloaded",
+			Cause: fmt.Sprintf("%s is at %s of a target of %s in the revision of pod %s, such as a canary, but the HPA sees only the mean of all pods, %s",
+				p.Metric, p.Busiest, p.Target, busiest.Name, p.Current),
+			Remedy:   fmt.Sprintf("give that revision more pods or less traffic, or abort the rollout; at this rate the workload needs %s", count(p.Needed, "replica")),
+			Commands: []string{j.showLabels()},
+		}
+		if resourceOf(j.HPA.Spec.Metrics[i]) != "" {
+			finding.Commands = []string{j.kubectl("top", "pods", "-l", j.Scale.Status.Selector)}
+		}
+		j.find(Warning, finding)
+	}
 }
 
 func isDisabled(rules *autoscalingv2.HPAScalingRules) bool {
@@ -60,9 +89,14 @@ func (j *judge) bounds(asked int32) {
 	j.begin("bounds")
 	limits := j.hpaLimits()
 	j.fact("the HPA allows %d to %d", limits.Min.Replicas, limits.Max.Replicas)
-	// What only a rollout's extra pods ask for is the guard's to report, and no reason to raise a bound.
-	if j.rolling() {
-		asked = min(asked, needed(j.proposals))
+	// What only extra or starting pods ask for is no reason to raise a bound.
+	started := j.onceStarted()
+	if asked = min(asked, loudest(started).HPA); j.rolling() || j.workload.PodsPerReplica > 1 {
+		asked = min(asked, needed(j.proposals), needed(started))
+	}
+	if j.miscounted || j.lacksRoom {
+		j.fact("what the metrics ask for is not judged until the pods are in order")
+		return
 	}
 	if asked > limits.Max.Replicas {
 		j.find(Warning, Finding{

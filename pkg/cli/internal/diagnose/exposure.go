@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // Exposure is what a stalled rollout or an apply would do to one HPA's count, at the present load.
@@ -65,6 +66,12 @@ func (j *judge) obstacle() error {
 func (j *judge) exposeToStall(e *Exposure) error {
 	if err := j.obstacle(); err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(j.proposals, func(p guard.Proposal) bool { return !isKnown(p) }); i >= 0 {
+		return errors.New(j.proposals[i].String())
+	}
+	if j.miscounted {
+		return errors.New("its selector matches more than one pod for each replica")
 	}
 	guarded, guardedErr := j.stall(scalebridgev1.RolloutGuardEnabled)
 	if guardedErr == nil {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -44,8 +45,14 @@ type Facts struct {
 	// Pods are all that the Scale's selector matches.
 	Pods    []*corev1.Pod
 	PodsErr error
-	// Revisions gives the revision number of ReplicaSets, by name, where pods are failing.
-	Revisions map[string]int64
+	// Owners holds the owners of the pods, and theirs, where pods are failing or outnumber the replicas.
+	Owners map[types.UID]*unstructured.Unstructured
+	// KnativeRevisions are those of the Knative service that the workload belongs to, where pods are failing.
+	KnativeRevisions []*unstructured.Unstructured
+	// Members are a group's workloads in this cluster, and FailedCreates the namespace's events of that
+	// reason. Both are read where pods are lacking.
+	Members       []*unstructured.Unstructured
+	FailedCreates []*corev1.Event
 	// Rivals are the other HPAs that have the same target or some of the same pods.
 	Rivals []string
 	Relatives

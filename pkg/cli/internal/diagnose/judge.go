@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,10 @@ type judge struct {
 	proposals []guard.Proposal
 	// toldOfLabel is set once a link has said that a label does nothing.
 	toldOfLabel bool
+	// miscounted is set if the selector matches more than the replicas' pods, and lacksRoom if more pods cannot be had.
+	miscounted, lacksRoom bool
+	// awaited is set if a metric lacks its value only for the moment.
+	awaited bool
 }
 
 // Judge walks an HPA's chain, from its reference to whoever last changed the count.
@@ -39,12 +44,16 @@ func walk(facts *Facts) *judge {
 		if hasRequests := j.requests(); j.metrics(hasRequests) {
 			j.bounds(j.arithmetic())
 			j.guard()
+		} else if j.link().Status == Broken && slices.ContainsFunc(j.proposals, isKnown) {
+			// The HPA goes on scaling up by the metrics that it has.
+			j.guard()
 		}
 	} else {
 		j.sources()
 	}
 	if j.Target != nil && j.report.Replicas != nil {
 		j.writers()
+		j.otherAutoscaler()
 	}
 	j.controller()
 	return j
@@ -93,6 +102,9 @@ func (j *judge) controller() {
 	}
 	for _, condition := range j.HPA.Status.Conditions {
 		if condition.Status != corev1.ConditionFalse || condition.Type != autoscalingv2.AbleToScale && condition.Type != autoscalingv2.ScalingActive {
+			continue
+		}
+		if j.awaited && strings.HasSuffix(condition.Reason, "ResourceMetric") {
 			continue
 		}
 		j.begin("controller")

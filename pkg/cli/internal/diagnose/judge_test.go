@@ -129,13 +129,6 @@ func TestEachFaultIsToldFromWhatOnlyLooksLikeIt(t *testing.T) {
 		"only the HPA complains": {func(f *Facts) {
 			f.HPA.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.AbleToScale, Status: corev1.ConditionFalse}}
 		}, Broken, "ControllerFails"},
-		"superseded Knative revision": {func(f *Facts) {
-			f.Siblings = []*unstructured.Unstructured{f.Workload, f.Workload.DeepCopy()}
-			for i, sibling := range f.Siblings {
-				sibling.SetLabels(map[string]string{"serving.knative.dev/configuration": "web", "serving.knative.dev/configurationGeneration": fmt.Sprint(i + 1)})
-			}
-			f.Pods[0].Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
-		}, Warning, "SupersededRevisionFails"},
 	} {
 		facts := steady(4, corev1.ResourceCPU, 80)
 		tc.change(facts)

@@ -48,6 +48,8 @@ func (j *judge) requests() bool {
 		return false
 	case len(needed) == 0:
 		j.fact("no metric needs any")
+	case len(j.Pods) == 0:
+		j.fact("there is no pod")
 	default:
 		j.fact("every pod requests %s", strings.Join(slices.Compact(needed), " and "))
 	}
@@ -63,7 +65,8 @@ func (j *judge) missingRequest(pod *corev1.Pod, container string, name corev1.Re
 	case ownerName(pod) == "":
 		finding.Remedy = "that pod belongs to no controller; give it a request, or labels outside the selector"
 		finding.Commands = []string{j.kubectl("get", "pod/"+pod.Name, "--show-labels")}
-	case j.Workload != nil && j.Workload.GroupVersionKind().Group == "apps":
+	// An example might not fit within a pod-level request.
+	case j.Workload != nil && j.Workload.GroupVersionKind().Group == "apps" && pod.Spec.Resources == nil:
 		finding.Remedy = fmt.Sprintf("request what the container normally uses (%s is an example)", example)
 		finding.Commands = []string{j.kubectl("set", "resources", nameOf(j.Workload), "-c", container, fmt.Sprintf("--requests=%s=%s", name, example))}
 	default:
@@ -80,7 +83,7 @@ func (j *judge) workloadName() string {
 	return nameOf(j.Workload)
 }
 
-// metrics reports whether every metric has a proposal.
+// metrics reports whether every metric that can have a proposal has one.
 func (j *judge) metrics(hasRequests bool) bool {
 	j.begin("metrics")
 	j.proposals = guard.Propose(j.workload, j.Evidence)
@@ -95,11 +98,21 @@ func (j *judge) metrics(hasRequests bool) bool {
 			j.unknown(proposal.Err)
 		case isUtilization && !hasRequests:
 			j.fact("%s is served", MetricsGroup(spec))
+		case j.awaitsSamples(i) != "":
+			j.awaited = true
+			j.fact("%s %s", proposal.Metric, j.awaitsSamples(i))
 		default:
 			j.find(Broken, j.unreadable(spec, proposal))
 		}
 	}
-	return j.link().Status == OK && len(j.proposals) > 0 && !slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return p.Err != nil })
+	unread := slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return errors.Is(p.Err, ErrNotRead) })
+	return j.link().Status == OK && hasRequests && !unread && slices.ContainsFunc(j.proposals, isKnown)
+}
+
+func isKnown(proposal guard.Proposal) bool { return proposal.Err == nil }
+
+func (j *judge) allKnown() bool {
+	return !slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return !isKnown(p) })
 }
 
 // sources looks beyond a broken link at what needs no pods, so that the user learns of both faults at once.

@@ -11,13 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"scalebridge.dev/scalebridge/internal/subject"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	"scalebridge.dev/scalebridge/pkg/pods"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-var failureReasons = []string{"CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "CreateContainerConfigError"}
+var failureReasons = []string{"CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 
 // Failure returns why a pod keeps failing to run, or "" if it does not.
 func Failure(pod *corev1.Pod) string {
@@ -28,14 +30,16 @@ func Failure(pod *corev1.Pod) string {
 		if waiting := container.State.Waiting; waiting != nil && slices.Contains(failureReasons, waiting.Reason) {
 			return waiting.Reason
 		}
+		// A crash loop is not always caught waiting.
+		if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 && container.RestartCount > 1 && pods.Live(pod) {
+			return "CrashLoopBackOff"
+		}
 	}
 	return ""
 }
 
 func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.DeletionTimestamp == nil && pods.Ready(pod)
 }
 
 func (j *judge) pods() bool {
@@ -47,7 +51,11 @@ func (j *judge) pods() bool {
 	if j.Bridged != nil && j.Bridged.Rollout.RevisionLabels != nil {
 		scaled.Rollout = j.Bridged.Rollout
 	}
+	if j.Bridged != nil {
+		scaled.PodsPerReplica = j.Bridged.PodsPerReplica
+	}
 	j.workload = scaled.Workload(j.Pods)
+	j.workload.Time = j.Evidence.Time
 	if j.Namespace != nil {
 		var err error
 		if j.workload.Warmup, err = guard.ParseWarmup(j.Namespace.Annotations); err != nil {
@@ -57,6 +65,17 @@ func (j *judge) pods() bool {
 	if j.Bridged != nil {
 		j.workload.Observed = guard.ReportedReplicas(j.guardMode(), j.rolling(), j.workload.Replicas, j.workload.Observed)
 	}
+	if j.workload.Replicas == 0 && j.switchedOff() {
+		first := int32(1)
+		if j.Bridged != nil {
+			first, _ = j.Bridged.Limits.Fit(0, first)
+		}
+		return j.broken(Finding{
+			Code: "TargetAtZero", Cause: fmt.Sprintf("%s %s is at zero replicas, and the HPA wakes only what it has put to sleep itself", j.ref.Kind, j.ref.Name),
+			Remedy: "scale it up once, and the HPA takes over", Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprint("--replicas=", first))},
+		})
+	}
+	j.missingPods()
 	if len(j.Pods) == 0 && j.workload.Replicas > 0 && len(j.remoteMembers()) == 0 && slices.ContainsFunc(j.HPA.Spec.Metrics, countsPods) {
 		return j.broken(Finding{
 			Code: "NoPods", Cause: "the selector matches no pod, so there is nothing to measure",
@@ -65,8 +84,15 @@ func (j *judge) pods() bool {
 		})
 	}
 	j.fact("%d selected, %d ready", len(j.Pods), j.readyPods())
-	j.failingPods()
+	j.failingPods(j.selection())
+	j.pendingPods()
 	return true
+}
+
+func (j *judge) switchedOff() bool {
+	return slices.ContainsFunc(j.HPA.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+		return c.Type == autoscalingv2.ScalingActive && c.Reason == "ScalingDisabled"
+	})
 }
 
 func (j *judge) readyPods() (ready int) {
@@ -90,18 +116,28 @@ func countsPods(spec autoscalingv2.MetricSpec) bool {
 	}
 }
 
-func (j *judge) failingPods() {
+func (j *judge) failingPods(own []*corev1.Pod) {
+	failing := slices.DeleteFunc(slices.Clone(own), func(pod *corev1.Pod) bool { return Failure(pod) == "" })
+	if len(failing) == 0 {
+		return
+	}
+	if revision := j.reserveRevision(); revision != nil {
+		j.find(Warning, j.reserveFails(revision, failing))
+		return
+	}
+	newest := j.revisionOf(j.podOfNewestRevision(own))
+	// The members of a group differ in their revisions at all times.
+	replaced := (j.Bridged == nil || j.Bridged.Group == nil) && slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return isReady(pod) && j.revisionOf(pod) == newest })
+	serving := sets.New[string]()
+	for _, pod := range own {
+		if isReady(pod) && isReplicaSet(metav1.GetControllerOf(pod)) {
+			serving.Insert(ownerName(pod))
+		}
+	}
 	var superseded, current []*corev1.Pod
-	var newest *corev1.Pod
-	for _, pod := range j.Pods {
-		if Failure(pod) == "" {
-			continue
-		}
-		if newest == nil {
-			newest = j.podOfNewestRevision()
-		}
-		// The members of a group differ in their revisions at all times.
-		if isGroup := j.Bridged != nil && j.Bridged.Group != nil; j.supersededByKnative() || !isGroup && j.revisionOf(pod) != j.revisionOf(newest) {
+	for _, pod := range failing {
+		// A ReplicaSet can only be emptied as a whole, so one that still serves is not superseded yet.
+		if replaced && j.revisionOf(pod) != newest && !serving.Has(ownerName(pod)) {
 			superseded = append(superseded, pod)
 		} else {
 			current = append(current, pod)
@@ -115,9 +151,7 @@ func (j *judge) failingPods() {
 			Cause:  fmt.Sprintf("superseded revision %s still has %s in %s, and the HPA counts them", revision, count(len(superseded), "pod"), Failure(pod)),
 			Remedy: "take those pods away; they will never serve", Commands: []string{j.kubectl("delete", "pod/"+pod.Name)},
 		}
-		if owner := metav1.GetControllerOf(pod); j.supersededByKnative() {
-			finding.Commands = []string{j.kubectl("delete", "revision.serving.knative.dev/"+j.Workload.GetLabels()["serving.knative.dev/revision"])}
-		} else if owner != nil && (owner.Kind == "ReplicaSet" || owner.Kind == "ReplicationController") {
+		if owner := metav1.GetControllerOf(pod); isReplicaSet(owner) {
 			finding.Commands = []string{j.kubectl("scale", strings.ToLower(owner.Kind)+"/"+owner.Name, "--replicas=0")}
 		}
 		j.find(Warning, finding)
@@ -148,35 +182,23 @@ func (j *judge) revisionOf(pod *corev1.Pod) string {
 }
 
 // podOfNewestRevision goes by revision numbers where there are any, and else by which revision began last.
-func (j *judge) podOfNewestRevision() *corev1.Pod {
+func (j *judge) podOfNewestRevision(own []*corev1.Pod) *corev1.Pod {
 	first := map[string]*corev1.Pod{}
-	for _, pod := range j.Pods {
+	for _, pod := range own {
 		if known := first[j.revisionOf(pod)]; known == nil || pod.CreationTimestamp.Before(&known.CreationTimestamp) {
 			first[j.revisionOf(pod)] = pod
 		}
 	}
 	number := func(pod *corev1.Pod) int64 {
-		n, _ := strconv.ParseInt(pod.Annotations[appsv1.RevisionAnnotation], 10, 64) // Other pods have none.
-		return cmp.Or(n, j.Revisions[ownerName(pod)])
+		var ofSet map[string]string
+		if owner := OwnerOf(pod); isReplicaSet(owner) && j.Owners[owner.UID] != nil {
+			ofSet = j.Owners[owner.UID].GetAnnotations()
+		}
+		text := cmp.Or(pod.Annotations[appsv1.RevisionAnnotation], ofSet["deployment.kubernetes.io/revision"], ofSet["rollout.argoproj.io/revision"])
+		n, _ := strconv.ParseInt(text, 10, 64) // Other pods have none.
+		return n
 	}
-	return slices.MaxFunc(j.Pods, func(a, b *corev1.Pod) int {
+	return slices.MaxFunc(own, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(number(a), number(b)), first[j.revisionOf(a)].CreationTimestamp.Compare(first[j.revisionOf(b)].CreationTimestamp.Time))
 	})
-}
-
-// supersededByKnative covers Knative, which gives each revision a Deployment and an HPA of its own.
-func (j *judge) supersededByKnative() bool {
-	const configuration, generation = "serving.knative.dev/configuration", "serving.knative.dev/configurationGeneration"
-	if j.Workload == nil || j.Workload.GetLabels()[configuration] == "" {
-		return false
-	}
-	own := j.Workload.GetLabels()
-	ownGeneration, _ := strconv.Atoi(own[generation])
-	for _, sibling := range j.Siblings {
-		other := sibling.GetLabels()
-		if n, _ := strconv.Atoi(other[generation]); other[configuration] == own[configuration] && n > ownGeneration {
-			return true
-		}
-	}
-	return false
 }

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -42,43 +41,59 @@ func (j *judge) guard() {
 	if label := j.guardLabel(); label.value != "" && !label.missing && !label.down {
 		j.fact("the namespace is labelled %s=%s: %s", label.label, label.value, label)
 	}
-	replicas := j.workload.Replicas
-	if j.rolling() {
-		if winner := loudest(j.proposals); winner.HPA > max(replicas, needed(j.proposals)) {
-			cause := fmt.Sprintf("a rollout inflates the count: %s run for %s", count(len(j.Pods), "pod"), count(replicas, "replica"))
-			if j.workload.Shape() == guard.Warming {
-				cause = "pods that are still warming up inflate the count"
-			}
-			j.find(Warning, j.guardRemedy(Finding{Code: "RolloutInflates", Cause: fmt.Sprintf("%s, so the HPA asks for %d although %s", cause, winner.HPA, winner)}))
-			return
-		}
-		j.fact("none; a rollout is under way, and does not inflate the count")
+	if j.miscounted {
+		j.fact("none")
 		return
 	}
-	extra, _ := surgeOf(j.Workload, replicas)
-	if typical := j.typicalPods(); extra > 0 && len(typical) > 0 && replicas <= largestStep && replicas < j.HPA.Spec.MaxReplicas {
-		surging := guard.Propose(j.withPods(typical, replicas, extra))
-		if winner := loudest(surging); !winner.Shared && winner.HPA > max(replicas, needed(surging), loudest(j.proposals).HPA) {
-			j.find(Warning, j.guardRemedy(Finding{
-				Code: "RolloutWouldInflate",
-				Cause: fmt.Sprintf("a rollout would inflate the count: with its %s, the HPA would go from %d to %d although %s",
-					count(extra, "extra pod"), replicas, winner.HPA, winner),
-			}))
-			return
-		}
-	}
-	if extra > 0 {
+	extra, _ := surgeOf(j.Workload, j.workload.Replicas)
+	switch inflation, deflation, foreseen := j.inflation(), j.deflation(), j.foreseenInflation(); {
+	case j.workload.PodsPerReplica > 1 && slices.ContainsFunc(j.HPA.Spec.Metrics, countsPods):
+		j.find(Warning, j.guardRemedy(Finding{
+			Code: "SeveralPodsPerReplica", Cause: fmt.Sprintf("each replica has %d pods, and the HPA counts pods, so it asks for %[1]d times too many", j.workload.PodsPerReplica),
+		}))
+	case inflation != "":
+		j.find(Warning, j.guardRemedy(Finding{Code: "RolloutInflates", Cause: inflation}))
+	case deflation != "":
+		j.find(Warning, j.guardRemedy(Finding{Code: "CountDeflates", Cause: deflation}))
+	case foreseen != "":
+		j.find(Warning, j.guardRemedy(Finding{Code: "RolloutWouldInflate", Cause: "a slow or stalled rollout would inflate the count: " + foreseen}))
+	case j.rolling():
+		j.fact("none; a rollout is under way, and does not inflate the count")
+	case extra > 0:
 		j.fact("none; at this load, a rollout's %s would not inflate the count", count(extra, "extra pod"))
-	} else {
+	default:
 		j.fact("none, and no rollout is under way")
 	}
+}
+
+// foreseenInflation says what a rollout's extra pods would do if they stayed until they are measured, or returns "".
+func (j *judge) foreseenInflation() string {
+	replicas, limits := j.workload.Replicas, j.hpaLimits()
+	if !j.canRise() {
+		return ""
+	}
+	if winner, exceeds := j.excess(j.onceMeasured()); exceeds && j.rolling() && !winner.Shared && replicas < limits.Max.Replicas {
+		return fmt.Sprintf("once all %d pods of this one are measured, the HPA would go from %d to %d although %s", len(j.Pods), replicas, winner.HPA, winner)
+	}
+	// From its maximum, where the last rollout may have left it, the count first has to come down.
+	asked := loudest(j.proposals).HPA
+	if replicas >= limits.Max.Replicas {
+		replicas, _ = limits.Clamp(asked)
+	}
+	extra, _ := surgeOf(j.Workload, replicas)
+	if typical := j.typicalPods(); extra > 0 && len(typical) > 0 && replicas <= largestStep && replicas < limits.Max.Replicas {
+		surging := guard.Propose(j.withPods(typical, replicas, extra))
+		if winner := loudest(surging); !winner.Shared && winner.HPA > max(replicas, needed(surging), asked) {
+			return fmt.Sprintf("with its %s, the HPA would go from %d to %d although %s", count(extra, "extra pod"), replicas, winner.HPA, winner)
+		}
+	}
+	return ""
 }
 
 func (j *judge) guardRemedy(finding Finding) Finding {
 	if j.guardLabel().label != "" {
 		finding = j.labelRemedy(finding, j.guardLabel())
-		// Whatever renders an HPA would undo its adoption.
-		if api, served := j.Cluster.APIs[scalebridgev1.GroupName]; !served || api.Outage != "" || metav1.GetControllerOf(j.HPA) != nil || DeployedBy(j.HPA) != "" {
+		if api, served := j.Cluster.APIs[scalebridgev1.GroupName]; !served || api.Outage != "" || !j.adoptable() {
 			return finding
 		}
 		finding.Remedy += "; or else, with the last command, put a ScaleTarget in front of this one workload"
@@ -135,9 +150,19 @@ func (j *judge) guarded() {
 	write := guard.Write{Workload: j.workload, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled}
 	write.Requested, _ = j.hpaLimits().Clamp(loudest(j.proposals).HPA)
 	write.Phase = guard.PhaseAt(j.Evidence.Time, j.rolling(), (*scalebridgev1.RolloutWindow)(bridged.Rollout.Window), window)
+	last := j.lastNotice("UnlistedAutoscaler", "ScaleGuarded")
 	switch decision := guard.Decide(write, j.Evidence); {
+	case decision.Outcome == guard.Held && j.Bridged == nil && last != nil && last.Reason == "UnlistedAutoscaler":
+		j.find(Warning, Finding{
+			Code: "UnlistedAutoscaler", Cause: fmt.Sprintf("the guard should hold the HPA's %d, but does not: %s", write.Requested, last.Message),
+			Remedy:   "add that user to the chart's value autoscalerUsers",
+			Commands: []string{j.kubectl("get", "events", "--field-selector", "reason=UnlistedAutoscaler,involvedObject.name="+j.HPA.Name)},
+		})
 	case decision.Outcome == guard.Held:
 		j.fact("holding: %s", decision.Reason)
+		if j.workload.PodsPerReplica > 1 && needed(j.proposals) < j.workload.Replicas {
+			j.fact("%d would do, but the count can fall only with spec.unit Pods", needed(j.proposals))
+		}
 	case meta.IsStatusConditionTrue(bridged.Conditions, scalebridgev1.ConditionGuarding):
 		j.fact("holding: %s", meta.FindStatusCondition(bridged.Conditions, scalebridgev1.ConditionGuarding).Message)
 	case write.Phase == guard.Rolling:

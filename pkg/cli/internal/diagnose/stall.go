@@ -65,6 +65,7 @@ func (j *judge) typicalPods() []*corev1.Pod {
 // the same load: shared load spreads over all pods, and the rest is the same in each. typical is not empty.
 func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (guard.Workload, guard.Evidence) {
 	workload, evidence := j.workload, j.Evidence
+	workload.PodsPerReplica = 1
 	workload.Replicas, workload.Observed, workload.Pods = replicas, replicas+extra, make([]*corev1.Pod, replicas+extra)
 	for n := range workload.Pods {
 		twin := *typical[n%len(typical)]
@@ -126,7 +127,7 @@ func (j *judge) follow(mode scalebridgev1.RolloutGuardMode) (int32, error) {
 		}
 		counts = append(counts, replicas)
 		extra, known := surgeOf(j.Workload, replicas)
-		if !known {
+		if !known || j.workload.PodsPerReplica > 1 {
 			return 0, fmt.Errorf("how many extra pods a rollout of %s runs is not known", j.workloadName())
 		}
 		if pods += int(replicas) + int(extra); replicas > largestStep || pods > largestLoop {

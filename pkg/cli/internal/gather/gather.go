@@ -1,5 +1,6 @@
 // Package gather collects from a cluster the facts by which HorizontalPodAutoscalers are judged. It
-// lists each kind once, however many HPAs there are, and changes nothing.
+// lists each kind once, however many HPAs there are, asks further only about those whose pods do not
+// match their count, and changes nothing.
 package gather
 
 import (
@@ -78,6 +79,7 @@ func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.F
 	g.Progress("listing pods")
 	g.readPods(ctx, all)
 	g.readMetrics(ctx, wanted)
+	g.readCauses(ctx, wanted)
 	g.readEvents(ctx, wanted)
 	g.readNamespaces(ctx, wanted)
 	g.cluster.Webhooks = g.readWebhooks(ctx)
@@ -140,15 +142,18 @@ func (g *gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts,
 	return all, wanted, err
 }
 
-// readEvents adds to the evidence where it can: many users may not list events.
+// eachEvent adds to the evidence where it can: many users may not list events.
+func (g *gatherer) eachEvent(ctx context.Context, selector string, visit func(*corev1.Event)) {
+	_ = eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
+		options.FieldSelector = selector
+		return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
+	}, visit)
+}
+
 func (g *gatherer) readEvents(ctx context.Context, wanted []*diagnose.Facts) {
 	byHPA := func(selector string) map[types.UID][]*corev1.Event {
-		list := func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
-			options.FieldSelector = "involvedObject.kind=HorizontalPodAutoscaler," + selector
-			return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
-		}
 		events := map[types.UID][]*corev1.Event{}
-		_ = eachItem(ctx, list, func(event *corev1.Event) {
+		g.eachEvent(ctx, "involvedObject.kind=HorizontalPodAutoscaler,"+selector, func(event *corev1.Event) {
 			events[event.InvolvedObject.UID] = append(events[event.InvolvedObject.UID], event)
 		})
 		return events

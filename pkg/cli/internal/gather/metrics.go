@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 	"scalebridge.dev/scalebridge/pkg/hpametrics"
@@ -37,7 +39,7 @@ func (g *gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 		if selector == nil {
 			return
 		}
-		if g.live(facts) {
+		if g.live(facts) || outrunsStatus(facts) {
 			ctx, cancel := context.WithTimeout(ctx, patience)
 			defer cancel()
 			facts.Evidence = g.reader.Read(ctx, facts.HPA, selector)
@@ -51,6 +53,22 @@ func (g *gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 			}
 		}
 	})
+}
+
+// outrunsStatus reports whether a metric that has no list is more than the HPA's status can tell: that
+// has one mean, which belongs to the count at which it was taken.
+func outrunsStatus(facts *diagnose.Facts) bool {
+	unlisted := slices.ContainsFunc(facts.HPA.Spec.Metrics, func(spec autoscalingv2.MetricSpec) bool {
+		_, isListed := hpametrics.ReadListed(spec, nil)
+		return !isListed
+	})
+	replicas := facts.Scale.Spec.Replicas
+	if replicas == 0 {
+		// With any other minimum, the HPA is switched off.
+		return unlisted && ptr.Deref(facts.HPA.Spec.MinReplicas, 1) == 0
+	}
+	return unlisted && (facts.HPA.Status.CurrentReplicas != replicas || len(facts.Pods) != facts.WantedPods() ||
+		guard.InRollout(facts.Pods, guard.DefaultRevisionLabels()))
 }
 
 func (g *gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {

@@ -1,13 +1,10 @@
 package gather
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"sync"
 
-	kubeappsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -61,7 +58,6 @@ func (g *gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
 	list := sync.OnceValue(func() error {
 		return eachItem(ctx, g.kube.CoreV1().Pods(g.Namespace).List, func(pod *corev1.Pod) { index.add(trimmed(pod)) })
 	})
-	revisions := sync.OnceValue(func() map[string]map[string]int64 { return g.listRevisions(ctx) })
 	claims := map[types.UID][]string{}
 	for _, facts := range all {
 		selector := selectorOf(facts)
@@ -73,9 +69,6 @@ func (g *gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
 		}
 		for _, uid := range claimsOf(facts) {
 			claims[uid] = append(claims[uid], facts.HPA.Name)
-		}
-		if g.wants(facts) && slices.ContainsFunc(facts.Pods, func(pod *corev1.Pod) bool { return diagnose.Failure(pod) != "" }) {
-			facts.Revisions = revisions()[facts.HPA.Namespace]
 		}
 	}
 	for _, facts := range all {
@@ -112,21 +105,4 @@ func trimmed(pod *corev1.Pod) *corev1.Pod {
 	}
 	small.Spec.Containers, small.Spec.InitContainers = trim(pod.Spec.Containers), trim(pod.Spec.InitContainers)
 	return small
-}
-
-// listRevisions returns the revision numbers of ReplicaSets, by namespace and name. Without them,
-// the age of the pods has to do.
-func (g *gatherer) listRevisions(ctx context.Context) map[string]map[string]int64 {
-	revisions := map[string]map[string]int64{}
-	_ = eachItem(ctx, g.kube.AppsV1().ReplicaSets(g.Namespace).List, func(set *kubeappsv1.ReplicaSet) {
-		number, err := strconv.ParseInt(cmp.Or(set.Annotations["deployment.kubernetes.io/revision"], set.Annotations["rollout.argoproj.io/revision"]), 10, 64)
-		if err != nil {
-			return
-		}
-		if revisions[set.Namespace] == nil {
-			revisions[set.Namespace] = map[string]int64{}
-		}
-		revisions[set.Namespace][set.Name] = number
-	})
-	return revisions
 }
