@@ -20,6 +20,7 @@ type migrateOptions struct {
 	to, registry       string
 	recursive, inPlace bool
 	output             outputFormat
+	hooks              migrate.Hooks
 }
 
 func newMigrateCommand(env *environment) *cobra.Command {
@@ -33,7 +34,11 @@ By default, DeploymentConfigs that say "apiVersion: v1" and stale references of 
 the right apiVersion. Everything else stays as it was.
 
 With --to deployment, each DeploymentConfig becomes a Deployment whose pods have the same labels,
-and autoscalers are pointed at it. Whatever has no equivalent is listed on standard error.`,
+autoscalers are pointed at it, and pre and post hooks become Jobs. Whatever has no equivalent is
+listed on standard error. To replace a config that is running, use cutover.
+
+Kustomize's patches and references are mended too, and --in-place lists whatever a kustomization
+builds differently afterwards. Templates and Helm charts are left alone.`,
 		Example: `  # Apply manifests that were written for OpenShift 3
   kubectl scalebridge migrate -f app.yaml | kubectl apply -f -
 
@@ -41,7 +46,7 @@ and autoscalers are pointed at it. Whatever has no equivalent is listed on stand
   kubectl scalebridge migrate -f manifests/ --in-place
 
   # Leave DeploymentConfigs behind
-  kubectl get dc,hpa -o yaml | kubectl scalebridge migrate -f - --to deployment`,
+  kubectl scalebridge migrate -f . --to deployment --in-place --hooks argocd`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return o.run() },
 	}
@@ -51,14 +56,20 @@ and autoscalers are pointed at it. Whatever has no equivalent is listed on stand
 	flags.StringVar(&o.to, "to", "deploymentconfig", "The kind to write: deploymentconfig or deployment.")
 	flags.BoolVar(&o.inPlace, "in-place", false, "Rewrite the files that change, in their own encoding, instead of printing.")
 	flags.StringVar(&o.registry, "image-stream-registry", "", "With --to deployment: give containers with an ImageChange trigger the image REGISTRY/NAMESPACE/NAME:TAG.")
+	addHooksFlag(cmd, &o.hooks)
 	o.output.addFlag(cmd)
 	completeWith(cmd, "to", "deploymentconfig", "deployment")
 	cmd.MarkFlagsMutuallyExclusive("in-place", "output")
 	return cmd
 }
 
+func addHooksFlag(cmd *cobra.Command, hooks *migrate.Hooks) {
+	cmd.Flags().Var(hooks, "hooks", "What pre and post hooks become beside a Deployment: a plain job, one annotated for helm or argocd, or none.")
+	completeWith(cmd, "hooks", migrate.HookStyles...)
+}
+
 func (o *migrateOptions) run() error {
-	options := migrate.Options{ImageStreamRegistry: o.registry, Namespace: *o.flags.Namespace}
+	options := migrate.Options{ImageStreamRegistry: o.registry, Namespace: *o.flags.Namespace, Hooks: o.hooks}
 	switch strings.TrimSuffix(strings.ToLower(o.to), "s") {
 	case "deployment":
 		options.ToDeployment = true
@@ -73,18 +84,30 @@ func (o *migrateOptions) run() error {
 		return errors.New("--in-place cannot rewrite standard input; name a file or a directory")
 	case o.registry != "" && !options.ToDeployment:
 		return errors.New("--image-stream-registry needs --to deployment; for DeploymentConfigs it is a flag of the server")
+	case o.hooks != "" && !options.ToDeployment:
+		return errors.New("--hooks needs --to deployment; a DeploymentConfig keeps its hooks")
 	}
 
-	files, err := manifest.Load(o.paths, o.recursive, o.In)
+	files, err := manifest.LoadSources(o.paths, o.recursive, !o.inPlace, o.In)
 	if err != nil {
 		return err
 	}
 	result := migrate.Run(files, options)
+	if o.inPlace {
+		changes, err := migrate.CompareBuilds(o.paths, files, options)
+		if err != nil {
+			return err
+		}
+		result.Warnings = append(result.Warnings, changes...)
+	}
 	if err := o.write(files); err != nil {
 		return err
 	}
 	for _, note := range result.Notes {
 		fmt.Fprintln(o.ErrOut, note)
+	}
+	for _, warning := range result.Warnings {
+		o.warn("%s", warning)
 	}
 	verb := "Mended"
 	if options.ToDeployment {

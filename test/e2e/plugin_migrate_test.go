@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
@@ -19,6 +20,8 @@ func TestMigrateSaysExactlyWhichRealManifestsAClusterRefuses(t *testing.T) {
 	for _, flags := range [][]string{nil, {"--to=deployment"}} {
 		result := u.must(append([]string{"migrate", "-f", dir}, flags...)...)
 		objects, err := cluster.Decode(result.Stdout)
+		var jobs []*unstructured.Unstructured
+		objects, jobs = splitHookJobs(t, objects)
 		if err != nil || len(objects) != len(files) || len(files) == 0 {
 			t.Fatalf("%v: got %d objects from %d files: %v", flags, len(objects), len(files), err)
 		}
@@ -44,8 +47,38 @@ func TestMigrateSaysExactlyWhichRealManifestsAClusterRefuses(t *testing.T) {
 				accepted++
 			}
 		}
-		t.Logf("%v: %d of %d are accepted", flags, accepted, len(files))
+		for _, job := range jobs {
+			job.SetNamespace(u.Name)
+			client, err := u.Client.Resource(job.GroupVersionKind(), u.Name)
+			clustertest.Must(t, err)
+			_, err = client.Create(t.Context(), job, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
+			if config, _, _ := strings.Cut(job.GetName(), "-hook-"); err != nil && !strings.Contains(result.Stderr, "DeploymentConfig "+config+": will be refused") {
+				t.Errorf("Job %s: %v", job.GetName(), err)
+			}
+		}
+		t.Logf("%v: %d of %d are accepted, beside %d Jobs", flags, accepted, len(files), len(jobs))
 	}
+}
+
+// splitHookJobs opens the Lists in which migrate puts a JSON file's Deployment and Jobs.
+func splitHookJobs(t *testing.T, all []*unstructured.Unstructured) (workloads, jobs []*unstructured.Unstructured) {
+	t.Helper()
+	for _, object := range all {
+		switch {
+		case object.IsList():
+			list, err := object.ToList()
+			clustertest.Must(t, err)
+			workloads = append(workloads, &list.Items[0])
+			for _, job := range list.Items[1:] {
+				jobs = append(jobs, &job)
+			}
+		case object.GetKind() == "Job":
+			jobs = append(jobs, object)
+		default:
+			workloads = append(workloads, object)
+		}
+	}
+	return workloads, jobs
 }
 
 func TestAMigratedDeploymentKeepsItsServiceAndItsHPA(t *testing.T) {

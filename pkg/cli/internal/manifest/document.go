@@ -13,7 +13,7 @@ import (
 
 // Document is one YAML document or JSON value.
 type Document struct {
-	file string
+	file *File
 	// line is the line of the file at which text begins.
 	line int
 	// marker is the "---" line before text, if there is one.
@@ -25,6 +25,10 @@ type Document struct {
 	// Small edits are spliced into the text. After any other, the text is written anew from root.
 	splices   []splice
 	rewritten bool
+
+	// wrapper is the List that Add has put around a JSON value, and added counts the YAML documents that it has put after this one.
+	wrapper *yaml.Node
+	added   int
 }
 
 type splice struct {
@@ -39,6 +43,9 @@ type Object struct {
 	APIVersion, Kind string
 	// InTemplate is true inside an OpenShift Template, where any value may be a parameter.
 	InTemplate bool
+
+	// list is the nearest one around the object that takes any kind.
+	list *yaml.Node
 }
 
 // Name returns metadata.name.
@@ -50,6 +57,30 @@ func (o Object) Namespace() string { return o.Get("metadata", "namespace").Text(
 // IsCollection reports whether the object only holds others.
 func (o Object) IsCollection() bool {
 	return strings.HasSuffix(o.Kind, "List") && o.Get("items").isList() || o.Kind == "Template" && o.Get("objects").isList()
+}
+
+// Add puts an empty object beside this one, and returns it.
+func (o Object) Add() Node {
+	d, added := o.document, &yaml.Node{Kind: yaml.MappingNode}
+	if o.list == nil && !d.json {
+		next := &Document{file: d.file, line: d.line, text: d.text, rewritten: true, root: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{added}}}
+		if !documentMarker.MatchString(d.text) {
+			next.marker = "---" + d.lineEnding()
+		}
+		d.rewritten, d.added = true, d.added+1
+		d.file.Documents = slices.Insert(d.file.Documents, slices.Index(d.file.Documents, d)+d.added, next)
+		return Node{next, added}
+	}
+	// A JSON file with two values is one that only kubectl reads.
+	if o.list == nil && d.wrapper == nil {
+		d.wrapper = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{d.Top().node}}
+		d.root.Content[0] = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{
+			newText("apiVersion"), newText("v1"), newText("kind"), newText("List"), newText("items"), d.wrapper,
+		}}
+	}
+	list := cmp.Or(o.list, d.wrapper)
+	d.rewritten, list.Content = true, append(list.Content, added)
+	return Node{d, added}
 }
 
 // Top returns the document's value, which does not exist if the document is empty.
@@ -73,6 +104,7 @@ func collect(node Node, implied Object) []Object {
 		APIVersion: cmp.Or(node.Get("apiVersion").Text(), implied.APIVersion),
 		Kind:       cmp.Or(node.Get("kind").Text(), implied.Kind),
 		InTemplate: implied.InTemplate,
+		list:       implied.list,
 	}
 	objects := []Object{object}
 	switch {
@@ -83,7 +115,7 @@ func collect(node Node, implied Object) []Object {
 	case object.Kind == "Template":
 		return append(objects, collectAll(node.Get("objects"), Object{InTemplate: true})...)
 	}
-	implied = Object{Kind: strings.TrimSuffix(object.Kind, "List"), InTemplate: object.InTemplate}
+	implied = Object{Kind: strings.TrimSuffix(object.Kind, "List"), InTemplate: object.InTemplate, list: object.list}
 	if implied.Kind != "" {
 		implied.APIVersion = object.APIVersion
 	}
@@ -91,6 +123,9 @@ func collect(node Node, implied Object) []Object {
 }
 
 func collectAll(list Node, implied Object) []Object {
+	if implied.Kind == "" {
+		implied.list = list.node
+	}
 	var objects []Object
 	for _, item := range list.Items() {
 		objects = append(objects, collect(item, implied)...)

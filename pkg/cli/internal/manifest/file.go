@@ -24,6 +24,8 @@ type File struct {
 	Name string
 	// Documents cover the whole text, so some hold only comments or nothing.
 	Documents []*Document
+	// Template says why the file is another tool's input, which only that tool can read. LoadSources sets it.
+	Template *Error
 
 	encoding encoding.Encoding
 }
@@ -41,6 +43,11 @@ func (e *Error) Error() string {
 
 // Load reads files, directories and standard input. Its error names every file that is broken.
 func Load(paths []string, recursive bool, stdin io.Reader) ([]*File, error) {
+	return load(paths, recursive, stdin, func(name string, data []byte, _ bool) (*File, error) { return Parse(name, data) })
+}
+
+// load tells parse whether a file was named, or found in a directory.
+func load(paths []string, recursive bool, stdin io.Reader, parse func(name string, data []byte, named bool) (*File, error)) ([]*File, error) {
 	var files []*File
 	var errs []error
 	seen := map[string]bool{}
@@ -52,7 +59,11 @@ func Load(paths []string, recursive bool, stdin io.Reader) ([]*File, error) {
 				continue
 			}
 			seen[filepath.Clean(name)] = true
-			file, err := read(name, stdin)
+			var file *File
+			shown, data, err := read(name, stdin)
+			if err == nil {
+				file, err = parse(shown, data, name == path)
+			}
 			files, errs = append(files, file), append(errs, err)
 		}
 	}
@@ -77,7 +88,7 @@ func expand(path string, recursive bool) ([]string, error) {
 		case entry.IsDir() && (!recursive || strings.HasPrefix(entry.Name(), ".")):
 			return fs.SkipDir
 		case entry.IsDir() || strings.HasPrefix(entry.Name(), "."):
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))), entry.Name() == "Kustomization":
 			names = append(names, filepath.Join(path, name))
 		}
 		return nil
@@ -91,19 +102,15 @@ func expand(path string, recursive bool) ([]string, error) {
 	return names, nil
 }
 
-func read(name string, stdin io.Reader) (*File, error) {
-	if name == Stdin {
-		data, err := io.ReadAll(stdin)
-		if err != nil {
-			return nil, fmt.Errorf("reading standard input: %w", err)
-		}
-		return Parse("<stdin>", data)
+func read(name string, stdin io.Reader) (shown string, data []byte, err error) {
+	if name != Stdin {
+		data, err = os.ReadFile(name)
+		return name, data, err
 	}
-	data, err := os.ReadFile(name)
-	if err != nil {
-		return nil, err
+	if data, err = io.ReadAll(stdin); err != nil {
+		return "", nil, fmt.Errorf("reading standard input: %w", err)
 	}
-	return Parse(name, data)
+	return "<stdin>", data, nil
 }
 
 // Parse reads YAML documents or JSON values, in UTF-8, UTF-16 or UTF-32.
@@ -118,7 +125,7 @@ func Parse(name string, data []byte) (*File, error) {
 		return nil, fault
 	}
 	for _, document := range file.Documents {
-		document.file = name
+		document.file = file
 	}
 	return file, nil
 }

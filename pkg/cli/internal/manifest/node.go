@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	sigsyaml "sigs.k8s.io/yaml"
@@ -43,7 +44,7 @@ func (n Node) Text() string {
 }
 
 // File returns the name of the value's file.
-func (n Node) File() string { return n.document.file }
+func (n Node) File() string { return n.document.file.Name }
 
 // Line returns the value's line in its file, or 0 if it was not read from there.
 func (n Node) Line() int {
@@ -170,6 +171,74 @@ func (n Node) SetText(key, value string) {
 		n.node.Content = slices.Insert(n.node.Content, 0, field, text)
 	default:
 		n.set(key, text)
+	}
+}
+
+// Rewrite replaces a string, such as an entry of a list.
+func (n Node) Rewrite(value string) {
+	if !n.IsString() || n.node.Value == value {
+		return
+	}
+	if !safeText.MatchString(strings.TrimPrefix(value, "/")) || keyword.MatchString(value) || !n.document.spliceValue(n.node, value) {
+		n.document.rewritten = true
+	}
+	n.node.Value, n.node.Column = value, 0
+}
+
+// Embedded parses a string that holds YAML or JSON. Rewrite puts the result's Text back.
+func (n Node) Embedded() (*File, error) {
+	file, err := Parse(n.File(), []byte(n.Text()))
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range file.Documents {
+		document.line += n.Line()
+	}
+	return file, nil
+}
+
+// SetNull sets a field to null, with which a patch removes it.
+func (n Node) SetNull(key string) {
+	n.set(key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"})
+}
+
+// SetTrue sets a field to true.
+func (n Node) SetTrue(key string) {
+	n.set(key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
+}
+
+// List returns the list in a field, putting an empty one there if it holds none.
+func (n Node) List(key string) Node {
+	if !n.Get(key).isList() {
+		n.set(key, &yaml.Node{Kind: yaml.SequenceNode})
+	}
+	return n.Get(key)
+}
+
+// Append adds an empty map to a list, and returns it.
+func (n Node) Append() Node {
+	if !n.isList() {
+		return Node{document: n.document}
+	}
+	added := &yaml.Node{Kind: yaml.MappingNode}
+	n.document.rewritten, n.node.Content = true, append(n.node.Content, added)
+	return Node{n.document, added}
+}
+
+// Remove takes an entry out of a list.
+func (n Node) Remove(item Node) {
+	if n.isList() {
+		n.document.rewritten = true
+		n.node.Content = slices.DeleteFunc(n.node.Content, func(node *yaml.Node) bool { return node == item.node })
+	}
+}
+
+// CopyFields sets those of the fields that another map has.
+func (n Node) CopyFields(from Node, keys ...string) {
+	for _, key := range keys {
+		if value := from.Get(key); value.Exists() {
+			n.Set(key, value)
+		}
 	}
 }
 

@@ -21,10 +21,19 @@ func (m *migration) convert(config manifest.Object) {
 	spec := config.Get("spec")
 	m.convertMetadata(config)
 	m.convertSelector(config)
-	m.convertStrategy(config)
+	spec.Set("progressDeadlineSeconds", m.convertStrategy(config, spec, "strategy", false))
 	m.convertTriggers(config)
-	m.dropBounds(config)
+	if spec.IsMap() && !spec.Get("replicas").Exists() {
+		m.Warnings = append(m.Warnings, noteOn(config, spec, "spec.replicas is not set, so the Deployment starts with 1 pod, however many the config has; "+
+			"to replace a running config, use kubectl scalebridge cutover"))
+	}
+	m.convertRest(config)
+}
 
+// convertRest deals with the fields that are the same in a config and in a patch of one.
+func (m *migration) convertRest(config manifest.Object) {
+	spec := config.Get("spec")
+	m.dropBounds(config)
 	if test := spec.Get("test"); !test.IsEmpty() && !strings.EqualFold(test.Text(), "false") {
 		m.note(config, test, "spec.test has no equivalent: the Deployment keeps running after a rollout, where the config went back to zero")
 	}

@@ -5,6 +5,7 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,6 +30,8 @@ type Options struct {
 	ImageStreamRegistry string
 	// Namespace is the namespace of objects that name none. It may be empty.
 	Namespace string
+	// Hooks says what becomes of pre and post hooks.
+	Hooks Hooks
 }
 
 // Note is something that the user must know about one object.
@@ -49,26 +52,33 @@ type Result struct {
 	// Configs and References count the DeploymentConfigs and the references that changed.
 	Configs, References int
 	Notes               []Note
+	// Warnings are about manifests that are right, but that run something else than before.
+	Warnings []Note
 }
 
 type migration struct {
 	Options
 	Result
-	// converted holds the names of the configs that became Deployments.
-	converted map[string]bool
+	// converted holds the configs that became Deployments, by name, as they were before.
+	converted map[string][]manifest.Node
 }
 
 // Run edits the files in memory.
 func Run(files []*manifest.File, options Options) Result {
-	m := &migration{Options: options, converted: map[string]bool{}}
+	m := &migration{Options: options, converted: map[string][]manifest.Node{}}
+	repository := m.survey(files)
 	var objects []manifest.Object
 	for _, file := range files {
-		objects = append(objects, file.Objects()...)
+		if t := file.Template; t != nil {
+			m.Notes = append(m.Notes, Note{File: t.File, Line: t.Line, Object: "left alone", Message: t.Cause + "; change it by hand, or migrate what it renders"})
+		} else if !repository.claimed[file] {
+			objects = append(objects, file.Objects()...)
+		}
 	}
 	for _, object := range objects {
-		if isConfig(object.APIVersion, object.Kind) {
+		if IsConfig(object.APIVersion, object.Kind) {
 			m.migrateConfig(object)
-		} else if object.Kind == configKind+"List" && isConfig(object.APIVersion, configKind) {
+		} else if object.Kind == configKind+"List" && IsConfig(object.APIVersion, configKind) {
 			m.retype(object, deploymentKind+"List")
 		}
 	}
@@ -79,12 +89,16 @@ func Run(files []*manifest.File, options Options) Result {
 		if m.ToDeployment && object.Kind == "Service" {
 			m.checkService(object)
 		}
+		if m.ToDeployment && !object.IsCollection() {
+			m.checkMentions(object)
+		}
 	}
+	repository.mend()
 	return m.Result
 }
 
-// isConfig tells our kind from another project's of the same name.
-func isConfig(apiVersion, kind string) bool {
+// IsConfig tells our kind from another project's of the same name.
+func IsConfig(apiVersion, kind string) bool {
 	_, stale := mend(apiVersion, kind)
 	group := groupOf(apiVersion)
 	return kind == configKind && (stale || group == openshiftappsv1.GroupName || group == appsv1.GroupName)
@@ -107,10 +121,12 @@ func (m *migration) migrateConfig(config manifest.Object) {
 		return
 	}
 	m.Configs++
-	m.converted[config.Name()] = true
+	before := config.Copy()
+	m.converted[config.Name()] = append(m.converted[config.Name()], before)
 	m.convert(config)
 	m.retype(config, deploymentKind)
 	m.checkDeployment(config)
+	m.convertHooks(config, before.Get("spec", "strategy"))
 }
 
 // retype gives a config, or a list of them, its new apiVersion and, for ToDeployment, the new kind.
@@ -147,11 +163,11 @@ func referencesOf(object manifest.Object) []manifest.Node {
 
 func (m *migration) migrateReference(object manifest.Object, ref manifest.Node) {
 	apiVersion, kind, name := ref.Get("apiVersion").Text(), ref.Get("kind").Text(), ref.Get("name").Text()
-	if m.ToDeployment && isConfig(apiVersion, kind) {
+	if m.ToDeployment && IsConfig(apiVersion, kind) {
 		ref.SetText("kind", deploymentKind)
 		ref.SetText("apiVersion", deploymentAPIVersion)
 		m.References++
-		if !m.converted[name] {
+		if m.converted[name] == nil && name != "" {
 			m.note(object, ref, "now points at Deployment %s, but DeploymentConfig %[1]s is not among these files; migrate it too", name)
 		}
 		return
@@ -169,19 +185,32 @@ func (m *migration) migrateReference(object manifest.Object, ref manifest.Node) 
 // checkService finds a Service that is pinned to one revision of a config.
 func (m *migration) checkService(service manifest.Object) {
 	pin := service.Get("spec", "selector", appsv1.RevisionPodLabel)
-	if name := revisionName.FindStringSubmatch(pin.Text()); name != nil && m.converted[name[1]] {
+	if name := revisionName.FindStringSubmatch(pin.Text()); name != nil && m.converted[name[1]] != nil {
 		m.note(service, pin, "selects one revision by %s=%s, a label that a Deployment's pods do not get; select %s=%s instead",
 			appsv1.RevisionPodLabel, pin.Text(), appsv1.ConfigPodLabel, name[1])
 	}
 }
 
+// checkMentions finds the references that no rule here knows, as in Argo CD's ignoreDifferences or Flux's patches.
+func (m *migration) checkMentions(object manifest.Object) {
+	object.Get("spec").Walk(func(path string, parent manifest.Node, key string) {
+		if key == "kind" && IsConfig(parent.Get("apiVersion").Text(), parent.Get(key).Text()) {
+			m.note(object, parent.Get(key), "spec.%s still says DeploymentConfig, so it will not apply to a Deployment; change it by hand", path)
+		}
+	})
+}
+
 func (m *migration) note(object manifest.Object, at manifest.Node, format string, args ...any) {
-	m.Notes = append(m.Notes, Note{
+	m.Notes = append(m.Notes, noteOn(object, at, format, args...))
+}
+
+func noteOn(object manifest.Object, at manifest.Node, format string, args ...any) Note {
+	return Note{
 		File:    object.File(),
 		Line:    cmp.Or(at.Line(), object.Line()),
-		Object:  object.Kind + " " + object.Name(),
+		Object:  strings.TrimSpace(object.Kind + " " + object.Name()),
 		Message: fmt.Sprintf(format, args...),
-	})
+	}
 }
 
 // refuse notes why a cluster will not accept the object as it is.

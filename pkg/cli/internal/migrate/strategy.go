@@ -9,36 +9,41 @@ import (
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"
 )
 
-var hookRemedies = map[string]string{
-	"pre":  "run it as an init container, or as a Job before the rollout",
-	"mid":  "run it as an init container",
-	"post": "run it as a Job after the rollout",
-}
-
-func (m *migration) convertStrategy(config manifest.Object) {
-	spec := config.Get("spec")
-	old := spec.Get("strategy")
+// convertStrategy converts the strategy in a field, and returns its timeout, which a Deployment has
+// elsewhere. A patch has only a part of one, to which no default may be added.
+func (m *migration) convertStrategy(config manifest.Object, holder manifest.Node, field string, patch bool) (timeout manifest.Node) {
+	old := holder.Get(field)
 	if !old.Exists() {
-		spec.Delete("strategy") // Both kinds default to rolling, with 25% of surge and of unavailable pods.
-		return
+		if !patch {
+			holder.Delete(field) // Both kinds default to rolling, with 25% of surge and of unavailable pods.
+		}
+		return timeout
 	}
-	strategy, paramsField := spec.Reset("strategy"), "rollingParams"
+	strategy, paramsField := holder.Reset(field), paramsOf(old)
+	if patch && !old.Get("type").Exists() && !old.Get(paramsField).Exists() {
+		paramsField = "recreateParams"
+	}
+	strategy.CopyFields(old, patchDirective)
 	switch kind := old.Get("type"); appsv1.DeploymentStrategyType(kind.Text()) {
 	case appsv1.DeploymentStrategyTypeRecreate:
-		strategy.SetText("type", "Recreate")
-		paramsField = "recreateParams"
+		if strategy.SetText("type", "Recreate"); patch {
+			strategy.SetNull("rollingUpdate")
+		}
 	case appsv1.DeploymentStrategyTypeRolling, "":
-		strategy.SetText("type", "RollingUpdate")
-		convertPace(old.Get(paramsField), strategy)
+		if !patch || kind.Exists() {
+			strategy.SetText("type", "RollingUpdate")
+		}
 	default:
 		strategy.SetText("type", "RollingUpdate")
-		convertPace(old.Get(paramsField), strategy)
 		m.note(config, kind, "spec.strategy.type %s has no equivalent; the Deployment uses RollingUpdate", kind.Text())
+	}
+	if paramsField == "rollingParams" {
+		convertPace(old.Get(paramsField), strategy, patch)
 	}
 
 	var lost []string
 	for _, key := range old.Keys() {
-		if key != "type" && key != paramsField && !old.Get(key).IsEmpty() {
+		if key != "type" && key != patchDirective && key != paramsField && !old.Get(key).IsEmpty() {
 			lost = append(lost, key)
 		}
 	}
@@ -47,10 +52,11 @@ func (m *migration) convertStrategy(config manifest.Object) {
 		switch value := params.Get(key); {
 		case value.IsEmpty(), paramsField == "rollingParams" && (key == "maxSurge" || key == "maxUnavailable"):
 		case key == "timeoutSeconds":
-			spec.Set("progressDeadlineSeconds", value)
+			timeout = value
 			m.note(config, value, "spec.strategy.%s.timeoutSeconds became progressDeadlineSeconds, after which a Deployment reports the failure but does not roll back", paramsField)
+		case hookRemedies[key] != "" && patch:
+			m.note(config, value, "the change of the %s hook is dropped; patch its Job instead", key)
 		case hookRemedies[key] != "":
-			m.noteHook(config, paramsField, key, value)
 		default:
 			lost = append(lost, paramsField+"."+key)
 		}
@@ -58,23 +64,30 @@ func (m *migration) convertStrategy(config manifest.Object) {
 	if len(lost) > 0 {
 		m.note(config, old, "no equivalent, since a Deployment has no deployer pod: spec.strategy.%s", strings.Join(lost, ", spec.strategy."))
 	}
+	if strategy.IsEmpty() {
+		holder.Delete(field)
+	}
+	return timeout
 }
 
-func (m *migration) noteHook(config manifest.Object, paramsField, stage string, hook manifest.Node) {
-	const lost = "the %[2]s hook (spec.strategy.%[1]s.%[2]s.%[3]s) has no equivalent: %[4]s"
-	if hook.Get("tagImages").IsEmpty() || hook.Get("execNewPod").Exists() {
-		m.note(config, hook, lost, paramsField, stage, "execNewPod", hookRemedies[stage])
+// paramsOf names the field that a strategy heeds.
+func paramsOf(strategy manifest.Node) string {
+	kind := appsv1.DeploymentStrategyType(strategy.Get("type").Text())
+	if kind == appsv1.DeploymentStrategyTypeRecreate {
+		return "recreateParams"
 	}
-	if !hook.Get("tagImages").IsEmpty() {
-		m.note(config, hook, lost, paramsField, stage, "tagImages", "tag the image in your pipeline")
-	}
+	return "rollingParams"
 }
 
 // convertPace writes out both limits if either is given: beside one limit, a config's default for
 // the other is 0, and a Deployment's is 25%.
-func convertPace(params, strategy manifest.Node) {
+func convertPace(params, strategy manifest.Node, patch bool) {
 	surge, unavailable := params.Get("maxSurge"), params.Get("maxUnavailable")
 	if !surge.Exists() && !unavailable.Exists() {
+		return
+	}
+	if patch {
+		strategy.Map("rollingUpdate").CopyFields(params, "maxSurge", "maxUnavailable")
 		return
 	}
 	defaulted := appsv1.RollingDeploymentStrategyParams{MaxSurge: limitOf(surge), MaxUnavailable: limitOf(unavailable)}

@@ -40,30 +40,21 @@ func (m *migration) convertTriggers(config manifest.Object) {
 		m.note(config, triggers, "spec.triggers has no ConfigChange, but a Deployment rolls out every change of its template; pause it to hold changes back")
 	}
 	if len(carried) > 0 {
-		encoded, _ := json.Marshal(carried) // Strings and booleans always encode.
-		config.Map("metadata").Map("annotations").SetText(triggersAnnotation, string(encoded))
+		config.Map("metadata").Map("annotations").SetText(triggersAnnotation, encodeTriggers(carried))
 	}
 	config.Get("spec").Delete("triggers")
 }
 
 func (m *migration) convertImageTrigger(config manifest.Object, params manifest.Node) []imageTrigger {
-	from := corev1.ObjectReference{
-		Kind:      cmp.Or(params.Get("from", "kind").Text(), "ImageStreamTag"),
-		Name:      params.Get("from", "name").Text(),
-		Namespace: params.Get("from", "namespace").Text(),
-	}
-	paused := params.Get("automatic").IsEmpty() || strings.EqualFold(params.Get("automatic").Text(), "false")
+	from := sourceOf(params)
 	var carried []imageTrigger
 	for _, name := range params.Get("containerNames").Items() {
-		container, list := findContainer(config, name.Text())
+		container, list := findContainer(config.Node, name.Text())
 		if !container.Exists() {
 			m.note(config, name, "the ImageChange trigger on %s is dropped for container %q, which the template does not have", from.Name, name.Text())
 			continue
 		}
-		carried = append(carried, imageTrigger{
-			From: from, Paused: paused,
-			FieldPath: fmt.Sprintf("spec.template.spec.%s[?(@.name==%q)].image", list, name.Text()),
-		})
+		carried = append(carried, triggerFor(params, list, name.Text()))
 		m.note(config, params, "the ImageChange trigger on %s has no equivalent outside OpenShift, where the annotation %s takes its place; container %s %s",
 			from.Name, triggersAnnotation, name.Text(), m.resolveImage(config, container, from, params.Get("lastTriggeredImage").Text()))
 	}
@@ -71,6 +62,40 @@ func (m *migration) convertImageTrigger(config manifest.Object, params manifest.
 		m.note(config, params, "the ImageChange trigger on %s is dropped, because it names no container", from.Name)
 	}
 	return carried
+}
+
+func sourceOf(params manifest.Node) corev1.ObjectReference {
+	return corev1.ObjectReference{
+		Kind:      cmp.Or(params.Get("from", "kind").Text(), "ImageStreamTag"),
+		Name:      params.Get("from", "name").Text(),
+		Namespace: params.Get("from", "namespace").Text(),
+	}
+}
+
+func triggerFor(params manifest.Node, list, container string) imageTrigger {
+	return imageTrigger{
+		From:      sourceOf(params),
+		FieldPath: fmt.Sprintf("spec.template.spec.%s[?(@.name==%q)].image", list, container),
+		Paused:    params.Get("automatic").IsEmpty() || strings.EqualFold(params.Get("automatic").Text(), "false"),
+	}
+}
+
+func encodeTriggers(triggers []imageTrigger) string {
+	encoded, _ := json.Marshal(append([]imageTrigger{}, triggers...)) // Strings and booleans always encode.
+	return string(encoded)
+}
+
+// annotationFor returns the annotation for the triggers that a patch gives a config, which may be unknown.
+func annotationFor(triggers, config manifest.Node) string {
+	var carried []imageTrigger
+	for _, trigger := range triggers.Items() {
+		params := trigger.Get("imageChangeParams")
+		for _, name := range params.Get("containerNames").Items() {
+			_, list := findContainer(config, name.Text())
+			carried = append(carried, triggerFor(params, cmp.Or(list, "containers"), name.Text()))
+		}
+	}
+	return encodeTriggers(carried)
 }
 
 // resolveImage gives a triggered container its image where that is known, and says what it runs.
@@ -94,7 +119,7 @@ func (m *migration) resolveImage(config manifest.Object, container manifest.Node
 	return "now runs " + image
 }
 
-func findContainer(config manifest.Object, name string) (container manifest.Node, list string) {
+func findContainer(config manifest.Node, name string) (container manifest.Node, list string) {
 	for _, list := range []string{"containers", "initContainers"} {
 		for _, container := range config.Get("spec", "template", "spec", list).Items() {
 			if container.Get("name").Text() == name {

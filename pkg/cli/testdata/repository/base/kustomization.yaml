@@ -1,0 +1,4 @@
+resources:
+- web.yaml
+configurations:
+- openshift.yaml

@@ -1,0 +1,2 @@
+kind: DeploymentConfig
+replicas: 2

@@ -1,0 +1,4 @@
+source: {kind: DeploymentConfig, name: web, fieldPath: spec.selector.app}
+targets:
+- select: {kind: ConfigMap}
+  fieldPaths: [data.app]
