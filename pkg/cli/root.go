@@ -59,7 +59,7 @@ func newRootCommand(env *environment) *cobra.Command {
 		Short: "Find out why a HorizontalPodAutoscaler is not scaling, and mend it",
 		Long: `Find out why a HorizontalPodAutoscaler is not scaling, and mend it.
 
-explain and report work on any cluster. try and migrate need no cluster. adopt needs the Scalebridge API.`,
+explain, report and cutover work on any cluster. try and migrate need no cluster. adopt needs the Scalebridge API.`,
 		Example: `  # Check every HPA in the cluster
   kubectl scalebridge explain -A
 
@@ -88,6 +88,7 @@ explain and report work on any cluster. try and migrate need no cluster. adopt n
 		newProfileCommand(env),
 		newTryCommand(env),
 		newMigrateCommand(env),
+		newCutoverCommand(env),
 		newPrepareUninstallCommand(env),
 		newVersionCommand(env),
 		newOptionsCommand(env),
