@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
@@ -63,7 +64,8 @@ It walks the chain that the HPA depends on: reference, discovery, scale, selecto
 metrics, arithmetic, bounds, guard and writers, and marks the first link that is broken.
 
 A bare NAME is an HPA's. Given a workload, a ScaleTarget, a ScaleGroup, a ScaledObject or a Knative
-Revision, it explains whatever scales that, or why nothing does.
+Revision, it explains whatever scales that, or why nothing does. Without a name, it also reports the
+superseded Revisions that fail.
 
 It exits with 0 if all is well, 1 if there are findings, and 2 if it could not look.`,
 		Example: `  # One HPA
@@ -143,10 +145,20 @@ func (o *explainOptions) judgeHPAs(ctx context.Context, name string) ([]diagnose
 	}
 	// An HPA may be missing because KEDA could not make it.
 	reports := diagnose.JudgeScalers(judgeAll(facts), gather.Scalers(ctx, o.clients.dynamic, gather.Scope{Namespace: o.clients.namespace, Name: name}))
-	if len(reports) == 0 {
-		return reports, err
+	if name != "" && len(reports) == 0 {
+		return nil, err
+	} else if name != "" {
+		return reports, nil
 	}
-	return reports, nil
+	revisions, err := gather.Revisions(ctx, o.clients.config, o.clients.namespace, func(revision *unstructured.Unstructured) bool {
+		return diagnose.InReserve(revision) && !diagnose.HasHPA(revision, facts)
+	})
+	for _, revision := range revisions {
+		if len(revision.Failing()) > 0 {
+			reports = append(reports, diagnose.JudgeRevision(revision))
+		}
+	}
+	return reports, err
 }
 
 // judgeObject judges whatever scales an object, and returns at least one report.
@@ -162,7 +174,19 @@ func (o *explainOptions) judgeObject(ctx context.Context, resource, name string)
 	}
 	facts := object.Autoscalers(all)
 	scalers := slices.DeleteFunc(gather.Scalers(ctx, o.clients.dynamic, scope), func(s *diagnose.ScaledObject) bool { return !object.Includes(s.UID) })
-	switch reports := diagnose.JudgeScalers(judgeAll(facts), scalers); {
+	reports := diagnose.JudgeScalers(judgeAll(facts), scalers)
+	revisions, err := gather.Revisions(ctx, o.clients.config, o.clients.namespace, func(revision *unstructured.Unstructured) bool {
+		return (object.IsOf(revision) || object.Has(revision)) && !diagnose.HasHPA(revision, all)
+	})
+	for _, revision := range revisions {
+		// A Service keeps up to a thousand revisions at rest.
+		if object.IsOf(revision.Object) || !diagnose.InReserve(revision.Object) || len(revision.Failing()) > 0 {
+			reports = append(reports, diagnose.JudgeRevision(revision))
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, err
 	case len(reports) > 0:
 		return reports, nil
 	case object.Err != nil:
@@ -198,7 +222,7 @@ func verdict(reports []diagnose.Report) error {
 		}
 	}
 	if unknown > 0 {
-		return fmt.Errorf("%s could not be checked to the end", plural(unknown, "HPA"))
+		return fmt.Errorf("%s could not be checked to the end", plural(unknown, nounFor(reports)))
 	}
 	return nil
 }

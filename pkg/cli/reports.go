@@ -50,6 +50,13 @@ func titleOf(report *diagnose.Report) string {
 	return strings.ToLower(cmp.Or(report.Kind, "hpa")) + "/" + report.Name
 }
 
+func nounFor(reports []diagnose.Report) string {
+	if slices.ContainsFunc(reports, func(report diagnose.Report) bool { return report.Kind != "" }) {
+		return "object"
+	}
+	return "HPA"
+}
+
 func headline(report *diagnose.Report) string {
 	switch report.Status {
 	case diagnose.Broken:
@@ -102,10 +109,14 @@ func printTable(out io.Writer, reports []diagnose.Report) error {
 		} else if i := slices.IndexFunc(report.Links, func(link diagnose.Link) bool { return link.Status == diagnose.Unknown }); i >= 0 {
 			detail = printable(strings.Join(report.Links[i].Facts, "; "))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", report.Namespace, report.Name, printable(report.Target), replicas, report.Status, detail)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", report.Namespace, strings.TrimPrefix(titleOf(&report), "hpa/"), printable(report.Target), replicas, report.Status, detail)
 	}
 	if troubled > 0 {
-		fmt.Fprintf(table, "\nFindings on %d of %s. For the remedy: kubectl scalebridge explain hpa/NAME -n NAMESPACE\n", troubled, plural(len(reports), "HPA"))
+		noun, name := nounFor(reports), "NAME"
+		if noun == "HPA" {
+			name = "hpa/NAME"
+		}
+		fmt.Fprintf(table, "\nFindings on %d of %s. For the remedy: kubectl scalebridge explain %s -n NAMESPACE\n", troubled, plural(len(reports), noun), name)
 	}
 	return table.Flush()
 }

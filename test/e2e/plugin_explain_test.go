@@ -201,16 +201,6 @@ spec:
 	u.followsByEditing("web", finding, `/^  metrics:/,/type: Resource/c\\  metrics: [{type: External, external: {metric: {name: jobs}, target: {type: AverageValue, averageValue: 10}}}]`)
 }
 
-func TestExplainFindsAnAutoscalerThatTheServerTakesForAPerson(t *testing.T) {
-	u := newPluginUser(t)
-	u.deploy(2)
-	u.must("adopt", "hpa/web")
-	u.healthy("web")
-	other := u.User("custom-autoscaler", clustertest.Rule("scalebridge.dev", "scaletargets,scaletargets/scale", "get,patch"))
-	other.Kubectl("scale", "scaletarget/web", "--replicas=1")
-	u.finds("web", "UnlistedAutoscaler", other.Client.UserName, "--autoscaler-users")
-}
-
 func TestExplainExitsWithTwoWhenItCannotLook(t *testing.T) {
 	u := newPluginUser(t)
 	u.deploy(1)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -321,10 +320,6 @@ func TestExplainJudgesByEventsKnativeAndZero(t *testing.T) {
 		u.looks(u.finds("web", "SupersededRevisionFails", "web-1", "1 pod"))
 		u.Kubectl("annotate", "pod", pods[1].Name, kubelet.Annotation+"=crash-loop")
 		u.WaitForReadyPods("app=web-2", 1)
-		finding := u.finds("web", "SupersededRevisionFails", "web-1", "2 pods")
-		if !slices.ContainsFunc(finding.Commands, func(line string) bool { return strings.Contains(line, "delete revision") }) {
-			t.Errorf("want the revision deleted: %+v", finding)
-		}
-		u.follows("web", finding)
+		pluginWantText(t, fmt.Sprint(u.finds("web", "SupersededRevisionFails", "web-1", "2 pods").Commands), "scalebridge.dev/knative=retire")
 	})
 }

@@ -44,6 +44,14 @@ func encode(value any) string {
 // piped gives a command an object as its input. Some shells' echo would act on the backslashes in it.
 func piped(object any, to string) string { return "printf %s " + command(encode(object)) + " | " + to }
 
+func helmInstall(namespace, values string) string {
+	return command("helm", "install", "scalebridge", "CHART", "-n", namespace, "--create-namespace", "--set", values)
+}
+
+func helmUpgrade(namespace, flag, value string) string {
+	return command("helm", "upgrade", "scalebridge", "CHART", "-n", namespace, "--reset-then-reuse-values", flag, value)
+}
+
 func (j *judge) hpaName() string { return "hpa/" + j.HPA.Name }
 
 // scaledObject names the ScaledObject from which KEDA writes the HPA anew, or returns "".

@@ -20,6 +20,8 @@ type Webhooks struct {
 	ServiceNamespace string
 	// Outage says why the server does not answer.
 	Outage string
+	// Retires is whether the install has its part for Knative, or nil if that is not known.
+	Retires *bool
 	// Err says why the rest is not known.
 	Err error
 }
@@ -114,6 +116,13 @@ func LabelCommand(namespace, label string) string {
 	return command("kubectl", "label", "namespace", namespace, label+"="+scalebridgev1.LabelEnabled, "--overwrite")
 }
 
+// home returns the server's namespace, or where it would be installed.
+func (c *Cluster) home() (namespace string, installed bool) {
+	api, hasAPI := c.APIs[scalebridgev1.GroupName]
+	namespace = cmp.Or(c.Webhooks.ServiceNamespace, api.ServiceNamespace)
+	return cmp.Or(namespace, "scalebridge-system"), hasAPI || namespace != ""
+}
+
 // labelRemedy completes a finding with all that it takes for a label to work.
 func (j *judge) labelRemedy(finding Finding, e effect) Finding {
 	step := func(remedy string, commands ...string) {
@@ -122,14 +131,11 @@ func (j *judge) labelRemedy(finding Finding, e effect) Finding {
 		}
 		finding.Remedy, finding.Commands = finding.Remedy+remedy, append(finding.Commands, commands...)
 	}
-	api, hasAPI := j.Cluster.APIs[scalebridgev1.GroupName]
-	home := cmp.Or(j.Cluster.Webhooks.ServiceNamespace, api.ServiceNamespace)
-	installed := hasAPI || home != ""
-	switch home = cmp.Or(home, "scalebridge-system"); {
+	switch home, installed := j.Cluster.home(); {
 	case e.missing && installed:
-		step("install Scalebridge's webhooks", command("helm", "upgrade", "scalebridge", "CHART", "-n", home, "--reset-then-reuse-values", "--set", "webhook.enabled=true"))
+		step("install Scalebridge's webhooks", helmUpgrade(home, "--set", "webhook.enabled=true"))
 	case e.missing:
-		step("install Scalebridge", command("helm", "install", "scalebridge", "CHART", "-n", home, "--create-namespace", "--set", "api.enabled=false"))
+		step("install Scalebridge", helmInstall(home, "api.enabled=false"))
 	case e.down:
 		step("bring the Scalebridge server back", command("kubectl", "get", "pods", "-n", home))
 	}

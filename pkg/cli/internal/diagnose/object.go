@@ -76,7 +76,7 @@ func (o *Object) scaledBy(f *Facts) bool {
 		return true
 	}
 	uid := o.Object.GetUID()
-	return o.Includes(f.Target.GetUID()) || among(f.Controllers, uid) || f.Bypassed != nil && f.Bypassed.UID == uid
+	return o.Includes(f.Target.GetUID()) || among(f.Controllers, uid) || partOf(f.Workload, o.Object) || f.Bypassed != nil && f.Bypassed.UID == uid
 }
 
 // JudgeUnscaled says why an object that exists has no HPA.

@@ -122,7 +122,7 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 		return
 	}
 	if revision := j.reserveRevision(); revision != nil {
-		j.find(Warning, j.reserveFails(revision, failing))
+		j.find(Warning, revision.reserveFails(failing))
 		return
 	}
 	newest := j.revisionOf(j.podOfNewestRevision(own))

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"encoding/csv"
 	"encoding/json"
 	"math/rand/v2"
 	"os/exec"
@@ -148,15 +149,18 @@ func TestAUsersTextReachesAPipedObjectAndHelmUnchanged(t *testing.T) {
 		facts := steady(4, corev1.ResourceCPU, 80)
 		history(scalebridge.ScaleChange{Time: now, User: text})(facts)
 		report := Judge(facts)
-		for _, script := range []string{
-			piped([]string{"keda-operator", text}, "cat"),
-			`helm() { for last; do :; done; printf %s "${last#autoscalerUsers=}"; }; ` + report.Findings()[0].Commands[0],
-		} {
-			var got []string
+		run := func(script string) (got []string) {
 			output, err := exec.CommandContext(t.Context(), "sh", "-c", script).Output()
-			if err != nil || json.Unmarshal(output, &got) != nil || !slices.Equal(got, []string{"keda-operator", text}) {
+			if err != nil || json.Unmarshal(output, &got) != nil {
 				t.Fatalf("%s gave %q: %v", script, output, err)
 			}
+			return got
+		}
+		want := []string{"keda-operator", text}
+		values := run(`helm() { for last; do :; done; printf %s "${last#autoscalerUsers=}"; }; ` + report.Findings()[0].Commands[0])
+		flag, err := csv.NewReader(strings.NewReader(strings.Join(values, ","))).Read()
+		if object := run(piped(want, "cat")); err != nil || !slices.Equal(flag, want) || !slices.Equal(object, want) {
+			t.Fatalf("%q came out as %q and %q: %v", want, object, flag, err)
 		}
 	}
 }

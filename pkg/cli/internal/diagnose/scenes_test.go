@@ -448,7 +448,7 @@ func TestNoAdviceTakesAPodThatServes(t *testing.T) {
 		"it has the traffic":     {knative(1, revision(2, "active", "True"), revision(3, "reserve", "False")), "PodsFail", "", "delete"},
 		"it has a part":          {knative(2, revision(2, "active", "True"), revision(3, "active", "True")), "PodsFail", "", "delete"},
 		"it is out of sight":     {knative(2), "PodsFail", "", "delete"},
-		"in reserve":             {knative(2, revision(2, "reserve", "False"), revision(3, "active", "True")), superseded, "delete revision.serving.knative.dev/web-2", ""},
+		"in reserve":             {knative(2, revision(2, "reserve", "False"), revision(3, "active", "True")), superseded, "scalebridge.dev/knative=retire", "delete"},
 		"with a ready pod":       {knative(1, revision(2, "reserve", "True"), revision(3, "active", "True")), superseded, "", "delete"},
 		"the next is broken too": {knative(2, revision(2, "reserve", "False"), revision(3, "active", "False")), superseded, "", "delete"},
 		"the traffic is pinned":  {knative(2, revision(1, "active", "True"), revision(2, "reserve", "False")), superseded, "", "delete"},

@@ -165,7 +165,7 @@ func (j *judge) keptAtZero() string {
 		return "KEDA keeps it at zero until one of its triggers is active"
 	case primary != nil && ptr.Deref(metav1.GetControllerOf(primary.HPA), metav1.OwnerReference{}).Kind == "Canary":
 		return "Flagger keeps it at zero between canaries, and hpa/" + primary.HPA.Name + " scales what serves"
-	case len(j.Controllers) > 0 && j.Controllers[0].Object != nil && j.Controllers[0].Object.GetLabels()["serving.knative.dev/routingState"] == "reserve":
+	case len(j.Controllers) > 0 && j.Controllers[0].Object != nil && InReserve(j.Controllers[0].Object):
 		return "no route leads to its Knative Revision, so it needs no pods"
 	}
 	return ""

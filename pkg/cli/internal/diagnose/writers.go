@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // recent is how long an entry of a history counts as evidence, so that a mended fault stops being reported.
@@ -100,13 +100,20 @@ func (j *judge) strangers() {
 		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !autoscalerName.MatchString(change.User) && !j.isHPAsOwn(change) {
 			continue
 		}
+		// The chart joins the names with commas, and the flag reads that as CSV.
+		users := append(slices.Clone(settings.AutoscalerUsers), change.User)
+		for i, user := range users {
+			if strings.ContainsAny(user, ",\"\n") {
+				users[i] = `"` + strings.ReplaceAll(user, `"`, `""`) + `"`
+			}
+		}
+		home, _ := j.Cluster.home()
 		j.find(Warning, Finding{
 			Code: "UnlistedAutoscaler",
 			Cause: fmt.Sprintf("%s looks like an autoscaler but is not in the server's --autoscaler-users, so its writes are never guarded, and refused where they should be clamped",
 				change.User),
-			Remedy: "add it to that flag, which is the chart's value autoscalerUsers",
-			Commands: []string{command("helm", "upgrade", "scalebridge", "CHART", "-n", j.Cluster.APIs[scalebridgev1.GroupName].ServiceNamespace, "--reset-then-reuse-values",
-				"--set-json", "autoscalerUsers="+encode(append(slices.Clone(settings.AutoscalerUsers), change.User)))},
+			Remedy:   "add it to that flag, which is the chart's value autoscalerUsers",
+			Commands: []string{helmUpgrade(home, "--set-json", "autoscalerUsers="+encode(users))},
 		})
 	}
 }

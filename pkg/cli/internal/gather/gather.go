@@ -60,8 +60,8 @@ type gatherer struct {
 // Facts returns the facts of each HPA in scope. It fails only if it cannot find the HPAs or read
 // discovery; any other failure is one of the facts.
 func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.Facts, error) {
-	g := &gatherer{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
-	if err := g.connect(config); err != nil {
+	g, err := newGatherer(config, scope)
+	if err != nil {
 		return nil, err
 	}
 	g.Progress("listing HPAs")
@@ -85,6 +85,11 @@ func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.F
 	g.cluster.Webhooks = g.readWebhooks(ctx)
 	g.cluster.Settings = g.settings.Load()
 	return wanted, ctx.Err()
+}
+
+func newGatherer(config *rest.Config, scope Scope) (*gatherer, error) {
+	g := &gatherer{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
+	return g, g.connect(config)
 }
 
 func (g *gatherer) connect(config *rest.Config) (err error) {

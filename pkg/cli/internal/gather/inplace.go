@@ -24,14 +24,20 @@ const (
 
 var webhookLabels = map[string]string{"guard.scalebridge.dev": scalebridgev1.GuardLabel, "keep-count.scalebridge.dev": scalebridgev1.KeepCountLabel}
 
-func (g *gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts) {
+func (g *gatherer) namespaces(ctx context.Context) (map[string]*corev1.Namespace, error) {
 	client, found := g.kube.CoreV1().Namespaces(), map[string]*corev1.Namespace{}
-	var err error
 	if g.Namespace == "" {
-		err = eachItem(ctx, client.List, func(namespace *corev1.Namespace) { found[namespace.Name] = namespace })
-	} else {
-		found[g.Namespace], err = client.Get(ctx, g.Namespace, metav1.GetOptions{})
+		return found, eachItem(ctx, client.List, func(namespace *corev1.Namespace) { found[namespace.Name] = namespace })
 	}
+	namespace, err := client.Get(ctx, g.Namespace, metav1.GetOptions{})
+	if err == nil {
+		found[g.Namespace] = namespace
+	}
+	return found, err
+}
+
+func (g *gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts) {
+	found, err := g.namespaces(ctx)
 	for _, facts := range wanted {
 		if facts.NamespaceErr = err; err == nil {
 			facts.Namespace = found[facts.HPA.Namespace]
@@ -43,6 +49,12 @@ func (g *gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts)
 func (g *gatherer) readWebhooks(ctx context.Context) (hooks diagnose.Webhooks) {
 	api, hasAPI := g.cluster.APIs[scalebridgev1.GroupName]
 	hooks.Outage = api.Outage
+	if g.served(diagnose.KnativeGroup, "Revision") != nil {
+		// The chart grants these rights only with that part.
+		if _, err := g.kube.RbacV1().ClusterRoles().Get(ctx, installName+":knative", metav1.GetOptions{}); err == nil || apierrors.IsNotFound(err) {
+			hooks.Retires = new(err == nil)
+		}
+	}
 	config, err := g.kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, installName, metav1.GetOptions{})
 	if err != nil {
 		if !apierrors.IsNotFound(err) {

@@ -20,8 +20,8 @@ import (
 // Object reads the object of a kind that the scope names, and all that its count may be set through.
 // It fails only if it cannot read discovery.
 func Object(ctx context.Context, config *rest.Config, kind schema.GroupKind, scope Scope) (*diagnose.Object, error) {
-	g := &gatherer{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
-	if err := g.connect(config); err != nil {
+	g, err := newGatherer(config, scope)
+	if err != nil {
 		return nil, err
 	}
 	if err := g.discover(ctx); err != nil {

@@ -1,0 +1,196 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/pods"
+)
+
+// stableWindow is Knative's default, for which a pod may be unready and just starting.
+const stableWindow = time.Minute
+
+// Revision holds the facts of a Knative Revision.
+type Revision struct {
+	Object     *unstructured.Unstructured
+	Conditions []metav1.Condition
+	// Siblings are the revisions of the same Configuration.
+	Siblings []*unstructured.Unstructured
+	Pods     []*corev1.Pod
+	PodsErr  error
+	Cluster  *Cluster
+	// Namespace is nil if it could not be read.
+	Namespace *corev1.Namespace
+	Time      time.Time
+}
+
+// InReserve reports whether no Route names a Revision, for traffic or for a tag.
+func InReserve(revision *unstructured.Unstructured) bool {
+	return revision.GetLabels()[knativeRoutingLabel] == "reserve"
+}
+
+// partOf reports whether an object is labelled as belonging to a Knative Revision, Configuration, Service or Route.
+func partOf(object *unstructured.Unstructured, whole *unstructured.Unstructured) bool {
+	return object != nil && whole.GroupVersionKind().Group == KnativeGroup && object.GetLabels()[KnativeGroup+"/"+strings.ToLower(whole.GetKind())] == whole.GetName()
+}
+
+// HasHPA reports whether one of the HPAs scales a Revision, and so has a report that covers it.
+func HasHPA(revision *unstructured.Unstructured, all []*Facts) bool {
+	return slices.ContainsFunc(all, func(f *Facts) bool {
+		return f.HPA.Namespace == revision.GetNamespace() && (partOf(f.Workload, revision) || among(f.Controllers, revision.GetUID()) ||
+			f.HPA.Labels[KnativeRevisionLabel] == revision.GetName())
+	})
+}
+
+// IsOf reports whether the object is a Revision, or a part of it.
+func (o *Object) IsOf(revision *unstructured.Unstructured) bool {
+	return o.Includes(revision.GetUID()) || partOf(o.Object, revision)
+}
+
+// Has reports whether the object is the Knative Service, Configuration or Route of a Revision.
+func (o *Object) Has(revision *unstructured.Unstructured) bool {
+	return o.Object != nil && partOf(revision, o.Object)
+}
+
+// Failing returns the pods that will not come to serve by themselves.
+func (r *Revision) Failing() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return r.failure(pod) == "" })
+}
+
+func (r *Revision) failure(pod *corev1.Pod) string {
+	since := pod.CreationTimestamp.Time
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.LastTransitionTime.After(since) {
+			since = condition.LastTransitionTime.Time
+		}
+	}
+	if reason := Failure(pod); reason != "" {
+		return "in " + reason
+	} else if pods.Live(pod) && !isReady(pod) && r.Time.Sub(since) > stableWindow {
+		return "not ready for over a minute"
+	}
+	return ""
+}
+
+// replaced reports whether a newer revision is ready. That one exists says nothing: it may be broken.
+func (r *Revision) replaced() bool {
+	generation := func(revision *unstructured.Unstructured) int {
+		n, _ := strconv.Atoi(revision.GetLabels()[knativeGenerationLabel]) // Without one, nothing is newer.
+		return n
+	}
+	return slices.ContainsFunc(r.Siblings, func(other *unstructured.Unstructured) bool {
+		_, ready := trueCondition(other, "Ready")
+		return ready && generation(other) > generation(r.Object)
+	})
+}
+
+func (r *Revision) kubectl(words ...string) string {
+	return kubectlIn(r.Object.GetNamespace(), words...)
+}
+
+// reserveFails advises only the server's label, which brings the revision back when a Route names it again.
+// After a deletion, or a count of 0 written by hand, a rollback to it would fail.
+func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
+	finding := Finding{
+		Code:     "SupersededRevisionFails",
+		Cause:    fmt.Sprintf("superseded revision %s gets no traffic, and still has %s %s", r.Object.GetName(), count(len(failing), "pod"), r.failure(failing[0])),
+		Commands: []string{r.kubectl("describe", "pod/"+failing[0].Name)},
+	}
+	const label = scalebridgev1.KnativeLabel
+	switch {
+	case !r.replaced() || slices.ContainsFunc(r.Pods, isReady):
+		finding.Remedy = "see why they fail, and keep the revision while it has a ready pod, or no newer one is ready"
+		return finding
+	case r.Object.GetAnnotations()[label] == scalebridgev1.LabelDisabled:
+		finding.Remedy = fmt.Sprintf("see why they fail; its annotation %s keeps Scalebridge from retiring it", label)
+		return finding
+	}
+	var steps, commands []string
+	home, installed := r.Cluster.home()
+	switch retires := r.Cluster.Webhooks.Retires; {
+	case retires == nil:
+		steps = []string{"see that Scalebridge is installed with the chart's knative.enabled"}
+	case !*retires && installed:
+		steps, commands = []string{"switch on the chart's knative.enabled"}, []string{helmUpgrade(home, "--set", "knative.enabled=true")}
+	case !*retires:
+		steps, commands = []string{"install Scalebridge"}, []string{helmInstall(home, "api.enabled=false,knative.enabled=true")}
+	case r.Cluster.Webhooks.Outage != "":
+		steps, commands = []string{"bring the Scalebridge server back"}, []string{command("kubectl", "get", "pods", "-n", home)}
+	}
+	if r.Namespace == nil || r.Namespace.Labels[label] != scalebridgev1.LabelRetire {
+		steps = append(steps, "label the namespace")
+		commands = append(commands, command("kubectl", "label", "namespace", r.Object.GetNamespace(), label+"="+scalebridgev1.LabelRetire, "--overwrite"))
+	}
+	finding.Remedy = cmp.Or(strings.Join(steps, ", and "), "wait") +
+		"; the server takes the pods away once the stable window is over, and brings them back if a Route names the revision again"
+	if finding.Commands = commands; len(commands) == 0 {
+		finding.Commands = []string{r.kubectl("describe", nameOf(r.Object))}
+	}
+	return finding
+}
+
+// JudgeRevision judges a Revision that has no HPA, as none has under Knative's own autoscaler.
+func JudgeRevision(r *Revision) Report {
+	name, reserve := r.Object.GetName(), InReserve(r.Object)
+	j := &judge{report: Report{Namespace: r.Object.GetNamespace(), Kind: "Revision", Name: name, Target: "Revision/" + name, Status: OK}}
+	describe, failing := []string{r.kubectl("describe", nameOf(r.Object))}, r.Failing()
+
+	j.begin("revision")
+	j.fact("its routing state is %s", cmp.Or(r.Object.GetLabels()[knativeRoutingLabel], "not set"))
+	if ready := meta.FindStatusCondition(r.Conditions, "Ready"); ready != nil && ready.Status == metav1.ConditionFalse {
+		// Failing pods are the cause, and have a finding of their own.
+		if cause := fmt.Sprintf("Knative says that it is not ready (%s): %s", ready.Reason, ready.Message); len(failing) > 0 || reserve && r.replaced() {
+			j.fact("%s", cause)
+		} else {
+			j.find(Broken, Finding{Code: "RevisionNotReady", Cause: cause, Remedy: "mend that in the Service, which makes a new revision", Commands: describe})
+		}
+	}
+
+	j.begin("autoscaler")
+	wanted, decided, _ := unstructured.NestedInt64(r.Object.Object, "status", "desiredReplicas")
+	switch {
+	case r.Object.GetAnnotations()["autoscaling.knative.dev/class"] == "hpa.autoscaling.knative.dev":
+		j.find(Broken, Finding{
+			Code: "NoAutoscaler", Cause: "its autoscaler class is the HPA, but Knative has made none for it",
+			Remedy: "check that Knative's autoscaler-hpa, which is installed separately, runs", Commands: describe,
+		})
+	case decided && wanted >= 0:
+		j.report.Replicas = new(int32(min(wanted, math.MaxInt32)))
+		j.fact("Knative's own, which needs no HPA, wants %s", count(*j.report.Replicas, "replica"))
+	default:
+		j.fact("Knative's own, which needs no HPA, has not chosen a count yet")
+	}
+
+	j.begin("pods")
+	if r.PodsErr != nil {
+		j.unknown(r.PodsErr)
+		return j.report
+	}
+	j.fact("%d exist, %d ready", len(r.Pods), len(slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return !isReady(pod) })))
+	switch {
+	case len(failing) > 0 && reserve:
+		j.find(Warning, r.reserveFails(failing))
+	case len(failing) > 0:
+		j.find(Warning, Finding{
+			Code: "PodsFail", Cause: fmt.Sprintf("it has %s %s", count(len(failing), "pod"), r.failure(failing[0])),
+			Remedy: "see why they fail", Commands: []string{r.kubectl("describe", "pod/"+failing[0].Name)},
+		})
+	case len(r.Pods) == 0 && wanted > 0 && !reserve:
+		j.find(Broken, Finding{
+			Code: "NoPods", Cause: "Knative wants pods for it, and there is none", Remedy: "see why they are not created",
+			Commands: []string{r.kubectl("describe", "deployments", "-l", KnativeRevisionLabel+"="+name)},
+		})
+	}
+	return j.report
+}
