@@ -9,6 +9,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
@@ -61,19 +62,34 @@ func (j *judge) missingRequest(pod *corev1.Pod, container string, name corev1.Re
 	example := map[corev1.ResourceName]string{corev1.ResourceCPU: "100m", corev1.ResourceMemory: "128Mi"}[name]
 	switch {
 	case container == "":
-		finding.Remedy, finding.Commands = "name a container that the pods have", []string{j.kubectl("edit", j.hpaName())}
+		finding.Remedy, finding.Commands = "name a container that the pods have", []string{j.editHPA()}
 	case ownerName(pod) == "":
 		finding.Remedy = "that pod belongs to no controller; give it a request, or labels outside the selector"
 		finding.Commands = []string{j.kubectl("get", "pod/"+pod.Name, "--show-labels")}
+	case j.recreates():
+		finding.Remedy = "give the metric an AverageValue target; to add the request would stop all pods at once, since the strategy is Recreate"
+		finding.Commands = []string{j.editHPA()}
+	case len(j.Controllers) > 0:
+		top := j.Controllers[len(j.Controllers)-1]
+		finding.Remedy = fmt.Sprintf("have %s, which writes the pod template, request %s for container %s; or give the metric an AverageValue target", top, name, container)
+		finding.Commands = []string{j.kubectl("edit", top.kubectlName())}
 	// An example might not fit within a pod-level request.
 	case j.Workload != nil && j.Workload.GroupVersionKind().Group == "apps" && pod.Spec.Resources == nil:
-		finding.Remedy = fmt.Sprintf("request what the container normally uses (%s is an example)", example)
+		finding.Remedy = fmt.Sprintf("request what the container normally uses (%s is an example); this rolls out new pods", example)
 		finding.Commands = []string{j.kubectl("set", "resources", nameOf(j.Workload), "-c", container, fmt.Sprintf("--requests=%s=%s", name, example))}
 	default:
 		finding.Remedy = fmt.Sprintf("set resources.requests.%s on container %s, or give the metric an AverageValue target", name, container)
 		finding.Commands = []string{j.kubectl("edit", j.workloadName())}
 	}
 	return finding
+}
+
+func (j *judge) recreates() bool {
+	if j.Workload == nil {
+		return false
+	}
+	strategy, _, _ := unstructured.NestedString(j.Workload.Object, "spec", "strategy", "type")
+	return strategy == "Recreate"
 }
 
 func (j *judge) workloadName() string {
@@ -135,7 +151,7 @@ func (j *judge) source(spec autoscalingv2.MetricSpec, name string) bool {
 			Code: "RemoteMembersUnmeasured",
 			Cause: fmt.Sprintf("the %s metric %s counts only this cluster's pods, but ScaleGroup %s has remote members (%s)",
 				spec.Type, name, j.ref.Name, someOf(remote)),
-			Remedy: "use an External or Object metric with an AverageValue target that covers all clusters", Commands: []string{j.kubectl("edit", j.hpaName())},
+			Remedy: "use an External or Object metric with an AverageValue target that covers all clusters", Commands: []string{j.editHPA()},
 		})
 	case !registered:
 		return j.broken(noMetricsAPI(group))

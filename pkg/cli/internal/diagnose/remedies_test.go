@@ -48,6 +48,12 @@ func missing(f *Facts, sibling string, replicas int64) {
 	f.Target, f.Workload, f.TargetErr = nil, nil, apierrors.NewNotFound(schema.GroupResource{}, "web")
 }
 
+func unrequested(f *Facts) {
+	for _, pod := range f.Pods {
+		pod.OwnerReferences, pod.Spec.Containers[0].Resources.Requests = controller("apps/v1", "ReplicaSet", "web"), nil
+	}
+}
+
 func serverDown(f *Facts, note string) {
 	f.HPA.Spec.ScaleTargetRef.APIVersion, f.HPA.Spec.ScaleTargetRef.Kind = "scalebridge.dev/v1", "ScaleTarget"
 	f.HPA.Annotations, f.Cluster.APIs["scalebridge.dev"] = map[string]string{AdoptedFromAnnotation: note}, API{APIService: "v1.scalebridge.dev", Outage: "down"}
@@ -119,6 +125,14 @@ func TestAdviceIsOnlyWhatCanWorkAndDoesNoHarm(t *testing.T) {
 		"Flagger's target at rest": {func(f *Facts) {
 			rivalled(f, "web-primary").HPA.OwnerReferences, f.Scale.Spec.Replicas = controller("flagger.app/v1beta1", "Canary", "web"), 0
 		}, "", ""},
+		"no request, and Recreate": {func(f *Facts) {
+			unrequested(f)
+			f.Workload.Object["spec"] = map[string]any{"strategy": map[string]any{"type": "Recreate"}}
+		}, "MissingRequests", "edit hpa/web"},
+		"no request in an operator's template": {func(f *Facts) {
+			unrequested(f)
+			f.HPA.OwnerReferences = []metav1.OwnerReference{ownedBy(f, "x.io/v1", "Cache", sized).Ref}
+		}, "MissingRequests", "edit cache.x.io/top"},
 		"KEDA's maximum": {func(f *Facts) {
 			f.HPA.OwnerReferences, f.HPA.Spec.MaxReplicas = controller("keda.sh/v1alpha1", "ScaledObject", "queue"), 3
 		}, "AtMaxReplicas", `patch scaledobject.keda.sh/queue --type=merge -p '{"spec":{"maxReplicaCount":4}}'`},
