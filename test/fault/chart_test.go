@@ -34,6 +34,10 @@ func TestTheChartRefusesHarmfulValues(t *testing.T) {
 		`policyParameters.secrets\.*=Read`:        "secrets.*",
 		`policyParameters.secrets\.=Read`:         "secrets.",
 		`targets.*=Patch`:                         "*",
+
+		"servedCluster.externalName=a.example":                            "kubeconfigSecret too",
+		"servedCluster.kubeconfigSecret=a b":                              "kubeconfigSecret",
+		"servedCluster.kubeconfigSecret=a,monitoring.serviceMonitor=true": "a token of that cluster",
 	} {
 		output, err := exec.CommandContext(t.Context(), helm, "template", clustertest.Path(t, "artifacts/chart"), "--set", values).CombinedOutput()
 		if err == nil || !strings.Contains(string(output), want) {

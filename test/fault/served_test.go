@@ -3,7 +3,6 @@ package fault
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,22 +56,6 @@ func TestEveryRightAndRegistrationGoesToTheServedCluster(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, served); diff != "" {
 			t.Errorf("%v: the served cluster's objects (-of a plain install +got):\n%s", variant, diff)
-		}
-	}
-}
-
-func TestTheChartRefusesWhatCannotServeAnotherCluster(t *testing.T) {
-	t.Parallel()
-	clustertest.SkipIfShort(t)
-	helm := clustertest.Tool(t, "helm")
-	for values, want := range map[string]string{
-		"servedCluster.externalName=a.example":                            "kubeconfigSecret too",
-		"servedCluster.kubeconfigSecret=a b":                              "kubeconfigSecret",
-		"servedCluster.kubeconfigSecret=a,monitoring.serviceMonitor=true": "a token of that cluster",
-	} {
-		output, err := exec.CommandContext(t.Context(), helm, "template", clustertest.Path(t, "artifacts/chart"), "--set", values).CombinedOutput()
-		if err == nil || !strings.Contains(string(output), want) {
-			t.Errorf("--set %s: %v, want an error with %q:\n%.300s", values, err, want, output)
 		}
 	}
 }
