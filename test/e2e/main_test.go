@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"scalebridge.dev/scalebridge/test/cluster"
@@ -50,7 +51,10 @@ func run(m *testing.M) (err error) {
 		return fmt.Errorf("the shared cluster's logs are in %s", shared.Dir)
 	}
 	shared.Stop()
-	return nil
+	if slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" }) {
+		return nil
+	}
+	return allAdviceWasFollowed()
 }
 
 // newNamespace gives a test a namespace of its own in the shared cluster.

@@ -2,10 +2,15 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +18,42 @@ import (
 
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/kubelet"
+	"scalebridge.dev/scalebridge/test/cluster/tools"
 )
+
+// pluginFollowed has the codes of the findings whose fix a test has run.
+var pluginFollowed sync.Map
+
+// pluginCodesWithoutAFix only come with commands that look.
+var pluginCodesWithoutAFix = []string{
+	"ControllerFails", "ExtraPods", "GroupConflict", "GroupDegraded", "GroupUnsatisfiable", "GuardUnchecked", "KindNotServed", "MetricUnavailable",
+	"NoPods", "PodsFail", "PodsNotCreated", "PodsPending", "RevisionNotReady", "RevisionOverloaded", "ScaleUnavailable", "WebhookUnavailable",
+}
+
+// allAdviceWasFollowed holds a run of every test against the manual's table of findings.
+func allAdviceWasFollowed() error {
+	root, err := tools.Root()
+	if err != nil {
+		return err
+	}
+	manual, err := os.ReadFile(filepath.Join(root, "docs", "kubectl-plugin.md"))
+	if err != nil {
+		return err
+	}
+	_, table, _ := strings.Cut(string(manual), "### Findings")
+	rows := regexp.MustCompile("(?m)^\\| `([\\w`, ]+)` \\|").FindAllStringSubmatch(table, -1)
+	if len(rows) == 0 {
+		return errors.New("the manual has no table of findings")
+	}
+	for _, row := range rows {
+		for code := range strings.SplitSeq(row[1], "`, `") {
+			if _, followed := pluginFollowed.Load(code); !followed && !slices.Contains(pluginCodesWithoutAFix, code) {
+				err = errors.Join(err, fmt.Errorf("no test follows the advice of %s", code))
+			}
+		}
+	}
+	return err
+}
 
 // follows runs command lines, by default all of a finding's, and checks that the finding goes and that
 // the namespace never has fewer ready pods than before. Unlike mends, it allows other findings to stay.
@@ -38,6 +78,7 @@ func (u pluginUser) followsByEditing(name string, finding pluginFinding, script 
 // cures is follows for advice that takes more than pasting.
 func (u pluginUser) cures(name string, finding pluginFinding, act func()) {
 	u.t.Helper()
+	pluginFollowed.Store(finding.Code, true)
 	u.keepsReadyPods(func() {
 		act()
 		clustertest.Eventually(u.t, func() error {

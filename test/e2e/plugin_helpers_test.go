@@ -144,6 +144,9 @@ func (u pluginUser) finds(hpa, code string, words ...string) (found pluginFindin
 	if found.Remedy == "" || len(found.Commands) == 0 {
 		u.t.Errorf("%s comes without a remedy and a command: %+v", code, found)
 	}
+	if slices.Contains(pluginCodesWithoutAFix, code) && slices.ContainsFunc(found.Commands, func(line string) bool { return !pluginLookingCommand.MatchString(line) }) {
+		u.t.Errorf("%s has gained a fix, which a test must follow: %+v", code, found)
+	}
 	return found
 }
 
@@ -165,6 +168,7 @@ func (u pluginUser) healthy(hpa string) {
 // mends checks that the last command of a finding is all that it takes, and costs no ready pod.
 func (u pluginUser) mends(hpa string, finding pluginFinding) {
 	u.t.Helper()
+	pluginFollowed.Store(finding.Code, true)
 	u.keepsReadyPods(func() {
 		u.paste(finding.Commands[len(finding.Commands)-1])
 		u.healthy(hpa)
