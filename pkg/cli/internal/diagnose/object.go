@@ -82,7 +82,7 @@ func (o *Object) scaledBy(f *Facts) bool {
 // JudgeUnscaled says why an object that exists has no HPA.
 func JudgeUnscaled(o *Object) Report {
 	top, namespace := o.Outermost(), o.Object.GetNamespace()
-	finding := Finding{Code: "NoAutoscaler", Cause: "no HPA scales " + o.Relative.String(), Commands: []string{kubectlIn(namespace, "describe", top.kubectlName())}}
+	finding := Finding{Code: "NoAutoscaler", Cause: "no HPA scales " + o.String(), Commands: []string{kubectlIn(namespace, "describe", top.kubectlName())}}
 	if top != &o.Relative {
 		finding.Cause += fmt.Sprintf(", or %s, which sets its count", top)
 	}
