@@ -1,7 +1,6 @@
 .PHONY: test-operators
 
-# KEDA takes over 20 minutes of CPU to build, so it has to be named.
-OPERATORS ?= argo kuberay
+OPERATORS ?= argo kuberay keda knative
 
-test-operators: ## Run the guard under real operators, which are built once; OPERATORS=argo picks some
+test-operators: ## Test under real operators, which are built once; OPERATORS=argo picks some
 	SCALEBRIDGE_OPERATORS='$(OPERATORS)' $(E2E) -timeout=90m -v -parallel=6 ./test/operators $(ARGS)

@@ -157,6 +157,7 @@ func TestArgoCanaryWithADynamicStableScaleKeepsItsCountAndGetsRealLoadServed(t *
 // They differ in time: the real one keeps the old revision for scaleDownDelaySeconds after a promotion.
 func TestTheArgoStandInSizesACanaryAsTheRealControllerDoes(t *testing.T) {
 	t.Parallel()
+	need(t, "argo")
 	const weight = 25
 	follow := func(w *workload, revise, promote func()) {
 		expect := func(first, second int32) {

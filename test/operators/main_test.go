@@ -1,4 +1,4 @@
-// Package operators tests the guard under other projects' real controllers, on the control plane
+// Package operators tests Scalebridge under other projects' real controllers, on the control plane
 // of package cluster. They take many minutes to build, so the tests are skipped unless
 // SCALEBRIDGE_OPERATORS is set, as `make test-operators` does.
 package operators
@@ -79,8 +79,9 @@ func isolate(ctx context.Context) error {
 	_, kubernetesErr := tools.Kubernetes(ctx, "")
 	_, serverErr := tools.Build(ctx, "./cmd/apiserver")
 	_, etcdErr := tools.Build(ctx, "./test/cluster/etcdmember")
+	_, helmErr := tools.Find(ctx, "helm")
 	unshare, unshareErr := exec.LookPath("unshare")
-	if err := errors.Join(kubernetesErr, serverErr, etcdErr, unshareErr); err != nil {
+	if err := errors.Join(kubernetesErr, serverErr, etcdErr, helmErr, unshareErr); err != nil {
 		return err
 	}
 	for _, o := range operators {
@@ -97,7 +98,14 @@ func isolate(ctx context.Context) error {
 }
 
 func run(ctx context.Context, m *testing.M) (err error) {
-	if shared, err = cluster.Start(ctx, cluster.Options{NoControllerManager: true}); err != nil {
+	options := cluster.Options{NoControllerManager: true}
+	if slices.Contains(chosen(), "knative") {
+		options.ControllerManagerFlags = []string{"--controllers=endpoints-controller"}
+		if options.Scalebridge.Manifest, err = chartWithKnative(ctx); err != nil {
+			return err
+		}
+	}
+	if shared, err = cluster.Start(ctx, options); err != nil {
 		return err
 	}
 	if err = startControllers(ctx); err == nil && m.Run() == 0 {
@@ -106,6 +114,17 @@ func run(ctx context.Context, m *testing.M) (err error) {
 	}
 	shared.Halt()
 	return errors.Join(err, fmt.Errorf("the cluster's logs are in %s", shared.Dir))
+}
+
+func chartWithKnative(ctx context.Context) (string, error) {
+	helm, helmErr := tools.Find(ctx, "helm")
+	root, rootErr := tools.Root()
+	if err := errors.Join(helmErr, rootErr); err != nil {
+		return "", err
+	}
+	manifest, err := exec.CommandContext(ctx, helm, "template", "scalebridge", filepath.Join(root, "artifacts", "chart"),
+		"--namespace="+cluster.ServerNamespace, "--set=knative.enabled=true").Output()
+	return string(manifest), err
 }
 
 func startControllers(ctx context.Context) error {

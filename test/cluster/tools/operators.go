@@ -26,6 +26,8 @@ var ArgoRollouts = Operator{"argo-rollouts", "github.com/argoproj/argo-rollouts"
 var (
 	// KEDA has the program operator. Triggers on CPU and memory need no metrics adapter.
 	KEDA = Operator{"keda", "github.com/kedacore/keda/v2", []string{"all"}}
+	// Knative has the programs controller, webhook, autoscaler and autoscaler-hpa.
+	Knative = Operator{"knative", "knative.dev/serving", []string{"all"}}
 	// KubeRay has the program ray-operator.
 	KubeRay = Operator{"kuberay", "github.com/ray-project/kuberay/ray-operator", []string{"all"}}
 )
@@ -51,13 +53,23 @@ func (o Operator) Install(ctx context.Context) (bin, source string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	download := exec.CommandContext(ctx, "go", "mod", "download", "-json", o.module)
-	download.Dir = filepath.Join(root, dir)
+	source, err = o.Source(ctx, o.module)
+	return filepath.Join(prefix, "bin"), source, err
+}
+
+// Source returns the directory of a module that the operator is built from.
+func (o Operator) Source(ctx context.Context, path string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	download := exec.CommandContext(ctx, "go", "mod", "download", "-json", path)
+	download.Dir = filepath.Join(root, "hack", o.name)
 	output, err := download.Output()
 	if err != nil {
-		return "", "", fmt.Errorf("downloading %s: %w\n%s", o.module, err, output)
+		return "", fmt.Errorf("downloading %s: %w\n%s", path, err, output)
 	}
 	var module struct{ Dir string }
 	err = json.Unmarshal(output, &module)
-	return filepath.Join(prefix, "bin"), module.Dir, err
+	return module.Dir, err
 }
