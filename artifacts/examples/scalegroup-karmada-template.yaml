@@ -63,7 +63,7 @@ metadata:
   name: web-template
 spec:
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-  # One for each cluster. A lower sum, such as the 0 of a binding that was deleted, is refused.
+  # One for each cluster. A lower sum, such as that of members which were scaled to 0, is refused.
   minReplicas: 2
 ---
 apiVersion: scalebridge.dev/v1
