@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -175,8 +176,12 @@ func wireClients(w *apiWiring) (err error) {
 // follow makes the informer of a kind read its store, not the loopback client.
 func (w *apiWiring) follow(version schema.GroupVersion, resource string, example runtime.Object) {
 	source := stored.NewListWatch(func() stored.Source { return w.resources[version][resource].(stored.Source) }, w.scheme, version)
-	w.informers.InformerFor(example, func(_ versioned.Interface, resync time.Duration) cache.SharedIndexInformer {
+	informer := w.informers.InformerFor(example, func(_ versioned.Interface, resync time.Duration) cache.SharedIndexInformer {
 		return cache.NewSharedIndexInformer(source, example, resync, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	})
+	w.inUse = append(w.inUse, func() []string {
+		// A cluster-scoped kind has its objects under the name that stands for all namespaces.
+		return slices.DeleteFunc(informer.GetIndexer().ListIndexFuncValues(cache.NamespaceIndex), func(name string) bool { return name == metav1.NamespaceAll })
 	})
 }
 

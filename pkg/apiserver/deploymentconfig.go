@@ -95,7 +95,7 @@ func orphanForgotten(ctx context.Context, w *apiWiring) error {
 // onceWorkloadsAreListed holds back a controller that would take an empty cache for an empty cluster.
 func (w *wiring) onceWorkloadsAreListed(controller func(context.Context)) func(context.Context) {
 	return func(ctx context.Context) {
-		if cache.WaitForCacheSync(ctx.Done(), w.pods.HasSynced, func() bool { return w.host.informers.Lacks("replicationcontrollers") == nil }) {
+		if cache.WaitForCacheSync(ctx.Done(), func() bool { return w.host.informers.Lacks("replicationcontrollers") == nil }) {
 			controller(ctx)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/internal/keepcount"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // wireInPlace adds what the labels of a namespace ask for.
@@ -29,7 +30,7 @@ func wireInPlace(ctx context.Context, w *wiring) error {
 	if err != nil {
 		return err
 	}
-	w.tasks = append(w.tasks, followRecords)
+	w.tasks, w.inUse = append(w.tasks, followRecords), append(w.inUse, w.labelled(scalebridgev1.GuardLabel))
 	if err := legacyregistry.CustomRegister(&guarding.Collector{InPlace: w.inPlace}); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"scalebridge.dev/scalebridge/internal/knative"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // wireKnative adds the retirement of Revisions, which needs no API and adds nothing to readiness.
@@ -16,6 +17,6 @@ func wireKnative(w *wiring) error {
 		Host: w.host.client, Dynamic: client, Pods: w.pods, Recorder: w.recorder, Namespace: w.options.namespace,
 		HPAs: w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers().Lister(),
 	}
-	w.controllers = append(w.controllers, controller.Run)
+	w.controllers, w.inUse = append(w.controllers, controller.Run), append(w.inUse, w.labelled(scalebridgev1.KnativeLabel))
 	return controller.Start(w.host.informers.Core().V1().Namespaces())
 }

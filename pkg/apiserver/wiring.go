@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -16,6 +17,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
+	"scalebridge.dev/scalebridge/pkg/apiserver/internal/hostinformers"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/registration"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/events"
@@ -42,6 +44,10 @@ type wiring struct {
 	inPlace *guarding.InPlace
 	keeper  *keepcount.Keeper
 	guard   *guarding.Guard
+
+	// inUse list the namespaces in which each part needs the pods. They read the caches of factories.
+	inUse     []func() []string
+	watchPods func(context.Context)
 
 	factories []informerFactory
 	// tasks run on every replica, once it listens.
@@ -72,9 +78,7 @@ func newWiring(ctx context.Context, o *options, host *host) (*wiring, error) {
 		Groups:      groupsOf(o),
 	}
 
-	if w.pods, err = pods.NewCache(host.informers.Core().V1().Pods()); err != nil {
-		return nil, err
-	}
+	w.pods, w.watchPods = pods.NewCacheOnDemand(pods.Demand{Host: host.client, InUse: w.namespacesInUse, Explain: hostinformers.Explain})
 	aliases := map[string]string{}
 	if o.serveOpenShiftGroup {
 		aliases[apps.OpenShiftGroupName] = apps.GroupName
@@ -103,8 +107,30 @@ func (w *wiring) start(ctx context.Context) {
 	for _, factory := range w.factories {
 		factory.WaitForCacheSync(ctx.Done())
 	}
-	if cache.WaitForCacheSync(ctx.Done(), func() bool { return w.pods.HasSynced() || w.host.informers.Lacks("pods") != nil }) {
+	go w.watchPods(ctx)
+	if cache.WaitForCacheSync(ctx.Done(), w.pods.HasSynced) {
 		close(w.synced)
 		unmapProgram()
+	}
+}
+
+func (w *wiring) namespacesInUse() (namespaces []string) {
+	for _, list := range w.inUse {
+		namespaces = append(namespaces, list()...)
+	}
+	return namespaces
+}
+
+// labelled lists the namespaces that have a label.
+func (w *wiring) labelled(key string) func() []string {
+	lister := w.host.informers.Core().V1().Namespaces().Lister()
+	return func() (names []string) {
+		all, _ := lister.List(labels.Everything()) // A cache cannot fail.
+		for _, namespace := range all {
+			if _, has := namespace.Labels[key]; has {
+				names = append(names, namespace.Name)
+			}
+		}
+		return names
 	}
 }

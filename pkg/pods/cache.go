@@ -15,14 +15,16 @@ import (
 )
 
 // ErrNotSynced is the answer until the first list has arrived: no pods yet is not zero pods.
-var ErrNotSynced = errors.New("the server has not yet listed the cluster's pods")
+var ErrNotSynced = errors.New("the server has not yet listed the pods")
 
 // label is one label in one namespace. With no key it stands for the whole namespace.
 type label struct{ namespace, key, value string }
 
-// Cache answers label queries over all pods. The pods are shared: callers must not change them.
+// Cache answers label queries over pods. The pods are shared: callers must not change them.
 type Cache struct {
 	hasSynced func() bool
+	// listed says why a namespace's pods are not indexed yet.
+	listed func(namespace string) error
 
 	// client-go's indexer would do, but it cannot tell the size of a set without copying it.
 	mu        sync.RWMutex
@@ -30,14 +32,30 @@ type Cache struct {
 	listeners []func(*corev1.Pod)
 }
 
+func newCache() *Cache { return &Cache{byLabel: map[label]map[string]*corev1.Pod{}} }
+
 // NewCache trims and indexes the pods of an informer that has not started yet.
 func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
-	c := &Cache{byLabel: map[label]map[string]*corev1.Pod{}}
-	informer := pods.Informer()
-	if err := informer.SetTransform(newTrimmer().trim); err != nil {
-		return nil, fmt.Errorf("trimming pods: %w", err)
+	c := newCache()
+	registration, err := c.index(pods.Informer(), newTrimmer())
+	if err != nil {
+		return nil, fmt.Errorf("watching pods: %w", err)
 	}
-	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	c.hasSynced = registration.HasSynced
+	c.listed = func(string) error {
+		if !registration.HasSynced() {
+			return ErrNotSynced
+		}
+		return nil
+	}
+	return c, nil
+}
+
+func (c *Cache) index(informer cache.SharedIndexInformer, trimmer trimmer) (cache.ResourceEventHandlerRegistration, error) {
+	if err := informer.SetTransform(trimmer.trim); err != nil {
+		return nil, err
+	}
+	return informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { c.replace(nil, obj.(*corev1.Pod)) },
 		UpdateFunc: func(old, obj any) { c.replace(old.(*corev1.Pod), obj.(*corev1.Pod)) },
 		DeleteFunc: func(obj any) {
@@ -49,11 +67,6 @@ func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
 			}
 		},
 	})
-	if err != nil {
-		return nil, fmt.Errorf("watching pods: %w", err)
-	}
-	c.hasSynced = registration.HasSynced
-	return c, nil
 }
 
 // HasSynced reports whether the first list has been indexed.
@@ -69,8 +82,8 @@ func (c *Cache) OnChange(listener func(*corev1.Pod)) {
 
 // Select returns the pods of a namespace that match selector, in no order.
 func (c *Cache) Select(namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
-	if !c.hasSynced() {
-		return nil, ErrNotSynced
+	if err := c.listed(namespace); err != nil {
+		return nil, err
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -90,9 +103,7 @@ func (c *Cache) replace(old, pod *corev1.Pod) {
 		if indexed := c.byLabel[label{namespace: old.Namespace}][old.Name]; indexed != nil {
 			old = indexed
 		}
-		for _, l := range labelsOf(old) {
-			remove(c.byLabel, l, old.Name)
-		}
+		c.unfile(old)
 	}
 	if pod != nil {
 		for _, l := range labelsOf(pod) {
@@ -108,6 +119,12 @@ func (c *Cache) replace(old, pod *corev1.Pod) {
 				listener(changed)
 			}
 		}
+	}
+}
+
+func (c *Cache) unfile(pod *corev1.Pod) {
+	for _, l := range labelsOf(pod) {
+		remove(c.byLabel, l, pod.Name)
 	}
 }
 

@@ -12,22 +12,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/cache"
 )
 
-func newCache(synced bool) *Cache {
-	return &Cache{byLabel: map[label]map[string]*corev1.Pod{}, hasSynced: func() bool { return synced }}
-}
-
 func TestAnUnsyncedCacheDoesNotAnswerZero(t *testing.T) {
-	if _, err := newCache(false).Select("a", labels.Everything()); !errors.Is(err, ErrNotSynced) {
+	c, err := NewCache(informers.NewSharedInformerFactory(fake.NewClientset(), 0).Core().V1().Pods())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Select("a", labels.Everything()); !errors.Is(err, ErrNotSynced) {
 		t.Fatalf("got %v, want %v", err, ErrNotSynced)
 	}
 }
 
 func TestTheIndexesAgreeWithAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	c := newCache(true)
+	c := newCache()
+	c.listed = func(string) error { return nil }
 	notified := sets.New[cache.ObjectName]()
 	interests := c.NewInterests(func(name cache.ObjectName) { notified.Insert(name) })
 	selectors := map[cache.ObjectName]labels.Selector{}

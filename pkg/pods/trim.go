@@ -22,7 +22,7 @@ func newTrimmer() trimmer {
 }
 
 // trim keeps what the server reads of a pod: its identity, labels, owners, requests, phase,
-// readiness and warm-up. The cache holds every pod of the cluster, and the rest is most of a pod's size.
+// readiness and warm-up. The rest is most of a pod's size.
 func (t trimmer) trim(obj any) (any, error) {
 	pod, ok := obj.(*corev1.Pod)
 	if !ok {

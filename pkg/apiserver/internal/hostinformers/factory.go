@@ -68,14 +68,12 @@ func (f *Factory) InformerFor(example runtime.Object, newInformer internalinterf
 		informer := newInformer(client, resync)
 		// This fails only once an informer has started.
 		_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-			if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) && status.ErrStatus.Details != nil {
-				resource := schema.GroupResource{Group: status.ErrStatus.Details.Group, Resource: status.ErrStatus.Details.Kind}
+			if resource, refused := refusedBy(err); refused {
 				f.mu.Lock()
 				f.refused[reflect.TypeOf(example)] = refusal{resource, informer.HasSynced}
 				f.mu.Unlock()
-				err = fmt.Errorf("%w: %w", missingRight(resource), err)
 			}
-			cache.DefaultWatchErrorHandler(ctx, reflector, err)
+			cache.DefaultWatchErrorHandler(ctx, reflector, Explain(err))
 		})
 		return informer
 	})
@@ -113,6 +111,22 @@ func (f *Factory) Lacks(resources ...string) error {
 		}
 	}
 	return nil
+}
+
+// Explain adds the right to grant to the host's refusal of a list, and leaves any other error as it is.
+func Explain(err error) error {
+	if resource, refused := refusedBy(err); refused {
+		return fmt.Errorf("%w: %w", missingRight(resource), err)
+	}
+	return err
+}
+
+func refusedBy(err error) (schema.GroupResource, bool) {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsForbidden(err) || status.ErrStatus.Details == nil {
+		return schema.GroupResource{}, false
+	}
+	return schema.GroupResource{Group: status.ErrStatus.Details.Group, Resource: status.ErrStatus.Details.Kind}, true
 }
 
 func missingRight(resource schema.GroupResource) error {

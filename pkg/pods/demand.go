@@ -1,0 +1,192 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+)
+
+const (
+	// firstListWait is how long a Select waits for a namespace that it is the first to ask about.
+	firstListWait = 3 * time.Second
+	// idleLifetime is how long a namespace that is not in use outlives its last Select.
+	idleLifetime = time.Minute
+	sweepPeriod  = time.Second
+	// concurrentLists spares the host a burst at start-up.
+	concurrentLists = 8
+)
+
+// Demand is what a Cache needs in order to watch only the namespaces that matter. Others' pods then
+// cost neither memory nor traffic, at the price of one watch for each namespace.
+type Demand struct {
+	Host kubernetes.Interface
+	// InUse returns the namespaces to keep listed, whether or not anyone selects from them.
+	InUse func() []string
+	// Explain adds the remedy to the failure of a list.
+	Explain func(error) error
+}
+
+// NewCacheOnDemand returns a Cache that watches a namespace from the first Select on, until that is
+// idle and not in use. It answers nothing before run is called, which watches until ctx ends.
+func NewCacheOnDemand(demand Demand) (c *Cache, run func(ctx context.Context)) {
+	c = newCache()
+	w := &watches{Demand: demand, cache: c, trimmer: newTrimmer(), lists: make(chan struct{}, concurrentLists), byNamespace: map[string]*namespaceWatch{}}
+	c.hasSynced, c.listed = w.warm.Load, w.listed
+	return c, w.run
+}
+
+type watches struct {
+	Demand
+	cache   *Cache
+	trimmer trimmer
+	lists   chan struct{}
+	// warm is set once each namespace that was in use at the start has been listed, or refused.
+	warm atomic.Bool
+
+	mu          sync.Mutex
+	running     context.Context
+	byNamespace map[string]*namespaceWatch
+}
+
+type namespaceWatch struct {
+	// stop returns once the last event has been indexed.
+	stop func()
+	// synced is closed by the first list, and failed by the first failure.
+	synced, failed   chan struct{}
+	failure          atomic.Pointer[error]
+	started, lastUse time.Time
+}
+
+func (w *watches) run(ctx context.Context) {
+	w.mu.Lock()
+	w.running = ctx
+	w.mu.Unlock()
+	var first []*namespaceWatch
+	for _, namespace := range w.InUse() {
+		first = append(first, w.use(namespace))
+	}
+	for _, n := range first {
+		n.settle(ctx)
+	}
+	w.warm.Store(true)
+	wait.UntilWithContext(ctx, func(context.Context) { w.sweep() }, sweepPeriod)
+}
+
+func (w *watches) listed(namespace string) error {
+	n := w.use(namespace)
+	if n == nil {
+		return ErrNotSynced
+	}
+	if !n.hasSynced() {
+		ctx, cancel := context.WithDeadline(context.Background(), n.started.Add(firstListWait))
+		defer cancel()
+		n.settle(ctx)
+	}
+	switch failure := n.failure.Load(); {
+	case n.hasSynced():
+		return nil
+	case failure != nil:
+		return fmt.Errorf("%w: %w", ErrNotSynced, *failure)
+	default:
+		return ErrNotSynced
+	}
+}
+
+// use returns the watch of a namespace, which it starts if need be. It is nil before run.
+func (w *watches) use(namespace string) *namespaceWatch {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := w.byNamespace[namespace]
+	if n == nil {
+		if w.running == nil {
+			return nil
+		}
+		n = w.start(namespace)
+		w.byNamespace[namespace] = n
+	}
+	n.lastUse = time.Now()
+	return n
+}
+
+func (w *watches) start(namespace string) *namespaceWatch {
+	ctx, cancel := context.WithCancel(w.running)
+	var running sync.WaitGroup
+	n := &namespaceWatch{stop: func() { cancel(); running.Wait() }, synced: make(chan struct{}), failed: make(chan struct{}), started: time.Now()}
+
+	// None of this fails on an informer that has not started.
+	informer := coreinformers.NewPodInformer(w.Host, namespace, 0, nil)
+	registration, _ := w.cache.index(informer, w.trimmer)
+	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		err = w.Explain(err)
+		if n.failure.Swap(&err) == nil {
+			close(n.failed)
+		}
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	})
+
+	running.Go(func() {
+		select {
+		case w.lists <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		running.Go(func() { informer.RunWithContext(ctx) })
+		running.Go(func() {
+			if cache.WaitFor(ctx, "", registration.HasSyncedChecker()) {
+				close(n.synced)
+			}
+		})
+		n.settle(ctx)
+		<-w.lists
+	})
+	return n
+}
+
+func (w *watches) sweep() {
+	for _, namespace := range w.InUse() {
+		w.use(namespace)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for namespace, n := range w.byNamespace {
+		if time.Since(n.lastUse) > idleLifetime {
+			n.stop()
+			w.cache.forget(namespace)
+			delete(w.byNamespace, namespace)
+		}
+	}
+}
+
+func (n *namespaceWatch) hasSynced() bool {
+	select {
+	case <-n.synced:
+		return true
+	default:
+		return false
+	}
+}
+
+// settle waits until the first list has arrived or failed.
+func (n *namespaceWatch) settle(ctx context.Context) {
+	select {
+	case <-n.synced:
+	case <-n.failed:
+	case <-ctx.Done():
+	}
+}
+
+// forget drops a namespace's pods, and tells no listener: they have not gone.
+func (c *Cache) forget(namespace string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pod := range c.byLabel[label{namespace: namespace}] {
+		c.unfile(pod)
+	}
+}
