@@ -53,7 +53,7 @@ func (b *binding) use(kind kinds.Kind, err error) error {
 	if err := b.client.authorize(b.target, kind.Resource.GroupResource(), b.mapping.ReadsObject()); err != nil {
 		return notReadyf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, err)
 	}
-	b.kind, b.watch = kind, b.client.watchOf(groupKind, kind.Resource)
+	b.kind, b.watch = kind, b.client.watchOf(groupKind, scope{kind.Resource, b.target.Namespace})
 	return nil
 }
 

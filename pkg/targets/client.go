@@ -1,5 +1,5 @@
 // Package targets reads and writes the counts that ScaleTargets stand for. A read comes from a watch
-// of the target's kind while that is healthy, and from the host otherwise. A write is always
+// of the target's kind and namespace while that is healthy, and from the host otherwise. A write is always
 // checked against the live target.
 package targets
 
@@ -67,7 +67,7 @@ type Client struct {
 
 	mu        sync.RWMutex
 	running   context.Context
-	watches   map[schema.GroupVersionResource]*kindWatch
+	watches   map[scope]*kindWatch
 	listeners []func(cache.ObjectName)
 }
 
@@ -89,7 +89,7 @@ func NewClient(config Config) (*Client, error) {
 		mappings:  newMappings(config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister()),
 		rights:    newRights(config.Reviews),
 		unnamed:   make(chan struct{}, 1),
-		watches:   map[schema.GroupVersionResource]*kindWatch{},
+		watches:   map[scope]*kindWatch{},
 	}
 	return c, c.addHandlers(config.Informers)
 }

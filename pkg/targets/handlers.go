@@ -19,6 +19,8 @@ const (
 	byProfile = "profile"
 )
 
+func kindKey(kind schema.GroupKind, namespace string) string { return kind.String() + "/" + namespace }
+
 func targetKey(kind schema.GroupKind, name cache.ObjectName) string {
 	return kind.String() + "/" + name.String()
 }
@@ -30,7 +32,9 @@ func (c *Client) addHandlers(informers informers.Interface) error {
 	scaleTargets := informers.ScaleTargets().Informer()
 	c.named = scaleTargets.GetIndexer()
 	err := scaleTargets.AddIndexers(cache.Indexers{
-		byKind: index(func(t *scalebridgev1.ScaleTarget) string { return KindOf(t.Spec.TargetRef).GroupKind().String() }),
+		byKind: index(func(t *scalebridgev1.ScaleTarget) string {
+			return kindKey(KindOf(t.Spec.TargetRef).GroupKind(), t.Namespace)
+		}),
 		byTarget: index(func(t *scalebridgev1.ScaleTarget) string {
 			return targetKey(KindOf(t.Spec.TargetRef).GroupKind(), cache.NewObjectName(t.Namespace, t.Spec.TargetRef.Name))
 		}),

@@ -35,10 +35,16 @@ func (c *Client) Run(ctx context.Context) {
 	}
 }
 
-// watchOf returns the watch of a resource, which it starts if need be. It is nil before Run.
-func (c *Client) watchOf(kind schema.GroupKind, resource schema.GroupVersionResource) *kindWatch {
+// scope is what one watch covers. It is a namespace, so that the objects of those without a ScaleTarget cost nothing.
+type scope struct {
+	resource  schema.GroupVersionResource
+	namespace string
+}
+
+// watchOf returns the watch of a scope, which it starts if need be. It is nil before Run.
+func (c *Client) watchOf(kind schema.GroupKind, in scope) *kindWatch {
 	c.mu.RLock()
-	w := c.watches[resource]
+	w := c.watches[in]
 	c.mu.RUnlock()
 	if w != nil {
 		return w
@@ -46,36 +52,36 @@ func (c *Client) watchOf(kind schema.GroupKind, resource schema.GroupVersionReso
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.watches[resource] == nil && c.running != nil {
-		c.watches[resource] = startWatch(c.running, c.host.Resource(resource), kind,
+	if c.watches[in] == nil && c.running != nil {
+		c.watches[in] = startWatch(c.running, c.host.Resource(in.resource).Namespace(in.namespace), kind,
 			func(name cache.ObjectName) { c.notify(byTarget, targetKey(kind, name)) },
-			func() { c.notify(byKind, kind.String()) })
+			func() { c.notify(byKind, kindKey(kind, in.namespace)) })
 	}
-	return c.watches[resource]
+	return c.watches[in]
 }
 
 func (c *Client) sweep(ctx context.Context) {
 	c.mu.RLock()
 	watches := maps.Clone(c.watches)
 	c.mu.RUnlock()
-	for resource, w := range watches {
-		if c.needed(ctx, w.kind, resource) {
+	for in, w := range watches {
+		if c.needed(ctx, w.kind, in) {
 			continue
 		}
 		c.mu.Lock()
-		delete(c.watches, resource)
+		delete(c.watches, in)
 		c.mu.Unlock()
 		w.stop()
 		// A ScaleTarget that is too new for the informer may have started the watch.
-		c.notify(byKind, w.kind.String())
+		c.notify(byKind, kindKey(w.kind, in.namespace))
 	}
 }
 
-func (c *Client) needed(ctx context.Context, kind schema.GroupKind, resource schema.GroupVersionResource) bool {
-	scaleTargets, _ := c.named.ByIndex(byKind, kind.String())
+func (c *Client) needed(ctx context.Context, kind schema.GroupKind, in scope) bool {
+	scaleTargets, _ := c.named.ByIndex(byKind, kindKey(kind, in.namespace))
 	for _, target := range scaleTargets {
 		served, err := c.kinds.Resolve(ctx, KindOf(target.(*scalebridgev1.ScaleTarget).Spec.TargetRef))
-		if served.Resource == resource || (err != nil && !errors.Is(err, kinds.ErrNotInstalled)) {
+		if served.Resource == in.resource || (err != nil && !errors.Is(err, kinds.ErrNotInstalled)) {
 			return true
 		}
 	}

@@ -158,7 +158,7 @@ func (b *binding) explainRefusal(ctx context.Context, err error) error {
 	if apierrors.IsForbidden(err) {
 		if allowed, reviewErr := b.client.rights.review(ctx, b.writeRight()); reviewErr == nil && !allowed {
 			b.client.rights.forget()
-			b.client.notify(byKind, KindOf(b.target.Spec.TargetRef).GroupKind().String())
+			b.client.notify(byKind, kindKey(KindOf(b.target.Spec.TargetRef).GroupKind(), b.target.Namespace))
 			return b.missingPermission("write")
 		}
 	}
