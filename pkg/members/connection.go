@@ -26,6 +26,7 @@ type connection struct {
 	kinds     *kinds.Resolver
 	dynamic   dynamic.Interface
 	metadata  metadata.Interface
+	feeds     feeds
 	// hangUp closes the sockets. The next request opens a new one.
 	hangUp func()
 
@@ -45,7 +46,7 @@ func connect(config *rest.Config, timeout time.Duration) (*connection, error) {
 	// The transport adds the credentials, so it would take them along to wherever a redirect points.
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-	c := &connection{hangUp: dialer.CloseAll, timeout: timeout, slots: make(chan struct{}, concurrentRequests)}
+	c := &connection{feeds: feeds{byRef: map[Ref]*feed{}}, hangUp: dialer.CloseAll, timeout: timeout, slots: make(chan struct{}, concurrentRequests)}
 	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}

@@ -2,14 +2,9 @@ package members
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 )
 
 // timing holds every interval of this package.
@@ -20,6 +15,10 @@ type timing struct {
 	poll time.Duration
 	// quiet is the time between the reads of a watched object. They notice a revoked right.
 	quiet time.Duration
+	// localQuiet is the same in the host cluster, where the rights are the server's own.
+	localQuiet time.Duration
+	// longestPause ends the back-off from an object that cannot be read.
+	longestPause time.Duration
 	// gather is how long the events of a busy object are collected into one read.
 	gather time.Duration
 	// refusedWatch is the time until a watch that was not allowed is tried again.
@@ -32,6 +31,8 @@ var defaultTiming = timing{
 	request:      5 * time.Second,
 	poll:         2 * time.Second,
 	quiet:        15 * time.Second,
+	localQuiet:   30 * time.Minute,
+	longestPause: time.Minute,
 	gather:       100 * time.Millisecond,
 	refusedWatch: 5 * time.Minute,
 	longestRetry: 8 * time.Second,
@@ -42,66 +43,46 @@ func (t timing) backOff(delay time.Duration) time.Duration {
 	return min(max(2*delay, t.poll/2), t.longestRetry)
 }
 
-// watchOf watches one object, starting with an event for its present state.
-func watchOf(name string) metav1.ListOptions {
-	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(), ResourceVersion: "0"}
-}
-
 // poller says when to read an object again: when a watch reports a change, and otherwise rarely; or
 // often, while there is no watch. So the right to watch saves requests, but nothing depends on it.
 type poller struct {
 	timing  timing
+	feed    *feed
 	changed signal
-	// watching is set by the first event, which proves that no proxy holds events back.
-	watching atomic.Bool
 	// settled is false until a read has followed the last event at a distance, since the event
 	// may have been ahead of the cache that answered the read before.
 	settled bool
+	// pause is the back-off after the last read, or 0 if that succeeded.
+	pause time.Duration
 }
 
-func newPoller(ctx context.Context, t timing, open func(context.Context) (watch.Interface, error)) *poller {
-	p := &poller{timing: t, changed: newSignal()}
-	go func() {
-		for {
-			delay := t.poll
-			events, err := open(ctx)
-			if err == nil {
-				p.relay(events)
-			} else if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
-				delay = t.refusedWatch
-			}
-			if !sleep(ctx, delay) {
-				return
-			}
-		}
-	}()
-	return p
-}
+// outcome is what came of a read, and of the write that it led to.
+type outcome int
 
-func (p *poller) relay(events watch.Interface) {
-	defer events.Stop()
-	for event := range events.ResultChan() {
-		if event.Type == watch.Error {
-			break
-		}
-		p.watching.Store(true)
-		p.changed.send()
-	}
-	if p.watching.Swap(false) {
-		p.changed.send()
-	}
-}
+const (
+	done outcome = iota
+	// unfinished leaves something to try again soon.
+	unfinished
+	// absent is a failure whose end a watch would report.
+	absent
+	unreadable
+)
 
-// wait returns true when the next read is due or wake is signalled, and false when ctx ends. With
-// hurry, that is no later than the polling interval.
-func (p *poller) wait(ctx context.Context, hurry bool, wake signal) bool {
+// wait returns true when the next read is due or wake is signalled, and false when ctx ends.
+func (p *poller) wait(ctx context.Context, last outcome, wake signal) bool {
 	delay := p.timing.poll
-	if p.watching.Load() && p.settled && !hurry {
-		delay = p.timing.quiet
+	if last == absent || last == unreadable {
+		p.pause = min(max(2*p.pause, delay), p.timing.longestPause)
+		delay = p.pause
+	} else {
+		p.pause = 0
+	}
+	if p.feed.watching.Load() && p.settled && (last == done || last == absent) {
+		delay = max(delay, p.feed.quiet)
 	}
 	select {
 	case <-p.changed:
-		p.settled = false
+		p.settled, p.pause = false, 0
 		sleep(ctx, p.timing.gather)
 		p.changed.clear()
 	case <-time.After(wait.Jitter(delay, 0.1)):

@@ -11,7 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
@@ -91,17 +90,13 @@ type remote struct {
 func (r *remote) run(ctx context.Context) {
 	r.stopHeartbeat = func() {}
 	defer r.giveUp(context.Canceled)
-	poller := newPoller(ctx, r.timing, func(ctx context.Context) (watch.Interface, error) { return r.secrets.Watch(ctx, watchOf(r.secret)) })
-	for {
-		loaded := r.load(ctx)
-		if !poller.wait(ctx, !loaded, nil) {
-			return
-		}
+	poller := newPoller(ctx, r.timing, r.secret, r.secrets.Watch)
+	for poller.wait(ctx, r.load(ctx), nil) {
 	}
 }
 
-// load reads the Secret and acts on a change. It returns false if the Secret could not be read.
-func (r *remote) load(ctx context.Context) bool {
+// load reads the Secret and acts on a change.
+func (r *remote) load(ctx context.Context) outcome {
 	request, cancel := context.WithTimeout(ctx, r.timing.request)
 	defer cancel()
 	secret, err := r.secrets.Get(request, r.secret, metav1.GetOptions{})
@@ -121,7 +116,10 @@ func (r *remote) load(ctx context.Context) bool {
 			r.giveUp(fmt.Errorf("the kubeconfig in the Secret %s is refused: %w", name, err))
 		}
 	}
-	return err == nil
+	if err != nil {
+		return unfinished
+	}
+	return done
 }
 
 func (r *remote) giveUp(reason error) {

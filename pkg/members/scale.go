@@ -125,11 +125,17 @@ func (c *connection) exchange(ctx context.Context, resource schema.GroupVersionR
 	return scale, nil
 }
 
-// watch reports changes of the workload itself, since a Scale cannot be watched.
-func (c *connection) watch(ctx context.Context, ref Ref) (watch.Interface, error) {
-	kind, err := c.kinds.Resolve(ctx, ref.Kind)
-	if err != nil {
-		return nil, err
+// newPoller watches the workload itself, since a Scale cannot be watched.
+func (c *connection) newPoller(ctx context.Context, t timing, ref Ref) *poller {
+	open := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		kind, err := c.kinds.Resolve(ctx, ref.Kind)
+		if err != nil {
+			return nil, err
+		}
+		return c.metadata.Resource(kind.Resource).Namespace(ref.Namespace).Watch(ctx, options)
 	}
-	return c.metadata.Resource(kind.Resource).Namespace(ref.Namespace).Watch(ctx, watchOf(ref.Name))
+	if ref.Cluster == "" {
+		return c.feeds.newPoller(ctx, t, ref, open)
+	}
+	return newPoller(ctx, t, ref.Name, open)
 }

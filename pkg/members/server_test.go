@@ -28,7 +28,8 @@ var (
 	web       = Ref{Kind: schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, Namespace: "shop", Name: "web"}
 	remoteWeb = Ref{Cluster: "east", Kind: web.Kind, Namespace: web.Namespace, Name: web.Name}
 
-	brisk = timing{request: 20 * time.Second, poll: 10 * time.Millisecond, quiet: time.Hour, gather: time.Millisecond, refusedWatch: time.Hour, longestRetry: 40 * time.Millisecond}
+	brisk = timing{request: 20 * time.Second, poll: 10 * time.Millisecond, quiet: time.Hour, localQuiet: time.Hour, gather: time.Millisecond, refusedWatch: time.Hour,
+		longestRetry: 40 * time.Millisecond, longestPause: 80 * time.Millisecond}
 )
 
 // apiServer serves one Deployment and one Secret. Unlike a real one, it can count its requests and
@@ -48,7 +49,7 @@ type apiState struct {
 	// intercept, if set, can answer in the server's place.
 	intercept func(http.ResponseWriter, *http.Request) bool
 
-	pings, reads, writes int
+	pings, reads, writes, watches, misses int
 }
 
 func newAPIServer(t *testing.T, state apiState) *apiServer {
@@ -81,6 +82,10 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			state.writes++
 		case isScale:
 			state.reads++
+		case r.URL.Query().Has("watch"):
+			state.watches++
+		case strings.HasSuffix(r.URL.Path, "/scale"):
+			state.misses++
 		}
 	})
 	switch {
@@ -113,7 +118,7 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *apiServer) serveWatch(w http.ResponseWriter, r *http.Request) {
 	for {
-		fmt.Fprintln(w, `{"type": "MODIFIED", "object": {"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata"}}`)
+		fmt.Fprintln(w, `{"type": "MODIFIED", "object": {"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": {"name": "web"}}}`)
 		w.(http.Flusher).Flush()
 		select {
 		case <-s.changed:

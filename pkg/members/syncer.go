@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/watch"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 )
 
@@ -113,17 +113,13 @@ func (s *Syncer) runDuring(ctx context.Context, p *period) {
 		<-ctx.Done()
 		return
 	}
-	poller := newPoller(ctx, s.timing, func(ctx context.Context) (watch.Interface, error) { return p.conn.watch(ctx, s.ref) })
-	for {
-		done := s.sync(ctx, p)
-		if !poller.wait(ctx, !done, s.wake) {
-			return
-		}
+	poller := p.conn.newPoller(ctx, s.timing, s.ref)
+	for poller.wait(ctx, s.sync(ctx, p), s.wake) {
 	}
 }
 
-// sync reads the workload and writes the desired count. It returns false if something is left to try again.
-func (s *Syncer) sync(ctx context.Context, p *period) bool {
+// sync reads the workload and writes the desired count.
+func (s *Syncer) sync(ctx context.Context, p *period) outcome {
 	// A request that fails because it was abandoned says nothing about the workload.
 	abandoned := func() bool { return ctx.Err() != nil || p.over.Err() != nil }
 	scale, err := p.conn.read(ctx, s.ref)
@@ -131,23 +127,26 @@ func (s *Syncer) sync(ctx context.Context, p *period) bool {
 		if !abandoned() {
 			s.readFailed(err)
 		}
-		return false
+		if apierrors.IsNotFound(err) {
+			return absent
+		}
+		return unreadable
 	}
 	// This comes first, so that no count is ever seen without it.
 	ready := s.readReady(ctx, p.conn, scale)
 	s.observe(func(seen *Observation) { seen.Ready = ready })
 	desired := s.record(scale, nil)
 	if desired == nil {
-		return true
+		return done
 	}
 	// The same count again means a refusal, or another writer who would make this a busy loop.
 	if desired.replicas == s.written && time.Now().Before(s.notBefore) {
-		return false
+		return unfinished
 	}
 
 	stored, err := p.conn.write(ctx, s.ref, scale, desired.replicas)
 	if abandoned() {
-		return false
+		return unfinished
 	}
 	if err == nil {
 		if scale = stored; scale.Desired != desired.replicas {
@@ -161,7 +160,10 @@ func (s *Syncer) sync(ctx context.Context, p *period) bool {
 	}
 	s.retry = s.timing.backOff(s.retry)
 	s.written, s.notBefore = desired.replicas, time.Now().Add(s.retry)
-	return s.record(scale, err) == nil
+	if s.record(scale, err) != nil {
+		return unfinished
+	}
+	return done
 }
 
 // record notes a Scale, and returns the count that is still to be written.
