@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/metadata"
@@ -35,6 +36,7 @@ const (
 	// startBudget is how long the host's webhooks can delay the start.
 	startBudget = 10 * time.Second
 	retryPeriod = 10 * time.Second
+	cachePoll   = 20 * time.Millisecond
 )
 
 var replicationControllers = corev1.SchemeGroupVersion.WithResource("replicationcontrollers")
@@ -43,6 +45,7 @@ var replicationControllers = corev1.SchemeGroupVersion.WithResource("replication
 type Configs interface {
 	rest.Getter
 	rest.Lister
+	rest.StorageWithReadiness
 }
 
 // Sweep takes the owner reference off each ReplicationController whose config is not stored.
@@ -97,6 +100,9 @@ func (s *Sweep) done() bool {
 }
 
 func (s *Sweep) find(ctx context.Context) error {
+	// The watch cache is decoding every config just now. If that takes too long, etcd is asked for each.
+	_ = wait.PollUntilContextTimeout(ctx, cachePoll, startBudget, true, func(context.Context) (bool, error) { return s.Configs.ReadinessCheck() == nil, nil })
+
 	var mu sync.Mutex
 	var owned []dependent
 	checks, ctx := errgroup.WithContext(ctx)
@@ -135,7 +141,12 @@ func (s *Sweep) find(ctx context.Context) error {
 }
 
 func (s *Sweep) isForgotten(ctx context.Context, d dependent) (bool, error) {
-	config, err := s.Configs.Get(request.WithNamespace(ctx, d.rc.Namespace), d.owner.Name, &metav1.GetOptions{})
+	ctx = request.WithNamespace(ctx, d.rc.Namespace)
+	// The cache can vouch for a config, but only etcd for its absence.
+	config, err := s.Configs.Get(ctx, d.owner.Name, &metav1.GetOptions{ResourceVersion: "0"})
+	if err != nil || config.(metav1.Object).GetUID() != d.owner.UID {
+		config, err = s.Configs.Get(ctx, d.owner.Name, &metav1.GetOptions{})
+	}
 	switch {
 	case err == nil:
 		return config.(metav1.Object).GetUID() != d.owner.UID, nil
