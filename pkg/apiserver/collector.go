@@ -12,8 +12,8 @@ import (
 
 // The heap may grow by headroom between two collections, within these percentages of what is live.
 const (
-	headroom                = 128 << 20
-	leastGrowth, mostGrowth = 40, 200
+	headroom                = 64 << 20
+	leastGrowth, mostGrowth = 30, 200
 )
 
 // paceCollector sets the target of Go's garbage collector by the size of the heap, unless GOGC is

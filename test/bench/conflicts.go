@@ -22,7 +22,7 @@ type tally struct{ writes, conflicts, statusWrites int }
 
 // conflicts counts the writes of a count that fail because the status changed.
 func (b *bench) conflicts(ctx context.Context) error {
-	e, err := startTestbed(ctx, cluster.Options{Controllers: noControllers})
+	e, err := b.startTestbed(ctx, cluster.Options{Controllers: noControllers})
 	if err != nil {
 		return err
 	}

@@ -55,13 +55,13 @@ type footprint struct {
 
 func (f *footprint) objectsOf(s subject) contender { return contender{f.testbed, s, f.each} }
 
-// growth compares two clusters on external etcds, one ten times the size of the
+// growth compares two clusters, one ten times the size of the
 // other. Both stay up, so that their measurements can be interleaved.
 func (b *bench) growth(ctx context.Context) (err error) {
 	small, large := &footprint{each: b.large / 20}, &footprint{each: b.large / 2}
 	sizes, subjects := []*footprint{small, large}, []subject{constantServer, deploymentConfig, scaleTarget}
 	for _, f := range sizes {
-		f.testbed, err = startTestbed(ctx, cluster.Options{Controllers: []string{rcController}, Scalebridge: cluster.Installation{EtcdMembers: 1}})
+		f.testbed, err = b.startTestbed(ctx, cluster.Options{Controllers: []string{rcController}})
 		if err != nil {
 			return err
 		}
@@ -106,14 +106,13 @@ func (b *bench) growth(ctx context.Context) (err error) {
 			b.score("p99 of GET at ten times the objects, as a ratio, "+s.title, ratio, atMost(1.5, 1.1))
 		}
 	}
-	startUp := compare("Seconds from start to ready", func(f *footprint) float64 { return median(f.startUps).Seconds() })
+	compare("Seconds from start to ready", func(f *footprint) float64 { return median(f.startUps).Seconds() })
 	compare("Resident MiB after creating them", func(f *footprint) float64 { return f.grown.resident })
-	resident := compare("Resident MiB after a restart and the GETs", func(f *footprint) float64 { return f.serving.resident })
+	compare("Resident MiB after a restart and the GETs", func(f *footprint) float64 { return f.serving.resident })
 	compare("Peak MiB since the restart", func(f *footprint) float64 { return f.serving.peak })
 	t.print()
-	b.score(fmt.Sprintf("Resident MiB with %d configs, %[1]d targets and %d pods", large.each, 4*large.each), max(large.grown.resident, large.serving.resident), atMost(600, 300))
-	b.score("Start-up time at ten times the objects, as a ratio", startUp, atMost(10, 10))
-	b.score("Memory at ten times the objects, as a ratio", resident, atMost(10, 10))
+	b.score(fmt.Sprintf("Resident MiB with %d configs, %[1]d targets and %d pods", large.each, 4*large.each), max(large.grown.resident, large.serving.resident), atMost(350, 250))
+	b.score(fmt.Sprintf("Seconds from start to ready with %d objects", 2*large.each), median(large.startUps).Seconds(), atMost(5, 2))
 	return errors.Join(
 		b.profileHeap(ctx, large.testbed, "growth"),
 		b.profileCPU(ctx, large.testbed, "growth", load{deploymentConfig, read, large.each, b.clients}),
@@ -148,7 +147,7 @@ func (e *testbed) waitForRollouts(ctx context.Context, configs int) error {
 	if err != nil {
 		return err
 	}
-	workloads := client.Resource(pods.GroupVersion().WithResource("replicationcontrollers")).Namespace(namespace)
+	workloads := client.Resource(replicationControllers).Namespace(namespace)
 	complete := sets.New[string]()
 	progress("waiting for %d rollouts", configs)
 	source := &cache.ListWatch{

@@ -35,6 +35,10 @@ var parts = []part{
 	{"conflicts", "Writes that meet status churn", (*bench).conflicts},
 	{"polls", "Requests to the host for each poll of an HPA", (*bench).polls},
 	{"growth", "Ten times the objects", (*bench).growth},
+	{"strangers", "Other people's objects", (*bench).strangers},
+	{"namespaces", "Many namespaces in use", (*bench).namespaces},
+	{"members", "Members of groups at rest", (*bench).members},
+	{"soak", "Objects that come and go", (*bench).soak},
 	{"hpas", "The HPA controller over many workloads", (*bench).manyHPAs},
 }
 
@@ -42,7 +46,9 @@ var parts = []part{
 type bench struct {
 	objects, clients, rounds int
 	slice                    time.Duration
-	rollOut                  bool
+	embedded                 bool
+	soakFor                  time.Duration
+	strangePods              int
 	hpas, periods            int
 	large                    int
 	profileDir               string
@@ -53,16 +59,18 @@ type bench struct {
 
 func main() {
 	b := &bench{}
-	chosen := flag.String("parts", "idle,rates,inplace,conflicts,polls", "what to measure: all, or some of "+strings.Join(partNames(), ","))
+	chosen := flag.String("parts", "idle,rates,conflicts,members", "what to measure: all, or some of "+strings.Join(partNames(), ","))
 	flag.IntVar(&b.objects, "objects", 256, "rates, inplace: objects of each kind")
 	flag.IntVar(&b.clients, "clients", 16, "rates, inplace, growth: concurrent clients")
 	flag.IntVar(&b.rounds, "rounds", 7, "rates, inplace, conflicts, growth: rounds, each of which visits every kind")
 	flag.DurationVar(&b.slice, "slice", 4*time.Second, "rates, conflicts, growth: time given to one kind in one round")
-	flag.BoolVar(&b.rollOut, "roll-out", false, "rates: give the DeploymentConfigs ReplicationControllers to keep in step, although no peer runs a controller")
+	flag.BoolVar(&b.embedded, "embedded", false, "give the server its embedded etcd, and not an external one")
+	flag.DurationVar(&b.soakFor, "soak", 30*time.Minute, "soak: for how long; this is added to -limit")
+	flag.IntVar(&b.strangePods, "pods", 50000, "strangers: pods in namespaces that the server has nothing to do with")
 	flag.IntVar(&b.hpas, "hpas", 1000, "polls, hpas: HorizontalPodAutoscalers")
 	flag.IntVar(&b.periods, "periods", 2, "polls: HPA periods of 15s to watch")
-	flag.IntVar(&b.large, "large", 10000, "growth: objects at the end, half configs and half targets, with two pods each")
-	flag.StringVar(&b.profileDir, "profile", "", "rates, inplace, growth: `directory` for CPU and heap profiles of the server")
+	flag.IntVar(&b.large, "large", 10000, "growth: objects at the end, half configs and half targets, with two pods each; namespaces: ten times their number")
+	flag.StringVar(&b.profileDir, "profile", "", "`directory` for CPU and heap profiles of the server")
 	flag.DurationVar(&b.limit, "limit", 20*time.Minute, "time after which a part fails")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
@@ -93,7 +101,11 @@ func (b *bench) run(ctx context.Context, chosen string) error {
 			continue
 		}
 		fmt.Printf("\n## %s (%s)\n\n", p.title, p.name)
-		ctx, cancel := context.WithTimeout(ctx, b.limit)
+		limit := b.limit
+		if p.name == "soak" {
+			limit += b.soakFor
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		err := p.run(b, ctx)
 		cancel()
 		if err != nil {

@@ -14,27 +14,33 @@ import (
 )
 
 // rates compares the throughput and latency of /scale. Both stores sync to disk,
-// and the controller manager acts on nothing. Scalebridge's own controllers do
-// run, since they cannot be switched off.
+// and the controller manager is stopped once all have their pods. Scalebridge's own controllers do
+// run, since they cannot be switched off: they keep a config's ReplicationController in step.
 func (b *bench) rates(ctx context.Context) error {
-	e, err := startTestbed(ctx, cluster.Options{Fsync: true, Controllers: noControllers})
+	e, err := b.startTestbed(ctx, cluster.Options{Fsync: true, Controllers: []string{rcController}})
 	if err != nil {
 		return err
 	}
 	defer e.Stop()
 	var contenders []contender
-	for _, s := range []subject{customResource, deployment, constantServer, deploymentConfig, scaleTarget} {
+	for _, s := range []subject{customResource, deployment, constantServer, forwardingServer, deploymentConfig, scaleTarget} {
 		contenders = append(contenders, contender{e, s, b.objects})
-		if err := e.populate(ctx, s, population{objects: b.objects, replicas: 1, running: b.rollOut || s != deploymentConfig}); err != nil {
+		if err := e.populate(ctx, s, population{objects: b.objects, replicas: 1, running: true}); err != nil {
 			return err
 		}
 	}
+	if err := e.waitForRollouts(ctx, b.objects); err != nil {
+		return err
+	}
+	e.ControllerManager.Kill()
 	goals := map[string]map[subject]goal{
-		read.name:  {deploymentConfig: atLeast(1, 1.25), scaleTarget: atLeast(1, 1.25)},
-		write.name: {deploymentConfig: atLeast(1, 1.5), scaleTarget: atLeast(0.5, 0.75)},
+		read.name:  {deploymentConfig: atLeast(1.1, 1.4), scaleTarget: atLeast(1.1, 1.4)},
+		write.name: {deploymentConfig: atLeast(1.1, 1.5), scaleTarget: atLeast(0.55, 0.55)},
 	}
 	t := table{{"OPERATION", "/SCALE OF", "PER SECOND", "P50 MS", "P99 MS", "RATIO TO CRD (RANGE)", "SERVER CPU MS", "HOST CPU MS"}}
 	for _, op := range []operation{read, write} {
+		// The forwarding server reads as the constant one does.
+		contenders := slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return op.name == read.name && c.subject == forwardingServer })
 		results, err := b.interleave(ctx, op, contenders)
 		if err != nil {
 			return err

@@ -52,3 +52,15 @@ kind: ClusterRoleBinding
 metadata: {name: scaler}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: scaler}
 subjects: [{kind: ServiceAccount, namespace: unaudited, name: scaler}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: forwarder}
+rules:
+- {apiGroups: [bench.example.com], resources: [widgets], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: forwarder}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: forwarder}
+subjects: [{kind: ServiceAccount, namespace: unaudited, name: forwarder}]

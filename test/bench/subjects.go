@@ -22,18 +22,22 @@ type subject struct {
 }
 
 var (
-	widgets     = schema.GroupVersionResource{Group: "bench.example.com", Version: "v1", Resource: "widgets"}
-	gadgets     = widgets.GroupVersion().WithResource("gadgets")
-	deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
-	configs     = schema.GroupVersionResource{Group: "apps.scalebridge.dev", Version: "v1", Resource: "deploymentconfigs"}
-	targets     = schema.GroupVersionResource{Group: "scalebridge.dev", Version: "v1", Resource: "scaletargets"}
-	constants   = schema.GroupVersionResource{Group: "constant.example.com", Version: "v1", Resource: "constants"}
-	pods        = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	autoscalers = schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}
+	widgets                = schema.GroupVersionResource{Group: "bench.example.com", Version: "v1", Resource: "widgets"}
+	gadgets                = widgets.GroupVersion().WithResource("gadgets")
+	deployments            = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	configs                = schema.GroupVersionResource{Group: "apps.scalebridge.dev", Version: "v1", Resource: "deploymentconfigs"}
+	targets                = schema.GroupVersionResource{Group: "scalebridge.dev", Version: "v1", Resource: "scaletargets"}
+	constants              = schema.GroupVersionResource{Group: "constant.example.com", Version: "v1", Resource: "constants"}
+	forwarded              = schema.GroupVersionResource{Group: "forwarding.example.com", Version: "v1", Resource: "forwarded"}
+	groups                 = targets.GroupVersion().WithResource("scalegroups")
+	replicationControllers = pods.GroupVersion().WithResource("replicationcontrollers")
+	pods                   = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	autoscalers            = schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}
 
 	customResource   = subject{"CRD", "crd", widgets, widgets, "Widget"}
 	deployment       = subject{"Deployment", "deployment", deployments, deployments, "Deployment"}
 	constantServer   = subject{title: "constant server", id: "constant", scale: constants}
+	forwardingServer = subject{"forwarding server", "forwarded", forwarded, widgets, "Widget"}
 	deploymentConfig = subject{"DeploymentConfig", "config", configs, configs, "DeploymentConfig"}
 	scaleTarget      = subject{"ScaleTarget", "target", targets, gadgets, "ScaleTarget"}
 )
@@ -121,7 +125,7 @@ func (s subject) objects(name string, p population) (objects []object) {
 	case s == deploymentConfig:
 		add(configs, s.kind, common+`,"triggers":[]`)
 	default:
-		add(s.scale, s.kind, common+`,"selector":{"matchLabels":`+labels+`}`)
+		add(s.workload, s.kind, common+`,"selector":{"matchLabels":`+labels+`}`)
 	}
 	if p.running && s != deploymentConfig {
 		for i := range p.replicas {

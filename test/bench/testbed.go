@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -29,14 +26,20 @@ type testbed struct {
 	*cluster.Cluster
 	scaler    *http.Client
 	namespace string
+	// forwarder is the client of the forwarding server, which counts its writes.
+	forwarder rest.Interface
+	forwards  atomic.Int32
 }
 
 // noControllers keeps the controller manager from acting on the peers' objects.
 var noControllers = []string{}
 
-func startTestbed(ctx context.Context, options cluster.Options) (*testbed, error) {
+func (b *bench) startTestbed(ctx context.Context, options cluster.Options) (*testbed, error) {
 	progress("starting a cluster")
 	options.NoControllerManager = true
+	if !b.embedded {
+		options.Scalebridge.EtcdMembers = 1
+	}
 	c, err := cluster.Start(ctx, options)
 	if err != nil {
 		return nil, err
@@ -63,24 +66,23 @@ func (e *testbed) install(ctx context.Context) error {
 	if e.scaler, err = rest.HTTPClientFor(user.Config); err != nil {
 		return err
 	}
-	if err := e.Aggregate(ctx, "constant", http.HandlerFunc(serveConstant), constants.GroupVersion()); err != nil {
+	forwarder, err := e.ServiceAccount(ctx, cluster.UnauditedNamespace, "forwarder")
+	if err != nil {
+		return err
+	}
+	e.forwarder = forwarder.Kube.Discovery().RESTClient()
+	if err := e.Aggregate(ctx, "constant", serveConstant(constants), constants.GroupVersion()); err != nil {
+		return err
+	}
+	if err := e.Aggregate(ctx, "forwarding", http.HandlerFunc(e.serveForwarding), forwarded.GroupVersion()); err != nil {
 		return err
 	}
 	return e.ControllerManager.Start(ctx)
 }
 
-// serveConstant is the ceiling: an aggregated server that neither checks nor stores.
-func serveConstant(w http.ResponseWriter, r *http.Request) {
-	_, _ = io.Copy(io.Discard, r.Body)
-	w.Header().Set("Content-Type", "application/json")
-	switch api := constants.GroupVersion().String(); {
-	case strings.HasSuffix(r.URL.Path, "/scale"):
-		fmt.Fprint(w, `{"kind":"Scale","apiVersion":"autoscaling/v1","metadata":{"name":"constant","resourceVersion":"1"},"spec":{"replicas":1},"status":{"replicas":1,"selector":"app=constant"}}`)
-	case r.URL.Path == "/apis/"+api:
-		fmt.Fprintf(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":%q,"resources":[{"name":"constants","kind":"Constant","namespaced":true,"verbs":["get"]}]}`, api)
-	default:
-		http.NotFound(w, r)
-	}
+// in returns the testbed for another namespace, which it creates.
+func (e *testbed) in(ctx context.Context, namespace string) (*testbed, error) {
+	return &testbed{Cluster: e.Cluster, scaler: e.scaler, namespace: namespace}, e.EnsureNamespace(ctx, namespace)
 }
 
 // inParallel calls do for each index below count, a few at a time.

@@ -88,13 +88,17 @@ func (e *testbed) settle(ctx context.Context) error {
 	}
 }
 
-// saveProfile writes one of the server's /debug/pprof endpoints to a file.
-func (e *testbed) saveProfile(ctx context.Context, endpoint, file string) error {
+// profile returns one of the server's /debug/pprof endpoints.
+func (e *testbed) profile(ctx context.Context, endpoint string) ([]byte, error) {
 	direct, err := e.Server.Direct(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	profile, err := direct.Kube.Discovery().RESTClient().Get().RequestURI("/debug/pprof/" + endpoint).DoRaw(ctx)
+	return direct.Kube.Discovery().RESTClient().Get().RequestURI("/debug/pprof/" + endpoint).DoRaw(ctx)
+}
+
+func (e *testbed) saveProfile(ctx context.Context, endpoint, file string) error {
+	profile, err := e.profile(ctx, endpoint)
 	if err != nil {
 		return fmt.Errorf("fetching the profile: %w", err)
 	}
