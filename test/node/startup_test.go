@@ -67,16 +67,7 @@ func TestGuardHoldsARolloutWhosePodsBurnCPUBeforeTheyAreReady(t *testing.T) {
 		ns.Apply(fmt.Sprintf(startupDeployment, "guarded", WorkloadImage) + startupTarget + fmt.Sprintf(startupDeployment, "twin", WorkloadImage))
 		ns.WaitForReadyPods("app", 8)
 
-		// What a pod needs depends on the machine, so the target is set for it to be at 70%.
-		var memory int64
-		clustertest.Within(t, hpaPatience, func() error {
-			samples, err := podSamples(t, ns, "app", 8)
-			memory = 0
-			for _, sample := range samples {
-				memory += sample.Containers[0].Usage.Memory().Value() / 8
-			}
-			return err
-		})
+		memory := meanMemory(t, ns, 8)
 		ns.Apply(fmt.Sprintf(startupHPA, "scalebridge.dev/v1", "ScaleTarget", "guarded", memory*10/7) +
 			fmt.Sprintf(startupHPA, "apps/v1", "Deployment", "twin", memory*10/7))
 		ns.Kubectl("wait", "hpa", "--all", "--for=condition=ScalingActive", "--timeout=110s")
@@ -107,6 +98,19 @@ func TestGuardHoldsARolloutWhosePodsBurnCPUBeforeTheyAreReady(t *testing.T) {
 		}
 		t.Log(held)
 	})
+}
+
+// meanMemory is for a target that puts the pods at 70%, since what they need depends on the machine.
+func meanMemory(t *testing.T, ns *clustertest.Namespace, pods int) (memory int64) {
+	clustertest.Within(t, hpaPatience, func() error {
+		samples, err := podSamples(t, ns, "app", pods)
+		memory = 0
+		for _, sample := range samples {
+			memory += sample.Containers[0].Usage.Memory().Value() / int64(pods)
+		}
+		return err
+	})
+	return memory
 }
 
 // startIsForgotten returns nil once only new pods are left, each sampled well after it has started.
