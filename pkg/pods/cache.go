@@ -3,6 +3,7 @@
 package pods
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -97,28 +98,39 @@ func (c *Cache) Select(namespace string, selector labels.Selector) ([]*corev1.Po
 }
 
 func (c *Cache) replace(old, pod *corev1.Pod) {
+	either := cmp.Or(pod, old)
+	if either == nil {
+		return
+	}
 	c.mu.Lock()
-	if old != nil {
-		// The last state of a deleted pod can have other labels than the one that was indexed.
-		if indexed := c.byLabel[label{namespace: old.Namespace}][old.Name]; indexed != nil {
-			old = indexed
-		}
+	// The last state of a deleted pod can have other labels than the one that was indexed.
+	if indexed := c.byLabel[label{namespace: either.Namespace}][either.Name]; indexed != nil {
+		old = indexed
 		c.unfile(old)
 	}
 	if pod != nil {
-		for _, l := range labelsOf(pod) {
-			put(c.byLabel, l, pod.Name, pod)
-		}
+		c.file(pod)
 	}
-	listeners := c.listeners
 	c.mu.Unlock()
+	c.notify(old, pod)
+}
 
+func (c *Cache) notify(changed ...*corev1.Pod) {
+	c.mu.RLock()
+	listeners := c.listeners
+	c.mu.RUnlock()
 	for _, listener := range listeners {
-		for _, changed := range [...]*corev1.Pod{old, pod} {
-			if changed != nil {
-				listener(changed)
+		for _, pod := range changed {
+			if pod != nil {
+				listener(pod)
 			}
 		}
+	}
+}
+
+func (c *Cache) file(pod *corev1.Pod) {
+	for _, l := range labelsOf(pod) {
+		put(c.byLabel, l, pod.Name, pod)
 	}
 }
 

@@ -1,16 +1,22 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/watchlimit"
 )
 
 const (
@@ -24,7 +30,8 @@ const (
 )
 
 // Demand is what a Cache needs in order to watch only the namespaces that matter. Others' pods then
-// cost neither memory nor traffic, at the price of one watch for each namespace.
+// cost neither memory nor traffic, at the price of one watch for each namespace. Once those are
+// too many, one watch of the cluster takes their place for good.
 type Demand struct {
 	Host kubernetes.Interface
 	// InUse returns the namespaces to keep listed, whether or not anyone selects from them.
@@ -53,23 +60,30 @@ type watches struct {
 	mu          sync.Mutex
 	running     context.Context
 	byNamespace map[string]*namespaceWatch
+	// everywhere answers for the namespaces that have no watch of their own, once it exists.
+	everywhere *namespaceWatch
 }
 
 type namespaceWatch struct {
 	// stop returns once the last event has been indexed.
-	stop func()
+	stop  func()
+	store cache.Store
 	// synced is closed by the first list, and failed by the first failure.
 	synced, failed   chan struct{}
+	stopped          <-chan struct{}
 	failure          atomic.Pointer[error]
 	started, lastUse time.Time
 }
 
 func (w *watches) run(ctx context.Context) {
+	inUse := sets.New(w.InUse()...)
 	w.mu.Lock()
-	w.running = ctx
+	if w.running = ctx; inUse.Len() > watchlimit.Namespaces {
+		w.everywhere = w.start(metav1.NamespaceAll)
+	}
 	w.mu.Unlock()
 	var first []*namespaceWatch
-	for _, namespace := range w.InUse() {
+	for namespace := range inUse {
 		first = append(first, w.use(namespace))
 	}
 	for _, n := range first {
@@ -88,6 +102,8 @@ func (w *watches) listed(namespace string) error {
 		ctx, cancel := context.WithDeadline(context.Background(), n.started.Add(firstListWait))
 		defer cancel()
 		n.settle(ctx)
+		// It may have given way to the cluster's.
+		n = w.use(namespace)
 	}
 	switch failure := n.failure.Load(); {
 	case n.hasSynced():
@@ -103,13 +119,17 @@ func (w *watches) listed(namespace string) error {
 func (w *watches) use(namespace string) *namespaceWatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	n := w.byNamespace[namespace]
-	if n == nil {
-		if w.running == nil {
-			return nil
-		}
+	n := cmp.Or(w.byNamespace[namespace], w.everywhere)
+	switch {
+	case w.running == nil:
+		return nil
+	case n != nil:
+	case len(w.byNamespace) < watchlimit.Namespaces:
 		n = w.start(namespace)
 		w.byNamespace[namespace] = n
+	default:
+		n = w.start(metav1.NamespaceAll)
+		w.everywhere = n
 	}
 	n.lastUse = time.Now()
 	return n
@@ -118,10 +138,13 @@ func (w *watches) use(namespace string) *namespaceWatch {
 func (w *watches) start(namespace string) *namespaceWatch {
 	ctx, cancel := context.WithCancel(w.running)
 	var running sync.WaitGroup
-	n := &namespaceWatch{stop: func() { cancel(); running.Wait() }, synced: make(chan struct{}), failed: make(chan struct{}), started: time.Now()}
+	informer := coreinformers.NewPodInformer(w.Host, namespace, 0, nil)
+	n := &namespaceWatch{
+		stop: func() { cancel(); running.Wait() }, store: informer.GetStore(),
+		synced: make(chan struct{}), failed: make(chan struct{}), stopped: ctx.Done(), started: time.Now(),
+	}
 
 	// None of this fails on an informer that has not started.
-	informer := coreinformers.NewPodInformer(w.Host, namespace, 0, nil)
 	registration, _ := w.cache.index(informer, w.trimmer)
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 		err = w.Explain(err)
@@ -154,13 +177,28 @@ func (w *watches) sweep() {
 		w.use(namespace)
 	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	for namespace, n := range w.byNamespace {
-		if time.Since(n.lastUse) > idleLifetime {
-			n.stop()
-			w.cache.forget(namespace)
-			delete(w.byNamespace, namespace)
+	everywhere := w.everywhere
+	if everywhere == nil {
+		defer w.mu.Unlock()
+		for namespace, n := range w.byNamespace {
+			if time.Since(n.lastUse) > idleLifetime {
+				n.stop()
+				w.cache.forget(namespace)
+				delete(w.byNamespace, namespace)
+			}
 		}
+		return
+	}
+	var replaced map[string]*namespaceWatch
+	if everywhere.hasSynced() {
+		replaced, w.byNamespace = w.byNamespace, nil
+	}
+	w.mu.Unlock()
+	for _, n := range replaced {
+		n.stop()
+	}
+	if len(replaced) > 0 {
+		w.cache.adopt(everywhere.store, sets.KeySet(replaced))
 	}
 }
 
@@ -178,6 +216,7 @@ func (n *namespaceWatch) settle(ctx context.Context) {
 	select {
 	case <-n.synced:
 	case <-n.failed:
+	case <-n.stopped:
 	case <-ctx.Done():
 	}
 }
@@ -189,4 +228,24 @@ func (c *Cache) forget(namespace string) {
 	for _, pod := range c.byLabel[label{namespace: namespace}] {
 		c.unfile(pod)
 	}
+}
+
+// adopt has the namespaces hold what store does. Two watches have fed them, each at its own pace.
+func (c *Cache) adopt(store cache.Store, namespaces sets.Set[string]) {
+	var changed []*corev1.Pod
+	c.mu.Lock()
+	for namespace := range namespaces {
+		for _, pod := range c.byLabel[label{namespace: namespace}] {
+			c.unfile(pod)
+			changed = append(changed, pod)
+		}
+	}
+	for _, obj := range store.List() {
+		if pod := obj.(*corev1.Pod); namespaces.Has(pod.Namespace) {
+			c.file(pod)
+			changed = append(changed, pod)
+		}
+	}
+	c.mu.Unlock()
+	c.notify(changed...)
 }

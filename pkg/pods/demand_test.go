@@ -15,8 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
+
+	"scalebridge.dev/scalebridge/internal/watchlimit"
 )
 
 func podIn(namespace, name string) *corev1.Pod {
@@ -92,4 +95,53 @@ func TestANamespaceThatCannotBeListedHoldsUpNothingAndIsNotEmpty(t *testing.T) {
 			t.Errorf("once the host answers, %d pods are selected (%v)", len(selected), err)
 		}
 	})
+}
+
+func TestOneWatchTakesThePlaceOfTooMany(t *testing.T) {
+	for _, atTheStart := range []int{1, watchlimit.Namespaces + 1} {
+		synctest.Test(t, func(t *testing.T) {
+			host, namespaces := fake.NewClientset(), make([]string, watchlimit.Namespaces+5)
+			create := func(namespace, name string) {
+				if err := host.Tracker().Add(podIn(namespace, name)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			for i := range namespaces {
+				namespaces[i] = fmt.Sprint("tenant-", i)
+				create(namespaces[i], "a")
+			}
+			// The watch of the first namespace lags for ever.
+			var opened []*watch.RaceFreeFakeWatcher
+			host.PrependWatchReactor("pods", func(action clienttesting.Action) (bool, watch.Interface, error) {
+				if action.GetNamespace() != namespaces[0] {
+					return false, nil, nil
+				}
+				opened = append(opened, watch.NewRaceFreeFake())
+				return true, opened[len(opened)-1], nil
+			})
+			c, run := NewCacheOnDemand(Demand{Host: host, InUse: func() []string { return namespaces[:atTheStart] }})
+			selects := func(namespace, want string) {
+				t.Helper()
+				if selected, err := c.Select(namespace, labels.Everything()); err != nil || len(selected) != 1 || selected[0].Name != want {
+					t.Errorf("%s has the pods %v (%v), want %s", namespace, selected, err, want)
+				}
+			}
+			go run(t.Context())
+			time.Sleep(sweepPeriod / 2)
+			create(namespaces[0], "b")
+			if err := host.CoreV1().Pods(namespaces[0]).Delete(t.Context(), "a", metav1.DeleteOptions{}); err != nil {
+				t.Fatal(err)
+			}
+			for _, namespace := range namespaces[1:] {
+				selects(namespace, "a")
+			}
+
+			time.Sleep(2 * idleLifetime)
+			selects(namespaces[0], "b")
+			selects(namespaces[1], "a")
+			if len(opened) != 0 && !opened[0].IsStopped() || atTheStart > 1 && len(opened) > 0 {
+				t.Errorf("with %d in use at the start, a namespace has a watch of its own", atTheStart)
+			}
+		})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
@@ -32,9 +33,11 @@ func (c *Client) addHandlers(informers informers.Interface) error {
 	scaleTargets := informers.ScaleTargets().Informer()
 	c.named = scaleTargets.GetIndexer()
 	err := scaleTargets.AddIndexers(cache.Indexers{
-		byKind: index(func(t *scalebridgev1.ScaleTarget) string {
-			return kindKey(KindOf(t.Spec.TargetRef).GroupKind(), t.Namespace)
-		}),
+		byKind: func(obj any) ([]string, error) {
+			t := obj.(*scalebridgev1.ScaleTarget)
+			kind := KindOf(t.Spec.TargetRef).GroupKind()
+			return []string{kindKey(kind, t.Namespace), kindKey(kind, metav1.NamespaceAll)}, nil
+		},
 		byTarget: index(func(t *scalebridgev1.ScaleTarget) string {
 			return targetKey(KindOf(t.Spec.TargetRef).GroupKind(), cache.NewObjectName(t.Namespace, t.Spec.TargetRef.Name))
 		}),

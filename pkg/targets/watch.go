@@ -25,12 +25,12 @@ const pageSize = 250
 
 var openWatches = metrics.NewGaugeVec(&metrics.GaugeOpts{
 	Namespace: "scalebridge", Name: "target_watches", StabilityLevel: metrics.ALPHA,
-	Help: "Open watches of the kinds that ScaleTargets name, one for each of their namespaces. At 0, each read of such a target goes to the host.",
+	Help: "Open watches of the kinds that ScaleTargets name, one for each of their namespaces while those are few. At 0, each read of such a target goes to the host.",
 }, []string{"kind"})
 
 var registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(openWatches) })
 
-// kindWatch keeps a store of one resource in one namespace current. It uses a bare Reflector, since an informer
+// kindWatch keeps a store of one scope current. It uses a bare Reflector, since an informer
 // does not tell whether its watch is open.
 type kindWatch struct {
 	*store

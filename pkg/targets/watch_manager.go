@@ -1,14 +1,18 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/watchlimit"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/kinds"
 )
@@ -35,16 +39,20 @@ func (c *Client) Run(ctx context.Context) {
 	}
 }
 
-// scope is what one watch covers. It is a namespace, so that the objects of those without a ScaleTarget cost nothing.
+// scope is what one watch covers. It is a namespace, so that the objects of those without a
+// ScaleTarget cost nothing, or all of them if too many have one.
 type scope struct {
 	resource  schema.GroupVersionResource
 	namespace string
 }
 
-// watchOf returns the watch of a scope, which it starts if need be. It is nil before Run.
+func (s scope) everywhere() scope { return scope{s.resource, metav1.NamespaceAll} }
+
+// watchOf returns the watch that covers a scope, which it starts if need be. It is nil before Run.
 func (c *Client) watchOf(kind schema.GroupKind, in scope) *kindWatch {
+	covering := func() *kindWatch { return cmp.Or(c.watches[in.everywhere()], c.watches[in]) }
 	c.mu.RLock()
-	w := c.watches[in]
+	w := covering()
 	c.mu.RUnlock()
 	if w != nil {
 		return w
@@ -52,12 +60,25 @@ func (c *Client) watchOf(kind schema.GroupKind, in scope) *kindWatch {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.watches[in] == nil && c.running != nil {
+	if covering() == nil && c.running != nil {
+		if c.namespacesWith(kind) > watchlimit.Namespaces {
+			in = in.everywhere()
+		}
 		c.watches[in] = startWatch(c.running, c.host.Resource(in.resource).Namespace(in.namespace), kind,
 			func(name cache.ObjectName) { c.notify(byTarget, targetKey(kind, name)) },
 			func() { c.notify(byKind, kindKey(kind, in.namespace)) })
 	}
-	return c.watches[in]
+	return covering()
+}
+
+// namespacesWith counts those that have a ScaleTarget for a kind.
+func (c *Client) namespacesWith(kind schema.GroupKind) (n int) {
+	for _, key := range c.named.ListIndexFuncValues(byKind) {
+		if namespace, ok := strings.CutPrefix(key, kindKey(kind, metav1.NamespaceAll)); ok && namespace != "" {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *Client) sweep(ctx context.Context) {
@@ -65,7 +86,7 @@ func (c *Client) sweep(ctx context.Context) {
 	watches := maps.Clone(c.watches)
 	c.mu.RUnlock()
 	for in, w := range watches {
-		if c.needed(ctx, w.kind, in) {
+		if covered := in != in.everywhere() && watches[in.everywhere()] != nil; !covered && c.needed(ctx, w.kind, in) {
 			continue
 		}
 		c.mu.Lock()
