@@ -29,7 +29,7 @@ func (b *bench) strangers(ctx context.Context) error {
 		}
 	}
 
-	before, err := e.restartedMemory(ctx)
+	before, err := e.restartedResident(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,12 +58,12 @@ func (b *bench) strangers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		after, err := e.restartedMemory(ctx)
+		after, err := e.restartedResident(ctx)
 		if err != nil {
 			return err
 		}
-		added := max(heap-heapBefore, after.resident-before.resident)
-		t.add("%s\t%.1f\t%.1f\t%.0f\t%.0f", stage.title, heapBefore, heap, before.resident, after.resident)
+		added := max(heap-heapBefore, after-before)
+		t.add("%s\t%.1f\t%.1f\t%.0f\t%.0f", stage.title, heapBefore, heap, before, after)
 		b.score("MiB that "+stage.title+" of other namespaces add", added, atMost(10, 0))
 		before = after
 	}
@@ -71,9 +71,18 @@ func (b *bench) strangers(ctx context.Context) error {
 	return nil
 }
 
-func (e *testbed) restartedMemory(ctx context.Context) (memory, error) {
-	if _, err := e.restartServer(ctx); err != nil {
-		return memory{}, err
+// restartedResident is a median, since one start leaves up to 20 MiB more than the next.
+func (e *testbed) restartedResident(ctx context.Context) (float64, error) {
+	each := make([]float64, 7)
+	for i := range each {
+		if _, err := e.restartServer(ctx); err != nil {
+			return 0, err
+		}
+		m, err := memoryOf(e.Server.Process)
+		if err != nil {
+			return 0, err
+		}
+		each[i] = m.resident
 	}
-	return memoryOf(e.Server.Process)
+	return median(each), nil
 }
