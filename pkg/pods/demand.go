@@ -173,33 +173,50 @@ func (w *watches) start(namespace string) *namespaceWatch {
 }
 
 func (w *watches) sweep() {
+	w.mu.Lock()
+	everywhere := w.everywhere
+	w.mu.Unlock()
+	switch {
+	case everywhere == nil:
+		w.followUse()
+	case everywhere.hasSynced():
+		w.handOver(everywhere)
+	}
+}
+
+// followUse watches the namespaces that are in use, and drops those that are idle.
+func (w *watches) followUse() {
 	for _, namespace := range w.InUse() {
 		w.use(namespace)
 	}
 	w.mu.Lock()
-	everywhere := w.everywhere
-	if everywhere == nil {
-		defer w.mu.Unlock()
-		for namespace, n := range w.byNamespace {
-			if time.Since(n.lastUse) > idleLifetime {
-				n.stop()
-				w.cache.forget(namespace)
-				delete(w.byNamespace, namespace)
-			}
-		}
+	defer w.mu.Unlock()
+	// The cluster's watch may have started just now, and would not bring forgotten pods back.
+	if w.everywhere != nil {
 		return
 	}
-	var replaced map[string]*namespaceWatch
-	if everywhere.hasSynced() {
-		replaced, w.byNamespace = w.byNamespace, nil
+	for namespace, n := range w.byNamespace {
+		if time.Since(n.lastUse) > idleLifetime {
+			n.stop()
+			w.cache.forget(namespace)
+			delete(w.byNamespace, namespace)
+		}
 	}
+}
+
+// handOver ends the namespaces' own watches, if there are any left.
+func (w *watches) handOver(everywhere *namespaceWatch) {
+	w.mu.Lock()
+	replaced := w.byNamespace
+	w.byNamespace = nil
 	w.mu.Unlock()
+	if len(replaced) == 0 {
+		return
+	}
 	for _, n := range replaced {
 		n.stop()
 	}
-	if len(replaced) > 0 {
-		w.cache.adopt(everywhere.store, sets.KeySet(replaced))
-	}
+	w.cache.adopt(everywhere.store, sets.KeySet(replaced))
 }
 
 func (n *namespaceWatch) hasSynced() bool {
