@@ -56,6 +56,8 @@ bench: ## Measure /scale against its peers; ARGS=-help lists the options
 	@go build $(STRIP) -o bin/bench ./test/bench
 	@exec bin/bench $(ARGS)
 
+# The linter's cache holds absolute paths. Shared with a checkout that has gone, it reports generated code.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run go build, go vet and golangci-lint
 	go build ./...
 	go vet ./...
