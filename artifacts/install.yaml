@@ -797,15 +797,17 @@ spec:
           httpGet: {scheme: HTTPS, port: https, path: /livez}
           timeoutSeconds: 10
           failureThreshold: 6
+        # A server that hangs is unready after at most a period and two timeouts, 8 s. One slow answer changes nothing.
         readinessProbe:
           httpGet: {scheme: HTTPS, port: https, path: /readyz}
-          periodSeconds: 3
-          timeoutSeconds: 5
+          periodSeconds: 2
+          timeoutSeconds: 3
+          failureThreshold: 2
         resources:
           limits:
             memory: 1Gi
           requests:
-            cpu: 100m
+            cpu: 250m
             memory: 256Mi
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
@@ -884,7 +886,7 @@ webhooks:
   failurePolicy: Ignore
   matchPolicy: Equivalent
   sideEffects: None
-  timeoutSeconds: 5
+  timeoutSeconds: 1
   rules:
   - apiGroups: [autoscaling]
     apiVersions: [v2]
@@ -909,7 +911,7 @@ webhooks:
   failurePolicy: Ignore
   matchPolicy: Equivalent
   sideEffects: NoneOnDryRun
-  timeoutSeconds: 3
+  timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
     - {key: scalebridge.dev/guard, operator: In, values: [enabled, observe]}
@@ -935,10 +937,10 @@ webhooks:
       path: /webhooks/keep-count
   failurePolicy: Ignore
   matchPolicy: Equivalent
-  # An operator's own webhook may default the count after us.
-  reinvocationPolicy: IfNeeded
+  # A call that has timed out would be made again too. A later webhook that defaults the count finds it there.
+  reinvocationPolicy: Never
   sideEffects: None
-  timeoutSeconds: 2
+  timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
     - {key: scalebridge.dev/keep-count, operator: In, values: [enabled]}
@@ -946,7 +948,7 @@ webhooks:
   - apiGroups: ["*"]
     apiVersions: ["*"]
     operations: [UPDATE]
-    resources: ["*", "*/scale"]
+    resources: ["*"]
     scope: Namespaced
   matchConditions:
   - name: not-ours
@@ -954,7 +956,7 @@ webhooks:
   # Of Kubernetes' own kinds the count is known, and the others are never sent. A custom resource can have it anywhere in its spec.
   - name: may-change-the-count
     expression: >-
-      request.?subResource.orValue('') != '' || request.userInfo.username != "system:serviceaccount:scalebridge-system:scalebridge" && (
+      request.userInfo.username != "system:serviceaccount:scalebridge-system:scalebridge" && (
       request.resource.group.contains('.') && !request.resource.group.endsWith('.k8s.io') ? object.?spec != oldObject.?spec
       : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
       && object.spec.?replicas != oldObject.spec.?replicas

@@ -107,7 +107,7 @@ monitoring:
   labels: {}
 
 resources:
-  requests: {cpu: 100m, memory: 256Mi}
+  requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 1Gi}
 
 # On OpenShift, set runAsUser, runAsGroup and fsGroup to null.

@@ -21,7 +21,7 @@ const (
 	// MaxReviewBytes has room for an old and a new object of the largest size that etcd takes.
 	MaxReviewBytes = 4 << 20
 	// returnTrip is kept of the caller's time limit, after which it would ignore the answer.
-	returnTrip = 500 * time.Millisecond
+	returnTrip = 200 * time.Millisecond
 )
 
 // Operation is one step of a JSON patch.

@@ -56,10 +56,12 @@ spec:
           httpGet: {scheme: HTTPS, port: https, path: /livez}
           timeoutSeconds: 10
           failureThreshold: 6
+        # A server that hangs is unready after at most a period and two timeouts, 8 s. One slow answer changes nothing.
         readinessProbe:
           httpGet: {scheme: HTTPS, port: https, path: /readyz}
-          periodSeconds: 3
-          timeoutSeconds: 5
+          periodSeconds: 2
+          timeoutSeconds: 3
+          failureThreshold: 2
         resources:
           {{- toYaml .Values.resources | nindent 10 }}
         terminationMessagePolicy: FallbackToLogsOnError

@@ -19,7 +19,7 @@ webhooks:
   failurePolicy: Ignore
   matchPolicy: Equivalent
   sideEffects: None
-  timeoutSeconds: 5
+  timeoutSeconds: 1
   rules:
   - apiGroups: [autoscaling]
     apiVersions: [v2]
@@ -45,7 +45,7 @@ webhooks:
   failurePolicy: Ignore
   matchPolicy: Equivalent
   sideEffects: NoneOnDryRun
-  timeoutSeconds: 3
+  timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
     - {key: scalebridge.dev/guard, operator: In, values: [enabled, observe]}
@@ -68,10 +68,10 @@ webhooks:
     {{- include "scalebridge.clientConfig" (list . "/webhooks/keep-count") | nindent 4 }}
   failurePolicy: Ignore
   matchPolicy: Equivalent
-  # An operator's own webhook may default the count after us.
-  reinvocationPolicy: IfNeeded
+  # A call that has timed out would be made again too. A later webhook that defaults the count finds it there.
+  reinvocationPolicy: Never
   sideEffects: None
-  timeoutSeconds: 2
+  timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
     - {key: scalebridge.dev/keep-count, operator: In, values: [enabled]}
@@ -79,7 +79,7 @@ webhooks:
   - apiGroups: ["*"]
     apiVersions: ["*"]
     operations: [UPDATE]
-    resources: ["*", "*/scale"]
+    resources: ["*"]
     scope: Namespaced
   matchConditions:
   - name: not-ours
@@ -87,7 +87,7 @@ webhooks:
   # Of Kubernetes' own kinds the count is known, and the others are never sent. A custom resource can have it anywhere in its spec.
   - name: may-change-the-count
     expression: >-
-      request.?subResource.orValue('') != '' || request.userInfo.username != {{ quote $self }} && (
+      request.userInfo.username != {{ quote $self }} && (
       request.resource.group.contains('.') && !request.resource.group.endsWith('.k8s.io') ? object.?spec != oldObject.?spec
       : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
       && object.spec.?replicas != oldObject.spec.?replicas
