@@ -1,13 +1,11 @@
 package keepcount
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 var (
@@ -35,7 +33,7 @@ func applierOf(manager string, before, after []metav1.ManagedFieldsEntry) (entri
 func writerOf(before, after []metav1.ManagedFieldsEntry) string {
 	for _, entry := range after {
 		if !slices.ContainsFunc(before, func(old metav1.ManagedFieldsEntry) bool {
-			return old.Manager == entry.Manager && old.Operation == entry.Operation && old.Time.Equal(entry.Time) && len(fieldsOf(old)) >= len(fieldsOf(entry))
+			return old.Manager == entry.Manager && old.Operation == entry.Operation && old.Time.Equal(entry.Time) && sizeOf(old) >= sizeOf(entry)
 		}) {
 			return entry.Manager
 		}
@@ -43,26 +41,9 @@ func writerOf(before, after []metav1.ManagedFieldsEntry) string {
 	return ""
 }
 
-func fieldsOf(entry metav1.ManagedFieldsEntry) []byte {
+func sizeOf(entry metav1.ManagedFieldsEntry) int {
 	if entry.FieldsV1 == nil {
-		return nil
+		return 0
 	}
-	return entry.FieldsV1.GetRawBytes()
-}
-
-func owns(entry metav1.ManagedFieldsEntry, names []string) bool {
-	path := make(fieldpath.Path, len(names))
-	for i := range names {
-		path[i].FieldName = &names[i]
-	}
-	var fields fieldpath.Set
-	return fields.FromJSON(bytes.NewReader(fieldsOf(entry))) == nil && fields.Has(path)
-}
-
-// Appliers returns those managers of a Scale's count that apply it. If a write leaves the count to
-// them, a server-side apply meets no conflict, which would come before any webhook is asked.
-func Appliers(ofScale []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
-	return slices.DeleteFunc(append([]metav1.ManagedFieldsEntry{}, ofScale...), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Subresource != "" || entry.Operation != metav1.ManagedFieldsOperationApply
-	})
+	return len(entry.FieldsV1.GetRawBytes())
 }

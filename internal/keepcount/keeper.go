@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"scalebridge.dev/scalebridge/internal/scaleclient"
 	"scalebridge.dev/scalebridge/internal/subject"
@@ -60,23 +61,25 @@ func (k *Keeper) labelled(namespace string, annotations map[string]string, hpas 
 		!slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool { return exempts(hpa.Annotations) })
 }
 
-// Keeps reports whether the label keeps the count of one of the server's own kinds.
-func (k *Keeper) Keeps(s *subject.Subject) bool {
-	return k != nil && k.labelled(s.Object.Namespace, s.Object.Annotations, k.Autoscalers.For(s.Target()))
-}
+var replicasField = fieldpath.MakePathOrDie("spec", "replicas")
 
-// KeepsAgainst reports whether it does so against an update to next by a field manager.
-func (k *Keeper) KeepsAgainst(s *subject.Subject, manager string, next *metav1.ObjectMeta) bool {
+// KeepOwn reports whether the label keeps the count of one of the server's own kinds against an
+// update to next by a field manager. If so, it gives next the count's owners back.
+func (k *Keeper) KeepOwn(s *subject.Subject, manager string, next *metav1.ObjectMeta) bool {
 	if k == nil || !k.labelled(next.Namespace, next.Annotations, k.Autoscalers.For(s.Target())) {
 		return false
 	}
 	_, isApply := applierOf(manager, s.Object.ManagedFields, next.ManagedFields)
+	if isApply {
+		next.ManagedFields = restoreOwners(s.Object.ManagedFields, next.ManagedFields, manager, replicasField.Equals)
+	}
 	return isApply
 }
 
-// KeepsTarget reports whether the count that a ScaleTarget stands for is kept.
-func (k *Keeper) KeepsTarget(target *scalebridgev1.ScaleTarget) bool {
-	return target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert || k.Keeps(subject.Of(target))
+// keepsTarget reports whether the label keeps the count that a ScaleTarget stands for.
+func (k *Keeper) keepsTarget(target *scalebridgev1.ScaleTarget, annotations map[string]string) bool {
+	return annotations[scalebridgev1.KeepCountLabel] != scalebridgev1.LabelDisabled &&
+		k.labelled(target.Namespace, target.Annotations, k.Autoscalers.For(subject.Of(target).Target()))
 }
 
 func (k *Keeper) countsOf(ctx context.Context, request *admissionv1.AdmissionRequest, annotations map[string]string) (counts []count) {
@@ -90,7 +93,7 @@ func (k *Keeper) countsOf(ctx context.Context, request *admissionv1.AdmissionReq
 			if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert {
 				c.target = target
 			}
-			if !m.ReadOnly() && (c.target != nil || k.KeepsTarget(target) && annotations[scalebridgev1.KeepCountLabel] != scalebridgev1.LabelDisabled) {
+			if !m.ReadOnly() && (c.target != nil || k.keepsTarget(target, annotations)) {
 				counts = append(counts, c)
 			}
 		}
@@ -113,7 +116,7 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 	}
 	counts := k.countsOf(ctx, request, next.GetAnnotations())
 	if request.SubResource != "" {
-		return k.admitScale(ctx, request, counts, &old)
+		return k.admitScale(ctx, request, counts, &old, &next)
 	}
 	if len(counts) == 0 || request.UserInfo.Username == k.Self {
 		return mutation
@@ -122,6 +125,7 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 	_ = json.Unmarshal(request.Options.Raw, &options) // Without options, the managed fields name the manager.
 	applier, isApply := applierOf(options.FieldManager, old.GetManagedFields(), next.GetManagedFields())
 
+	var kept []*mapping.Location
 	for _, c := range counts {
 		if c.mapping == nil {
 			if c.mapping = k.ScalePaths.For(ctx, resourceOf(request)); c.mapping == nil {
@@ -146,8 +150,15 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 					mutation.Patch = append(mutation.Patch, webhook.Operation(write))
 				}
 				mutation.Warnings = append(mutation.Warnings, c.warning(after.String(), live))
+				kept = append(kept, after)
 			}
 		}
+	}
+	if len(kept) > 0 && len(next.GetManagedFields()) > 0 {
+		isCount := func(path fieldpath.Path) bool {
+			return slices.ContainsFunc(kept, func(at *mapping.Location) bool { return at.IsManagedAs(&next, path) })
+		}
+		mutation.Patch = append(mutation.Patch, setOwners(restoreOwners(old.GetManagedFields(), next.GetManagedFields(), options.FieldManager, isCount)))
 	}
 	return mutation
 }
@@ -186,23 +197,34 @@ func KeptWarning(field string, live int32) string {
 	return fmt.Sprintf("%s stays at %d, because a HorizontalPodAutoscaler sets it and the namespace is labelled %s", field, live, scalebridgev1.KeepCountLabel)
 }
 
-// admitScale leaves the count's ownership to those who apply it, and keeps a count that only the server may write.
-func (k *Keeper) admitScale(ctx context.Context, request *admissionv1.AdmissionRequest, counts []count, old *unstructured.Unstructured) (mutation webhook.Mutation) {
-	counts = slices.DeleteFunc(counts, func(c count) bool {
+// admitScale keeps a count that only the server may write. The server's own write leaves it unowned,
+// so that a server-side apply meets no conflict.
+func (k *Keeper) admitScale(ctx context.Context, request *admissionv1.AdmissionRequest, counts []count, old, next *unstructured.Unstructured) webhook.Mutation {
+	i := slices.IndexFunc(counts, func(c count) bool {
+		if c.target == nil || c.mapping == nil {
+			return c.target != nil
+		}
 		own := k.ScalePaths.For(ctx, resourceOf(request))
-		return c.mapping != nil && (own == nil || !own.SamePath(c.mapping, c.component))
+		return own != nil && own.SamePath(c.mapping, c.component)
 	})
 	live, liveErr := scaleclient.Parse(request.OldObject.Raw)
 	wanted, err := scaleclient.Parse(request.Object.Raw)
-	if len(counts) == 0 || liveErr != nil || err != nil {
-		return mutation
-	}
-	mutation.Patch = []webhook.Operation{webhook.Set("/metadata/managedFields", Appliers(old.GetManagedFields()))}
-	for _, c := range counts {
-		if c.target != nil && request.UserInfo.Username != k.Self && wanted.Spec.Replicas != live.Spec.Replicas && c.keeps(live.Spec.Replicas) {
-			mutation.Patch = append(mutation.Patch, webhook.Set("/spec/replicas", live.Spec.Replicas))
-			mutation.Warnings = []string{c.warning("the count", live.Spec.Replicas)}
+	switch {
+	case i < 0, liveErr != nil, err != nil:
+	case request.UserInfo.Username == k.Self:
+		others := slices.DeleteFunc(append([]metav1.ManagedFieldsEntry{}, next.GetManagedFields()...), func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Subresource == request.SubResource
+		})
+		return webhook.Mutation{Patch: []webhook.Operation{setOwners(others)}}
+	case wanted.Spec.Replicas != live.Spec.Replicas && counts[i].keeps(live.Spec.Replicas):
+		return webhook.Mutation{
+			Patch:    []webhook.Operation{webhook.Set("/spec/replicas", live.Spec.Replicas), setOwners(append([]metav1.ManagedFieldsEntry{}, old.GetManagedFields()...))},
+			Warnings: []string{counts[i].warning("the count", live.Spec.Replicas)},
 		}
 	}
-	return mutation
+	return webhook.Mutation{}
+}
+
+func setOwners(entries []metav1.ManagedFieldsEntry) webhook.Operation {
+	return webhook.Set("/metadata/managedFields", entries)
 }

@@ -38,11 +38,6 @@ func wireInPlace(ctx context.Context, w *wiring) error {
 	w.keeper = &keepcount.Keeper{
 		Namespaces: w.guard.Namespaces, Autoscalers: w.autoscalers, Kinds: w.kinds, ScalePaths: keepcount.NewScalePaths(client), Self: w.ownUser(ctx),
 	}
-	disowner, err := keepcount.NewDisowner(w.keeper, w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(), w.host.informers.Core().V1().Namespaces(), client, objects)
-	if err != nil {
-		return err
-	}
-	w.controllers = append(w.controllers, disowner.Run)
 	return nil
 }
 

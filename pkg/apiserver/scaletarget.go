@@ -41,7 +41,6 @@ func wireScaleTargets(w *apiWiring) error {
 		Client:    w.client,
 		Informers: w.informers.Scalebridge().V1(),
 		Authorize: access.AuthorizeTarget,
-		Keeps:     w.keeper.KeepsTarget,
 	})
 	if err != nil {
 		return err

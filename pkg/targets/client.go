@@ -48,8 +48,6 @@ type Config struct {
 	// Authorize says whether the server may use a target on a ScaleTarget's behalf: the object
 	// itself, or only its scale subresource. It is asked before every read and write.
 	Authorize func(target *scalebridgev1.ScaleTarget, resource schema.GroupResource, readsObject bool) error
-	// Keeps, which is optional, says whether a ScaleTarget's count is kept against applies.
-	Keeps func(*scalebridgev1.ScaleTarget) bool
 }
 
 // Client reads and writes targets. Its reads are live until Run is called.
@@ -58,7 +56,6 @@ type Client struct {
 	kinds     *kinds.Resolver
 	pods      *pods.Cache
 	authorize func(*scalebridgev1.ScaleTarget, schema.GroupResource, bool) error
-	keeps     func(*scalebridgev1.ScaleTarget) bool
 	mappings  *mappings
 	rights    *rights
 	named     cache.Indexer
@@ -85,7 +82,6 @@ func NewClient(config Config) (*Client, error) {
 		kinds:     config.Kinds,
 		pods:      config.Pods,
 		authorize: config.Authorize,
-		keeps:     config.Keeps,
 		mappings:  newMappings(config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister()),
 		rights:    newRights(config.Reviews),
 		unnamed:   make(chan struct{}, 1),

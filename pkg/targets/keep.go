@@ -34,12 +34,12 @@ func (c *Client) Mapped(ctx context.Context, resource schema.GroupResource, name
 
 // Record notes in the ScaleTarget a write to its target. Until then, the server's ownership of the count
 // is what tells the write from an external change. Afterwards that is given up wherever an apply must not conflict:
-// if the count is kept, or if the server has set it of its own accord, for want of a count or to overrule one.
+// under Revert, or if the server has set the count of its own accord, for want of a count or to overrule one.
 func (v *View) Record(ctx context.Context, status targetstatus.Writer, write targetstatus.Write) error {
 	b := v.binding
 	write.Source = v.Source()
 	err := status.Record(ctx, b.target, write)
-	if change := write.Change; change != nil && (b.client.keeps != nil && b.client.keeps(b.target) || change.Reason == scalebridgev1.ScaleReasonReverted || change.Reason == scalebridgev1.ScaleReasonInitial) {
+	if change := write.Change; change != nil && (b.target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert || change.Reason == scalebridgev1.ScaleReasonReverted || change.Reason == scalebridgev1.ScaleReasonInitial) {
 		v.Disown(ctx)
 	}
 	return err

@@ -43,6 +43,14 @@ var deliverers = map[string]deliverer{
 	"helm client-side": helmUpgrade("--server-side=false"),
 }
 
+// forcers take a field from whoever owns it, as Argo CD and Flux always do.
+var forcers = map[string]deliverer{
+	"client-side":      kubectlApply(),
+	"server-side":      kubectlApply("--server-side", "--field-manager=kustomize-controller", "--force-conflicts"),
+	"helm":             helmUpgrade("--force-conflicts"),
+	"helm client-side": helmUpgrade("--server-side=false"),
+}
+
 func (a *guardApp) deliver(how deliverer, manifest string) clustertest.Result {
 	a.t.Helper()
 	result := how(a, manifest)
@@ -114,15 +122,16 @@ func newKeptApp(t *testing.T, workload guardFront) *guardApp {
 
 func TestNoApplyResetsACountThatAnHPAHolds(t *testing.T) {
 	t.Parallel()
-	for name, how := range deliverers {
+	for name, how := range forcers {
 		t.Run(name+" twin", func(t *testing.T) {
 			t.Parallel()
 			a := newGuardApp(t, newNamespace(t), guardDeployment)
 			a.deliver(how, keptDeployment("replicas: 2,", "web:1"))
 			a.holdAt(7)
 			counts := a.watchCounts(guardDeployment.GroupVersionResource, countAt("spec", "replicas"))
-			if result := how(a, keptDeployment("replicas: 2,", "web:2")); !strings.Contains(result.Stderr, "conflict") && !slices.Contains(counts(), "2") {
-				t.Errorf("without the label there was neither a conflict nor a reset: %s", result)
+			a.deliver(how, keptDeployment("replicas: 3,", "web:2"))
+			if got := counts(); !slices.Contains(got, "3") {
+				t.Errorf("without the label a watch saw the counts %q", got)
 			}
 		})
 		t.Run(name, func(t *testing.T) {
@@ -142,10 +151,11 @@ func TestNoApplyResetsACountThatAnHPAHolds(t *testing.T) {
 					t.Errorf("there is no warning: %s", result)
 				}
 				imageIs(image)
+				a.expectCountOwners("kube-controller-manager")
 			}
 			if strings.HasPrefix(name, "helm") {
 				a.deliver(func(a *guardApp, _ string) clustertest.Result {
-					return a.Run("", clustertest.Tool(t, "helm"), "rollback", "web", "1", "-n", a.Name)
+					return a.Run("", clustertest.Tool(t, "helm"), "rollback", "web", "1", "-n", a.Name, fmt.Sprint("--force-conflicts=", name == "helm"))
 				}, "")
 				imageIs("web:1")
 			}
@@ -153,24 +163,6 @@ func TestNoApplyResetsACountThatAnHPAHolds(t *testing.T) {
 				t.Errorf("a watch saw the counts %q", got)
 			}
 		})
-	}
-}
-
-func TestALabelThatComesAfterTheHPAsWriteEndsItsConflict(t *testing.T) {
-	t.Parallel()
-	a := newGuardApp(t, newNamespace(t), guardDeployment)
-	a.deliver(deliverers["server-side"], keptDeployment("replicas: 2,", "web:1"))
-	a.holdAt(3)
-	counts := a.watchCounts(guardDeployment.GroupVersionResource, countAt("spec", "replicas"))
-	a.Label("scalebridge.dev/keep-count", "enabled")
-	clustertest.Eventually(t, func() error {
-		if result := deliverers["server-side"](a, keptDeployment("replicas: 2,", "web:2")); result.ExitCode != 0 {
-			return fmt.Errorf("%s", result)
-		}
-		return nil
-	})
-	if got := counts(); !slices.Equal(got, []string{"3"}) {
-		t.Errorf("a watch saw the counts %q", got)
 	}
 }
 
@@ -213,12 +205,16 @@ func TestTheLabelKeepsTheCountOfAnyKindWithAScale(t *testing.T) {
 				t.Parallel()
 				a := newKeptApp(t, kind.front)
 				installGadgets(a.Namespace)
-				a.deliver(deliverers[how], fmt.Sprintf(kind.manifest, "old"))
+				a.deliver(forcers[how], fmt.Sprintf(kind.manifest, "old"))
 				a.holdAt(3)
 				counts := a.watchCounts(kind.front.GroupVersionResource, countAt(kind.path...))
-				a.deliver(deliverers[how], fmt.Sprintf(kind.manifest, "new"))
+				owners := a.countOwners(kind.path...)
+				a.deliver(forcers[how], fmt.Sprintf(kind.manifest, "new"))
 				if got := counts(); !slices.Equal(got, []string{"3"}) {
 					t.Errorf("a watch saw the counts %q", got)
+				}
+				if got := a.countOwners(kind.path...); !slices.Equal(got, owners) || !slices.Equal(got, []string{"kube-controller-manager"}) {
+					t.Errorf("the count's owners went from %q to %q", owners, got)
 				}
 			})
 		}

@@ -50,7 +50,7 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 		return finishQuietly, nil
 	}
 	if live := ptr.Deref(*old.Replicas, 0); live > 0 && **count.Replicas > 0 && **count.Replicas != live &&
-		b.config.Keeper.KeepsAgainst(&State{Kind: b.Kind, Object: old.Meta}, options.FieldManager, count.Meta) {
+		b.config.Keeper.KeepOwn(&State{Kind: b.Kind, Object: old.Meta}, options.FieldManager, count.Meta) {
 		*count.Replicas = &live
 		warning.AddWarning(ctx, "", keepcount.KeptWarning(replicasPath.String(), live))
 	}

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
-	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
@@ -84,9 +83,6 @@ func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 	change := Change{Replicas: entry.To}
 	if entry.To != entry.From {
 		change.Entry = &entry
-	}
-	if w.rest.config.Keeper.Keeps(current) {
-		scale.ManagedFields = keepcount.Appliers(owners.ofScale)
 	}
 	change.ManagedFields, err = owners.after(scale.ManagedFields)
 	return change, err

@@ -79,12 +79,10 @@ func (j *judge) lastWriter() {
 	}
 }
 
-// setByHPA goes by the HPA's status as well: where a count is kept, its writes leave the field to whoever applies it.
+// setByHPA goes by the HPA's status as well, since not every cluster's HPA controller has the usual name.
 func (j *judge) setByHPA(managers []metav1.ManagedFieldsEntry) bool {
-	status, kept := j.HPA.Status, j.keepCountLabel().works()
-	mayBeLater := func(entry metav1.ManagedFieldsEntry) bool {
-		return (!kept || entry.Operation != metav1.ManagedFieldsOperationApply) && !entry.Time.Before(status.LastScaleTime)
-	}
+	status := j.HPA.Status
+	mayBeLater := func(entry metav1.ManagedFieldsEntry) bool { return !entry.Time.Before(status.LastScaleTime) }
 	return status.LastScaleTime != nil && (len(managers) > 0 && managers[0].Manager == hpaManager ||
 		status.DesiredReplicas == j.Scale.Spec.Replicas && !slices.ContainsFunc(managers, mayBeLater))
 }
