@@ -67,10 +67,8 @@ func (p *InPlace) noticeMissedCall(old, hpa *autoscalingv2.HorizontalPodAutoscal
 	if time.Since(rescaled.Time) > callLifetime/2 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), p.Guard.Timeout)
-	defer cancel()
 	ref := hpa.Spec.ScaleTargetRef
-	if p.exempts(ctx, &subject.Subject{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), Object: &metav1.ObjectMeta{Namespace: hpa.Namespace, Name: ref.Name}}) {
+	if p.exempts(context.Background(), &subject.Subject{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), Object: &metav1.ObjectMeta{Namespace: hpa.Namespace, Name: ref.Name}}) {
 		p.calls.missed.forget(workloadFor(target))
 		return
 	}

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/subject"
@@ -50,7 +49,7 @@ type Controller struct {
 
 // NewController returns the Controller of a Guard. It serves no kind yet.
 func NewController(g *Guard) *Controller {
-	g.Status = &Controller{guard: g, answers: answers{utilcache.NewExpiring()}, kinds: map[schema.GroupKind]*reconciler{}}
+	g.Status = &Controller{guard: g, answers: newAnswers(), kinds: map[schema.GroupKind]*reconciler{}}
 	return g.Status
 }
 

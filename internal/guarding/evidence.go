@@ -70,14 +70,20 @@ func (g *Guard) check(ctx context.Context, s *subject.Subject, write guard.Write
 	}
 	reads.Wait()
 	// The samples are of the pods as they are now.
+	read := snapshot{time: write.Time, pods: write.Pods, evidence: evidence}
 	if selected, err := g.Pods.Select(s.Object.Namespace, s.Selector); err == nil {
-		write.Pods, write.Time = guard.WithoutWaiting(selected, write.Members), time.Now()
+		read.pods, read.time = guard.WithoutWaiting(selected, write.Members), time.Now()
 	}
-	decision := guard.Decide(write, evidence...)
+	decision := read.decide(write)
 	if g.Status != nil && answered(decision) {
-		g.Status.answers.came(s.Object.UID)
+		g.Status.answers.came(s, read)
 	}
 	return decision
+}
+
+// checkOnce returns a check that outlasts the request, and whose callers share one read.
+func (g *Guard) checkOnce(ctx context.Context, s *subject.Subject, write guard.Write) func() guard.Decision {
+	return sync.OnceValue(func() guard.Decision { return g.check(context.WithoutCancel(ctx), s, write) })
 }
 
 func answered(d guard.Decision) bool {

@@ -71,53 +71,96 @@ func (g *Guard) StatusReplicas(s *subject.Subject) int32 {
 	return guard.ReportedReplicas(g.modeOf(s), rolling, s.Replicas, s.StatusReplicas)
 }
 
-// Review judges an autoscaler's write. It has no side effects.
+// Review judges an autoscaler's write, and waits up to Timeout for the metrics. It has no side effects.
 func (g *Guard) Review(ctx context.Context, s *subject.Subject, requested int32) Verdict {
-	mode := g.modeOf(s)
-	if mode == scalebridgev1.RolloutGuardDisabled {
+	if g.modeOf(s) == scalebridgev1.RolloutGuardDisabled {
 		return Verdict{Replicas: requested}
 	}
 	waiting, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
 	write := g.writeOf(s, g.selectPods(waiting, s), requested)
+	decision, concerned := g.fromMemory(s, write)
+	if !concerned {
+		return Verdict{Replicas: requested}
+	}
+	if !write.Guarded() {
+		return g.verdict(s, write.Write, decision, nil)
+	}
+	check, done := g.checkOnce(ctx, s, write.Write), make(chan struct{})
+	go func() { check(); close(done) }()
+	select {
+	case <-done:
+		return g.verdict(s, write.Write, check(), nil)
+	case <-waiting.Done():
+		return g.verdict(s, write.Write, provisional(write.Write, decision), check)
+	}
+}
+
+// ReviewAtOnce is Review for a write that must not wait: kube-apiserver checks a resourceVersion after
+// admission, so in a rollout any time spent here turns into conflicts. What memory does not justify is
+// held, and settled when the metrics have come.
+func (g *Guard) ReviewAtOnce(ctx context.Context, s *subject.Subject, requested int32) Verdict {
+	selected, _ := g.Pods.Peek(s.Object.Namespace, s.Selector) // Without pods, the Scale's own counts tell of a surge.
+	write := g.writeOf(s, selected, requested)
+	decision, concerned := g.fromMemory(s, write)
+	if !concerned {
+		return Verdict{Replicas: requested}
+	}
+	if !write.Guarded() || decision.Outcome == guard.Justified || decision.Outcome == guard.Exempt {
+		return g.verdict(s, write.Write, decision, nil)
+	}
+	check := g.checkOnce(ctx, s, write.Write)
+	// A write that is lost to a conflict is never committed, and its retry should find the metrics there.
+	if g.Status.answers.mayReadAhead(s.Target()) {
+		go check()
+	}
+	return g.verdict(s, write.Write, provisional(write.Write, decision), check)
+}
+
+// fromMemory decides a write without a request. concerned is false if there is nothing to hold or to report.
+func (g *Guard) fromMemory(s *subject.Subject, write attempt) (decision guard.Decision, concerned bool) {
 	if g.Events != nil {
 		g.warnOfBadWarmups(s, write.Pods)
 	}
-	cached := evidenceOf(g.Autoscalers.For(s.Target()))
-
+	hpas := g.Autoscalers.For(s.Target())
 	// Without an HPA, only a rollout is worth the remark that nothing could be checked.
-	if len(cached) == 0 && g.Autoscalers.HasSynced() && write.Shape() != guard.Mixed && !write.windowIsOpen {
-		return Verdict{Replicas: requested}
+	if len(hpas) == 0 && g.Autoscalers.HasSynced() && write.Shape() != guard.Mixed && !write.windowIsOpen {
+		return decision, false
 	}
-	// What is known without a metric stands if no answer comes in time.
-	decision := guard.Decide(write.Write, cached...)
-	var late chan guard.Decision
-	if write.Guarded() {
-		late = make(chan guard.Decision, 1)
-		go func() { late <- g.check(context.WithoutCancel(ctx), s, write.Write) }()
-		select {
-		case decision = <-late:
-			late = nil
-		case <-waiting.Done():
+	if write.Guarded() && write.Patient {
+		if last, known := g.Status.answers.last(s, hpas); known {
+			if decision = last.decide(write.Write); answered(decision) {
+				return decision, true
+			}
 		}
 	}
-	if decision.Outcome == guard.Deferred {
-		if earlier, known := g.Status.answers.late(s.Object.UID, write.Write); known {
-			decision = earlier
-		}
-	}
-	if decision.Outcome == guard.Exempt && write.Phase == guard.Steady && s.Rollout.Condition == nil && write.HeldReplicas == 0 {
-		return Verdict{Replicas: requested}
-	}
+	decision = guard.Decide(write.Write, evidenceOf(hpas)...)
+	atRest := write.Phase == guard.Steady && s.Rollout.Condition == nil && write.HeldReplicas == 0
+	return decision, write.Guarded() || decision.Outcome != guard.Exempt || !atRest
+}
 
-	verdict := Verdict{Replicas: decision.Replicas, Unchecked: decision.Outcome == guard.Unchecked && mode == scalebridgev1.RolloutGuardEnabled}
+// provisional keeps the count of a decision from memory, and leaves the last word to the read that is under way.
+func provisional(write guard.Write, decision guard.Decision) guard.Decision {
+	switch decision.Outcome {
+	case guard.Held:
+		decision.Outcome = guard.Deferred
+	case guard.WouldHold:
+		decision = guard.Decision{Outcome: guard.Deferred, Replicas: write.Requested}
+	default:
+	}
+	return decision
+}
+
+// verdict takes, for a deferred write, the check that is still under way, if one is.
+func (g *Guard) verdict(s *subject.Subject, write guard.Write, decision guard.Decision, check func() guard.Decision) Verdict {
+	verdict := Verdict{Replicas: decision.Replicas, Unchecked: decision.Outcome == guard.Unchecked && write.Mode == scalebridgev1.RolloutGuardEnabled}
 	if decision.Outcome != guard.Justified {
 		verdict.Message = decision.Reason
 	}
 	verdict.Commit = func(ctx context.Context) {
-		g.report(s, write.Write, decision)
+		g.report(s, write, decision)
 		if decision.Outcome == guard.Deferred {
-			go g.settle(context.WithoutCancel(ctx), s, write.Write, decision.Replicas, late)
+			go g.settle(context.WithoutCancel(ctx), s, write, decision.Replicas, check)
 		}
 	}
 	return verdict

@@ -63,6 +63,7 @@ func justStarted(t *testing.T, mode scalebridgev1.RolloutGuardMode) (*Guard, cha
 	if g.Metrics, err = hpametrics.NewReader(config); err != nil {
 		t.Fatal(err)
 	}
+	NewController(g)
 	return g, requests
 }
 

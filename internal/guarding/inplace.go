@@ -2,9 +2,11 @@ package guarding
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"sync"
-	"time"
+	"net/http"
+	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -21,19 +23,18 @@ import (
 	"scalebridge.dev/scalebridge/internal/subject"
 	"scalebridge.dev/scalebridge/internal/webhook"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/kinds"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
-// forbiddenLifetime spares the host's audit log a refusal at every poll of an HPA.
-const forbiddenLifetime = 30 * time.Second
+// hpaManager is the HPA controller's field manager, on all but a few distributions.
+const hpaManager = "kube-controller-manager"
 
 // InPlace guards the workloads of labelled namespaces, as a webhook on their own scale subresources.
 //
-// A request is only a claim. So its answer is a bare count, nothing is recorded or reported until
-// the status of a real HPA tells of the same write, and a debt is paid only on what the host's own
-// Scale says.
+// It answers from memory, and a request is only a claim. So its answer is a bare count, nothing is
+// recorded or reported until the status of a real HPA tells of the same write, and a debt is paid
+// only on what the host's own Scale says.
 type InPlace struct {
 	Guard    *Guard
 	Kinds    *kinds.Resolver
@@ -44,27 +45,42 @@ type InPlace struct {
 	calls   *calls
 	// unconfirmed has the last write to each target, until its HPA has owned up to it.
 	unconfirmed *utilcache.Expiring
-	// forbidden has the resources whose annotations cannot be read.
-	forbidden *utilcache.Expiring
+	// exempt has the workloads that were last seen with the annotation, and forbidden the resources whose annotations cannot be read.
+	exempt, forbidden *utilcache.Expiring
+	// manager is the field manager of the last confirmed write. The guard writes under that name, so
+	// that the count belongs to the HPA as on a stock cluster, which Argo CD can be told to rely on.
+	manager atomic.Pointer[string]
 }
 
 type unconfirmedWrite struct {
-	present, requested int32
-	commit             func()
+	subject           *subject.Subject
+	user, manager     string
+	requested, stored int32
+	commit            func(context.Context)
+	confirmed         atomic.Bool
 }
 
 // Start has the guard's Controller keep its records in the server's namespace, and returns the
 // task that follows them.
 func (p *InPlace) Start(namespace string) (func(context.Context), error) {
-	p.unconfirmed, p.forbidden = utilcache.NewExpiring(), utilcache.NewExpiring()
+	p.manager.Store(new(hpaManager))
+	p.unconfirmed, p.exempt, p.forbidden = utilcache.NewExpiring(), utilcache.NewExpiring(), utilcache.NewExpiring()
 	p.records, p.calls = newRecords(p, namespace), newCalls()
-	if err := p.Guard.Autoscalers.OnUpdate(p.noticeMissedCall); err != nil {
-		return nil, err
+	return p.records.informer.RunWithContext, errors.Join(
+		p.Guard.Autoscalers.OnUpdate(p.noticeMissedCall),
+		p.Guard.Autoscalers.OnUpdate(p.recheckExemption),
+		p.Guard.Autoscalers.OnUpdate(func(_, hpa *autoscalingv2.HorizontalPodAutoscaler) { p.confirm(hpa) }),
+		p.records.informer.SetWatchErrorHandlerWithContext(p.records.explainFailure),
+		p.Guard.Status.watchInPlace(p.records),
+	)
+}
+
+// Ready fails until the records have been read. Without them, an HPA's replay of an inflated count would go through.
+func (p *InPlace) Ready(*http.Request) error {
+	if !p.records.informer.HasSynced() {
+		return fmt.Errorf("the ConfigMaps of namespace %s, which hold the rollout guard's records, have not been listed; the log says why", p.records.namespace)
 	}
-	if err := p.Guard.Autoscalers.OnUpdate(func(_, hpa *autoscalingv2.HorizontalPodAutoscaler) { p.confirm(hpa) }); err != nil {
-		return nil, err
-	}
-	return p.records.informer.RunWithContext, p.Guard.Status.watchInPlace(p.records)
+	return nil
 }
 
 // Admit is the webhook.
@@ -81,22 +97,21 @@ func (p *InPlace) Admit(ctx context.Context, request *admissionv1.AdmissionReque
 		return webhook.Mutation{}
 	}
 
-	verdict := p.Guard.Review(ctx, s, requested)
-	if verdict.Commit == nil || verdict.Message != "" && p.exempts(ctx, s) {
+	if p.knownExempt(s) {
+		return webhook.Mutation{}
+	}
+	verdict := p.Guard.ReviewAtOnce(ctx, s, requested)
+	if verdict.Commit == nil {
 		return webhook.Mutation{}
 	}
 	stored := verdict.Replicas
 	if stored >= max(s.Replicas, requested) && p.Guard.owes(s, stored) {
 		// Where the server has no right to the workload, this is its only chance to pay a debt.
-		briefly, cancel := context.WithTimeout(ctx, p.Guard.Timeout)
-		defer cancel()
-		stored = max(stored, p.Guard.debtDue(briefly, s).Replicas)
+		stored = max(stored, p.Guard.debtDueAtOnce(s))
 	}
 	if !dryRun {
-		p.unconfirmed.Set(s.Target(), unconfirmedWrite{s.Replicas, requested, sync.OnceFunc(func() {
-			verdict.Commit(context.WithoutCancel(ctx))
-			p.records.changed(s, s.Replicas, stored, user)
-		})}, statusDelay)
+		write := &unconfirmedWrite{subject: s, user: user, manager: managerOf(request), requested: requested, stored: stored, commit: verdict.Commit}
+		p.unconfirmed.Set(s.Target(), write, statusDelay)
 		for _, hpa := range p.Guard.Autoscalers.For(s.Target()) {
 			p.confirm(hpa)
 		}
@@ -105,6 +120,15 @@ func (p *InPlace) Admit(ctx context.Context, request *admissionv1.AdmissionReque
 		return webhook.Mutation{}
 	}
 	return webhook.Mutation{Patch: []webhook.Operation{webhook.Set("/spec/replicas", stored)}}
+}
+
+// managerOf returns the field manager of a write that changes a Scale, which leaves it the only one.
+func managerOf(request *admissionv1.AdmissionRequest) string {
+	var scale metav1.PartialObjectMetadata
+	if json.Unmarshal(request.Object.Raw, &scale) != nil || len(scale.ManagedFields) != 1 {
+		return hpaManager
+	}
+	return scale.ManagedFields[0].Manager
 }
 
 // subjectOf returns nil for a request that is not for the Scale of something that an HPA scales.
@@ -143,46 +167,56 @@ func (p *InPlace) modeOf(namespace string, hpas []*autoscalingv2.HorizontalPodAu
 	return scalebridge.RolloutGuardMode(guard.ModeInPlace(labelled.Labels, annotations...))
 }
 
-// exempts reports whether the workload's own annotation turns the guard off. A Scale has no
-// annotations, so this takes a request, and is asked only when the guard is about to act.
-func (p *InPlace) exempts(ctx context.Context, s *subject.Subject) bool {
-	kind, err := p.Kinds.Resolve(ctx, s.Kind)
-	key := [...]string{kind.Resource.String(), s.Object.Namespace}
-	if _, forbidden := p.forbidden.Get(key); err != nil || forbidden {
-		return false
-	}
-	workload, err := p.Metadata.Resource(kind.Resource).Namespace(s.Object.Namespace).Get(ctx, s.Object.Name, metav1.GetOptions{})
-	if apierrors.IsForbidden(err) {
-		p.forbidden.Set(key, nil, forbiddenLifetime)
-	}
-	return err == nil && workload.Annotations[scalebridgev1.GuardLabel] == scalebridgev1.LabelDisabled
-}
-
 // confirm commits the write that an HPA's status tells of.
 func (p *InPlace) confirm(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	target := p.Guard.Autoscalers.TargetOf(hpa)
 	found, _ := p.unconfirmed.Get(target)
-	if write, ok := found.(unconfirmedWrite); ok && hpa.Status.CurrentReplicas == write.present && hpa.Status.DesiredReplicas == write.requested {
-		p.unconfirmed.Delete(target)
-		write.commit()
+	write, ok := found.(*unconfirmedWrite)
+	if ok && hpa.Status.CurrentReplicas == write.subject.Replicas && hpa.Status.DesiredReplicas == write.requested && !write.confirmed.Swap(true) {
+		go p.commit(context.Background(), write)
 	}
 }
 
-// scale changes a workload's count, if it is as the subject says.
+func (p *InPlace) commit(ctx context.Context, write *unconfirmedWrite) {
+	p.manager.Store(&write.manager)
+	s := write.subject
+	if !p.exempts(ctx, s) {
+		write.commit(ctx)
+		p.records.changed(s, s.Replicas, write.stored, write.user)
+		return
+	}
+	// The exemption is news, so the write may have been held. If this fails, the HPA's next one goes through.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if write.stored != write.requested {
+		_, _ = p.rescale(ctx, s, write.stored, write.requested)
+	}
+}
+
+// scale makes a change of the guard's own, and puts it on record.
 func (p *InPlace) scale(ctx context.Context, s *subject.Subject, from, to int32) (int32, error) {
+	if p.exempts(ctx, s) {
+		return 0, nil
+	}
+	stored, err := p.rescale(ctx, s, from, to)
+	if stored != 0 {
+		p.records.changed(s, from, stored, FieldManager)
+	}
+	return stored, err
+}
+
+// rescale changes a workload's count, if it is as the subject says.
+func (p *InPlace) rescale(ctx context.Context, s *subject.Subject, from, to int32) (int32, error) {
 	kind, err := p.Kinds.Resolve(ctx, s.Kind)
-	if err != nil || p.exempts(ctx, s) {
+	if err != nil {
 		return 0, err
 	}
-	stored, err := rescale(ctx, p.Dynamic.Resource(kind.Resource), s, to, func(live *subject.Subject) bool {
+	stored, err := rescale(ctx, p.Dynamic.Resource(kind.Resource), s, to, *p.manager.Load(), func(live *subject.Subject) bool {
 		return live.Replicas == from && live.Selector != nil && live.Selector.String() == s.Selector.String()
 	})
 	if apierrors.IsForbidden(err) {
 		return 0, fmt.Errorf("%w; unless a policy is the cause, set the chart's value targets.%q to Scale, which adds the rule {apiGroups: [%q], resources: [%q], verbs: [get, update]}",
 			err, kind.Resource.GroupResource(), kind.Resource.Group, kind.Resource.Resource+"/scale")
-	}
-	if stored != 0 {
-		p.records.changed(s, from, stored, FieldManager)
 	}
 	return stored, err
 }

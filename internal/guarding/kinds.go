@@ -57,7 +57,7 @@ func ownKind(kind schema.GroupVersionKind, informer cache.SharedIndexInformer, s
 func (k Kind) Through(loopback dynamic.Interface) Kind {
 	resource, _ := meta.UnsafeGuessKindToResource(k.kind)
 	k.scale = func(ctx context.Context, s *subject.Subject, from, to int32) (int32, error) {
-		return rescale(ctx, loopback.Resource(resource), s, to, func(live *subject.Subject) bool { return live.Replicas == from })
+		return rescale(ctx, loopback.Resource(resource), s, to, FieldManager, func(live *subject.Subject) bool { return live.Replicas == from })
 	}
 	return k
 }

@@ -84,7 +84,8 @@ func (r *reconciler) sync(ctx context.Context, name cache.ObjectName) error {
 	reviews := r.unpublished[name]
 	r.mu.Unlock()
 
-	if err := r.reconcile(ctx, name, reviews); err != nil && !apierrors.IsNotFound(err) {
+	// A record that another replica has just deleted is made anew, once the cache shows that.
+	if err := r.reconcile(ctx, name, reviews); err != nil && (len(reviews) > 0 || !apierrors.IsNotFound(err)) {
 		return err
 	}
 

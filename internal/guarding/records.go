@@ -62,6 +62,14 @@ func newRecords(p *InPlace, namespace string) *records {
 	}
 }
 
+func (rs *records) explainFailure(ctx context.Context, reflector *cache.Reflector, err error) {
+	if apierrors.IsForbidden(err) {
+		err = fmt.Errorf(`the server is not ready without the rollout guard's records; add to the Role scalebridge:guard in namespace %s the rule `+
+			`{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}: %w`, rs.namespace, err)
+	}
+	cache.DefaultWatchErrorHandler(ctx, reflector, err)
+}
+
 // recordName has the workload's namespace, by which queues take turns, and the ConfigMap's name.
 func recordName(target autoscalers.Target) cache.ObjectName {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s/%s", target.GroupKind, target.ObjectName))

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 
@@ -26,55 +26,18 @@ const (
 	patience = 30 * time.Second
 	// retryDelay follows a read that has failed.
 	retryDelay = 2 * time.Second
-	// overdueLifetime outlasts the time between two polls of an HPA.
-	overdueLifetime = 2 * time.Minute
 	// debtPeriod is the time between two looks at a debt. No API tells the HPA's own period, which
 	// is 15 seconds unless it was shortened.
 	debtPeriod = 5 * time.Second
 )
 
-// answers remembers for which objects metrics have just come, and for which they are overdue.
-type answers struct{ byUID *utilcache.Expiring }
-
-func (a answers) came(uid types.UID) { a.byUID.Set(uid, false, patience) }
-
-// lacked notes that a wait has ended in nothing. Another read may have had more luck meanwhile.
-func (a answers) lacked(uid types.UID) {
-	if overdue, known := a.byUID.Get(uid); !known || overdue.(bool) {
-		a.byUID.Set(uid, true, overdueLifetime)
-	}
-}
-
-func (a answers) overdue(uid types.UID) bool {
-	overdue, known := a.byUID.Get(uid)
-	return known && overdue.(bool)
-}
-
-// question identifies a write, which an HPA repeats until it is granted.
-type question struct {
-	uid                 types.UID
-	replicas, requested int32
-}
-
-// cameLate keeps a decision that its write could not wait for. Where the server may not scale the
-// workload itself, only a repetition of the write can carry it out.
-func (a answers) cameLate(uid types.UID, write guard.Write, decision guard.Decision) {
-	a.byUID.Set(question{uid, write.Replicas, write.Requested}, decision, patience)
-}
-
-func (a answers) late(uid types.UID, write guard.Write) (guard.Decision, bool) {
-	found, _ := a.byUID.Get(question{uid, write.Replicas, write.Requested})
-	decision, known := found.(guard.Decision)
-	return decision, known
-}
-
-// settle finishes a write that was deferred at the count stored. late is the read that is still under way, if one is.
-func (g *Guard) settle(ctx context.Context, s *subject.Subject, write guard.Write, stored int32, late <-chan guard.Decision) {
+// settle finishes a write that was deferred at the count stored. check is the one that is still under way, if one is.
+func (g *Guard) settle(ctx context.Context, s *subject.Subject, write guard.Write, stored int32, check func() guard.Decision) {
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	decision := guard.Decision{Outcome: guard.Deferred}
-	if late != nil {
-		decision = <-late
+	if check != nil {
+		decision = check()
 	}
 	for decision.Outcome == guard.Deferred {
 		select {
@@ -85,13 +48,17 @@ func (g *Guard) settle(ctx context.Context, s *subject.Subject, write guard.Writ
 			decision = g.check(waiting, s, write)
 		}
 	}
-	if decision.Outcome != guard.Unchecked {
-		g.report(s, write, decision)
-		if !g.release(ctx, s, stored, decision.Replicas, "the metrics that it had waited for have come") {
-			g.Status.answers.cameLate(s.Object.UID, write, decision)
-		}
+	if decision.Outcome == guard.Unchecked {
+		return
+	}
+	g.report(s, write, decision)
+	// What older metrics have granted is not taken back.
+	if isBetween(decision.Replicas, stored, write.Requested) {
+		g.release(ctx, s, stored, decision.Replicas, "the metrics that it had waited for have come")
 	}
 }
+
+func isBetween(n, a, b int32) bool { return min(a, b) <= n && n <= max(a, b) }
 
 // checkDebt grants what has come to be needed of a count that was held. The HPA may never ask
 // again: idle pods can put the mean on target, and it has charged the held write to its scaleUp policies.
@@ -102,7 +69,8 @@ func (r *reconciler) checkDebt(ctx context.Context, s *subject.Subject) {
 	r.checked.Set(s.Object.UID, nil, patience)
 	go func() {
 		defer r.checked.Set(s.Object.UID, nil, debtPeriod-recheck/2)
-		if due := r.guard.debtDue(ctx, s); due.Replicas > s.Replicas {
+		check := func(write attempt) guard.Decision { return r.guard.check(ctx, s, write.Write) }
+		if due := r.guard.debtDue(s, r.guard.selectPods(ctx, s), check); due.Replicas > s.Replicas {
 			r.guard.release(ctx, s, s.Replicas, due.Replicas, "the HPA had "+due.Reason)
 		}
 	}()
@@ -116,20 +84,29 @@ func (g *Guard) owes(s *subject.Subject, count int32) bool {
 }
 
 // debtDue decides the highest held write once more. What cannot be checked is not due.
-func (g *Guard) debtDue(ctx context.Context, s *subject.Subject) guard.Decision {
-	write := g.writeOf(s, g.selectPods(ctx, s), s.Rollout.Window.HeldReplicas)
+func (g *Guard) debtDue(s *subject.Subject, selected []*corev1.Pod, decide func(attempt) guard.Decision) guard.Decision {
+	write := g.writeOf(s, selected, s.Rollout.Window.HeldReplicas)
 	write.Patient = true
-	if decision := g.check(ctx, s, write.Write); decision.Outcome != guard.Unchecked && decision.Outcome != guard.Exempt {
+	if decision := decide(write); decision.Outcome != guard.Unchecked && decision.Outcome != guard.Exempt {
 		return decision
 	}
 	return guard.Decision{}
 }
 
-// release changes a count, unless someone else has done so since it was from. It is false if the write fails.
-func (g *Guard) release(ctx context.Context, s *subject.Subject, from, to int32, why string) bool {
+// debtDueAtOnce goes by the metrics that were last read.
+func (g *Guard) debtDueAtOnce(s *subject.Subject) int32 {
+	selected, _ := g.Pods.Peek(s.Object.Namespace, s.Selector) // The metrics come with their pods.
+	return g.debtDue(s, selected, func(write attempt) guard.Decision {
+		decision, _ := g.fromMemory(s, write)
+		return decision
+	}).Replicas
+}
+
+// release changes a count, unless someone else has done so since it was from.
+func (g *Guard) release(ctx context.Context, s *subject.Subject, from, to int32, why string) {
 	kind := g.Status.reconcilerOf(s.Target())
 	if from == to || kind == nil || kind.scale == nil {
-		return true
+		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -142,11 +119,10 @@ func (g *Guard) release(ctx context.Context, s *subject.Subject, from, to int32,
 		g.count(s.Target(), outcomeReleased, nil)
 		g.Events.Warn(s.Kind, s.Object, "ScaleReleased", fmt.Sprintf("the rollout guard went from %d to %d: %s", from, stored, why))
 	}
-	return err == nil
 }
 
 // rescale writes a count if the live Scale is still one that the decision fits. It returns 0 if it has written nothing.
-func rescale(ctx context.Context, resource dynamic.NamespaceableResourceInterface, s *subject.Subject, to int32, fits func(live *subject.Subject) bool) (stored int32, err error) {
+func rescale(ctx context.Context, resource dynamic.NamespaceableResourceInterface, s *subject.Subject, to int32, manager string, fits func(live *subject.Subject) bool) (stored int32, err error) {
 	scales := resource.Namespace(s.Object.Namespace)
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		scale, err := scaleclient.Get(ctx, scales, s.Object.Name)
@@ -154,7 +130,7 @@ func rescale(ctx context.Context, resource dynamic.NamespaceableResourceInterfac
 			return err
 		}
 		scale.Spec.Replicas = to
-		if scale, err = scaleclient.Update(ctx, scales, scale, updateOptions); err == nil {
+		if scale, err = scaleclient.Update(ctx, scales, scale, metav1.UpdateOptions{FieldManager: manager}); err == nil {
 			stored = scale.Spec.Replicas
 		}
 		return err

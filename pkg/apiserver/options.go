@@ -94,7 +94,7 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.guardWindow, "guard-window", 6*time.Minute,
 		"How long the rollout guard outlasts a rollout. Keep it above the HPA's downscale stabilization window.")
 	fs.DurationVar(&o.guardTimeout, "guard-timeout", time.Second,
-		"How long a write waits for an HPA's metrics. After that the rollout guard holds it, and settles it when they come. At most "+maxGuardTimeout.String()+".")
+		"How long a write to the server's own /scale waits for an HPA's metrics; the webhook never waits. After that the rollout guard holds it, and settles it when they come. At most "+maxGuardTimeout.String()+".")
 	fs.StringVar(&o.rolloutGuard, "rollout-guard", string(scalebridge.RolloutGuardEnabled),
 		"Mode of the rollout guard for objects that name none: Enabled, Observe or Disabled.")
 	fs.BoolVar(&o.serveOpenShiftGroup, "serve-openshift-group", true,

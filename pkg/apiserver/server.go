@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/healthz"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 )
 
@@ -71,6 +72,9 @@ func (w *wiring) newServer() (*genericapiserver.GenericAPIServer, error) {
 	}
 	for path, handler := range w.webhooks() {
 		server.Handler.NonGoRestfulMux.Handle(path, handler)
+	}
+	if err := server.AddReadyzChecks(healthz.NamedCheck("guard-records", w.inPlace.Ready)); err != nil {
+		return nil, err
 	}
 	return server, server.AddPostStartHook("start-scalebridge", func(hook genericapiserver.PostStartHookContext) error {
 		w.start(hook.Context)

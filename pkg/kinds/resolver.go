@@ -64,10 +64,19 @@ func NewResolver(client discovery.DiscoveryInterface) *Resolver {
 
 // Resolve finds a kind. Its version is a hint: if that is not served, the preferred version is used.
 func (r *Resolver) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Kind, error) {
-	if known := r.entry(kind).answer.Load(); known != nil && time.Now().Before(known.expires) {
+	e := r.entry(kind)
+	known := e.answer.Load()
+	if known != nil && time.Now().Before(known.expires) {
 		return known.kind, known.err
 	}
-	return r.Refresh(ctx, kind)
+	if known == nil || known.err != nil {
+		return r.Refresh(ctx, kind)
+	}
+	// A webhook cannot wait for discovery, so a kind that was found stands until it has been looked up again.
+	if renewed := (answer{kind: known.kind, asked: known.asked, expires: time.Now().Add(lookupTimeout)}); e.answer.CompareAndSwap(known, &renewed) {
+		go func() { _, _ = r.Refresh(ctx, kind) }()
+	}
+	return known.kind, nil
 }
 
 // Refresh is Resolve with an answer that is no older than the call. It is for use after a 404.

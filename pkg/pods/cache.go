@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,7 +26,7 @@ type label struct{ namespace, key, value string }
 type Cache struct {
 	hasSynced func() bool
 	// listed says why a namespace's pods are not indexed yet.
-	listed func(namespace string) error
+	listed func(namespace string, wait time.Duration) error
 
 	// client-go's indexer would do, but it cannot tell the size of a set without copying it.
 	mu        sync.RWMutex
@@ -43,7 +44,7 @@ func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
 		return nil, fmt.Errorf("watching pods: %w", err)
 	}
 	c.hasSynced = registration.HasSynced
-	c.listed = func(string) error {
+	c.listed = func(string, time.Duration) error {
 		if !registration.HasSynced() {
 			return ErrNotSynced
 		}
@@ -83,7 +84,16 @@ func (c *Cache) OnChange(listener func(*corev1.Pod)) {
 
 // Select returns the pods of a namespace that match selector, in no order.
 func (c *Cache) Select(namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
-	if err := c.listed(namespace); err != nil {
+	return c.selectWithin(firstListWait, namespace, selector)
+}
+
+// Peek is Select for a caller that cannot wait for a namespace's first list.
+func (c *Cache) Peek(namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
+	return c.selectWithin(0, namespace, selector)
+}
+
+func (c *Cache) selectWithin(wait time.Duration, namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
+	if err := c.listed(namespace, wait); err != nil {
 		return nil, err
 	}
 	c.mu.RLock()

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -30,7 +31,7 @@ func TestAnUnsyncedCacheDoesNotAnswerZero(t *testing.T) {
 func TestTheIndexesAgreeWithAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	c := newCache()
-	c.listed = func(string) error { return nil }
+	c.listed = func(string, time.Duration) error { return nil }
 	notified := sets.New[cache.ObjectName]()
 	interests := c.NewInterests(func(name cache.ObjectName) { notified.Insert(name) })
 	selectors := map[cache.ObjectName]labels.Selector{}

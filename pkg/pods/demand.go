@@ -93,13 +93,13 @@ func (w *watches) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(context.Context) { w.sweep() }, sweepPeriod)
 }
 
-func (w *watches) listed(namespace string) error {
+func (w *watches) listed(namespace string, wait time.Duration) error {
 	n := w.use(namespace)
 	if n == nil {
 		return ErrNotSynced
 	}
 	if !n.hasSynced() {
-		ctx, cancel := context.WithDeadline(context.Background(), n.started.Add(firstListWait))
+		ctx, cancel := context.WithDeadline(context.Background(), n.started.Add(wait))
 		defer cancel()
 		n.settle(ctx)
 		// It may have given way to the cluster's.

@@ -121,7 +121,7 @@ func (a *guardApp) staysWithin(low, high int32, polls int) {
 	clustertest.Must(a.t, a.hpaIs(autoscalingv2.AbleToScale))
 }
 
-// loadBetweenPolls changes the load just after one of the HPA's held writes. If the guard saw it before
+// loadBetweenPolls changes the load just after the guard has judged one of the HPA's held writes. If it saw the load before
 // the HPA, the climb would take several steps, and could end anywhere within the tolerance.
 func (a *guardApp) loadBetweenPolls(loads ...metrics.Load) {
 	a.t.Helper()
@@ -131,6 +131,12 @@ func (a *guardApp) loadBetweenPolls(loads ...metrics.Load) {
 		requests = slices.DeleteFunc(requests, func(r cluster.Request) bool { return r.Namespace != a.Name || !strings.Contains(r.URI, "/scale") })
 		if err == nil && (len(requests) == 0 || !requests[len(requests)-1].IsWrite()) {
 			return fmt.Errorf("the HPA in %s has not just written", a.Name)
+		}
+		clustertest.Must(a.t, err)
+		// In place, the guard reads the metrics after it has answered.
+		reads, err := audit.Requests(cluster.ServerUser)
+		if err == nil && !slices.ContainsFunc(reads, func(r cluster.Request) bool { return r.Namespace == a.Name && strings.HasSuffix(r.Group, "metrics.k8s.io") }) {
+			return fmt.Errorf("the guard has not read the metrics in %s", a.Name)
 		}
 		return err
 	})

@@ -198,6 +198,30 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 		}
 	})
 
+	t.Run("is not ready without its records, and logs the rule to add", func(t *testing.T) {
+		ns, server := clustertest.In(t, c, cluster.ServerNamespace), c.Servers[0]
+		grant := func(verbs string) {
+			ns.Kubectl("patch", "role/scalebridge:guard", "--type=json", "-p", `[{"op": "replace", "path": "/rules/0/verbs", "value": `+verbs+`}]`)
+		}
+		grant(`["get", "create", "update", "delete"]`)
+		server.Kill()
+		clustertest.Must(t, server.Launch())
+		clustertest.Eventually(t, func() error {
+			direct, err := server.Direct(t.Context())
+			clustertest.Must(t, err)
+			page, _ := direct.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").DoRaw(t.Context())
+			if strings.Count(string(page), "[-]") != 1 || !strings.Contains(string(page), "[-]guard-records") {
+				return fmt.Errorf("want only the records to be missing from /readyz: %s", page)
+			}
+			if !strings.Contains(server.LogTail(20), "add to the Role scalebridge:guard") {
+				return errors.New("the log names no rule")
+			}
+			return nil
+		})
+		grant(`["get", "list", "watch", "create", "update", "delete"]`)
+		clustertest.Must(t, server.Start(t.Context()))
+	})
+
 	for _, outage := range []struct {
 		name  string
 		begin func(*testing.T)
