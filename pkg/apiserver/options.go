@@ -16,6 +16,7 @@ import (
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/objectquota"
+	"scalebridge.dev/scalebridge/pkg/members"
 )
 
 const (
@@ -50,6 +51,7 @@ type options struct {
 	tlsSecret              string
 	tlsValidity            time.Duration
 	registerOpenShiftGroup bool
+	allowInsecureMembers   bool
 }
 
 func newOptions() *options {
@@ -109,6 +111,8 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 		"Life of a serving certificate under --tls-secret. The CA lives ten times as long, and each is renewed after two thirds.")
 	fs.BoolVar(&o.registerOpenShiftGroup, "register-openshift-group", false,
 		"Keep an APIService for apps.openshift.io like that of apps.scalebridge.dev while the group is served, unless another server has it.")
+	fs.BoolVar(&o.allowInsecureMembers, members.InsecureFlag, false,
+		"Accept a member cluster's kubeconfig that uses HTTP, insecure-skip-tls-verify, or a proxy's password without TLS. Others on the network can then take its credentials and forge its counts.")
 	o.serverRun.AddUniversalFlags(fs)
 	o.recommended.AddFlags(fs)
 }

@@ -27,6 +27,8 @@ func wireScaleGroups(w *apiWiring) error {
 		OwnGroups: ownGroups,
 		Secrets:   w.host.client.CoreV1(),
 		Namespace: w.options.namespace,
+
+		AllowInsecure: w.options.allowInsecureMembers,
 	})
 	if err != nil {
 		return err

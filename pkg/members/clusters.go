@@ -22,6 +22,8 @@ type Config struct {
 	// Secrets holds the Secret "cluster-NAME" of each remote cluster in Namespace, the server's own.
 	Secrets   corev1client.SecretsGetter
 	Namespace string
+	// AllowInsecure accepts kubeconfigs that use HTTP or unverified TLS.
+	AllowInsecure bool
 }
 
 // Clusters reaches workloads wherever they are. It keeps in touch with a remote cluster only
@@ -98,7 +100,7 @@ func (c *Clusters) acquire(ref Ref) (_ *cluster, release func()) {
 		l = &lease{cluster: newCluster(nil), stop: stop}
 		c.remotes[ref.Cluster] = l
 		r := &remote{
-			cluster: l.cluster, timing: c.timing,
+			cluster: l.cluster, timing: c.timing, allowInsecure: c.config.AllowInsecure,
 			secrets: c.config.Secrets.Secrets(c.config.Namespace), namespace: c.config.Namespace, secret: secretPrefix + ref.Cluster,
 		}
 		go r.run(ctx)

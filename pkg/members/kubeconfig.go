@@ -3,11 +3,15 @@ package members
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
+
+// InsecureFlag is the server's flag for Config.AllowInsecure.
+const InsecureFlag = "allow-insecure-member-clusters"
 
 // parseKubeconfig returns the configuration in a self-contained kubeconfig. The libraries' errors
 // quote their input, so none of them is passed on.
@@ -34,6 +38,28 @@ func parseKubeconfig(data []byte) (*rest.Config, error) {
 		return nil, errors.New("its current context is not valid; try it with kubectl")
 	}
 	return config, nil
+}
+
+// checkTransport refuses a configuration whose credentials others on the network could read. A proxy
+// only carries the TLS connection to the cluster, so what it can expose is its own password.
+func checkTransport(config *rest.Config) error {
+	const orElse = ", or start the server with --" + InsecureFlag
+	// An address without a scheme is reached over HTTP.
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil || server.Scheme != "https" {
+		return errors.New("its server is not an https:// address; give one" + orElse)
+	}
+	if config.Insecure {
+		return errors.New("it uses insecure-skip-tls-verify, so anyone could pose as the cluster; give certificate-authority-data instead" + orElse)
+	}
+	if config.Proxy == nil {
+		return nil
+	}
+	proxy, err := config.Proxy(&http.Request{URL: server})
+	if err != nil || proxy.User != nil && proxy.Scheme != "https" {
+		return errors.New("its proxy-url would send a user and password unencrypted; give an https:// proxy or leave them out" + orElse)
+	}
+	return nil
 }
 
 // checkSelfContained refuses whatever would make the server run a program or read one of its own

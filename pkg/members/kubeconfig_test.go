@@ -62,3 +62,45 @@ func TestADamagedKubeconfigIsNeverQuoted(t *testing.T) {
 		}
 	}
 }
+
+func TestAKubeconfigThatExposesCredentialsIsRefusedByName(t *testing.T) {
+	for cluster, want := range map[string]string{
+		"server: 'http://127.0.0.1/s3cr3t'":                        "its server is not an https://",
+		"server: 'HTTP://user:s3cr3t@127.0.0.1'":                   "its server is not an https://",
+		"server: '127.0.0.1:6443'":                                 "its server is not an https://",
+		"server: 'http://127.0.0.1', proxy-url: 'https://proxy'":   "its server is not an https://",
+		server + ", insecure-skip-tls-verify: true":                "insecure-skip-tls-verify",
+		"server: '127.0.0.1:6443', insecure-skip-tls-verify: true": "its server is not an https://",
+		server + ", proxy-url: 'http://user:s3cr3t@proxy'":         "its proxy-url",
+		server + ", proxy-url: 'socks5://user:s3cr3t@proxy'":       "its proxy-url",
+		// These keep the credentials inside verified TLS.
+		server: "",
+		server + ", proxy-url: 'https://user:s3cr3t@proxy'": "",
+		server + ", proxy-url: 'http://proxy'":              "",
+		server + ", proxy-url: 'socks5://proxy'":            "",
+	} {
+		config, err := parseKubeconfig([]byte(kubeconfigWith(cluster, "token: "+token)))
+		if err != nil {
+			t.Fatalf("%s: %v", cluster, err)
+		}
+		err = checkTransport(config)
+		if (err == nil) != (want == "") {
+			t.Errorf("%s: got %v, want %q", cluster, err, want)
+		} else if message := fmt.Sprint(err); err != nil && (!strings.Contains(message, want) || !strings.Contains(message, InsecureFlag) || strings.Contains(message, "s3cr3t")) {
+			t.Errorf("%s: got %q, want %q, the flag and no contents", cluster, message, want)
+		}
+	}
+}
+
+func TestAnUnverifiedClusterGetsNoRequestUnlessThatIsAllowed(t *testing.T) {
+	for _, allowed := range []bool{false, true} {
+		east := newAPIServer(t, apiState{replicas: 3})
+		unverified := kubeconfigWith(fmt.Sprintf("server: %q, insecure-skip-tls-verify: true", east.URL), "token: "+token)
+		clusters := clustersOf(t, newAPIServer(t, apiState{kubeconfig: unverified}), brisk)
+		clusters.config.AllowInsecure = allowed
+		_, err := clusters.Read(t.Context(), remoteWeb)
+		if contacted := east.state().pings > 0; (err == nil) != allowed || contacted != allowed {
+			t.Errorf("allowed: %t, but the read gave %v, and the cluster was contacted: %t", allowed, err, contacted)
+		}
+	}
+}

@@ -81,6 +81,7 @@ type remote struct {
 	secrets           corev1client.SecretInterface
 	namespace, secret string
 	timing            timing
+	allowInsecure     bool
 
 	// kubeconfig is what the running heartbeat uses.
 	kubeconfig    []byte
@@ -130,6 +131,9 @@ func (r *remote) giveUp(reason error) {
 
 func (r *remote) use(ctx context.Context, kubeconfig []byte) error {
 	config, err := parseKubeconfig(kubeconfig)
+	if err == nil && !r.allowInsecure {
+		err = checkTransport(config)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -176,16 +177,18 @@ func (f groupFleet) aChangedSecretTakesEffect(t *testing.T) {
 	hub.Apply(groupManifest("g", "replicas: 3", groupMember("api", "cluster: changing")))
 	hub.awaitMessage("g", "Ready", "the Secret scalebridge-system/cluster-changing is missing")
 
-	kubeconfig := func(user string) string {
+	verified := fmt.Sprintf(`"server": %q, "certificate-authority-data": %q`, f.east.Config.Host, base64.StdEncoding.EncodeToString(f.east.Config.CAData))
+	kubeconfig := func(cluster, user string) string {
 		return fmt.Sprintf(`{"current-context": "x", "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
-			"clusters": [{"name": "c", "cluster": {"server": %q, "insecure-skip-tls-verify": true}}], "users": [{"name": "u", "user": {%s}}]}`, f.east.Config.Host, user)
+			"clusters": [{"name": "c", "cluster": {%s}}], "users": [{"name": "u", "user": {%s}}]}`, cluster, user)
 	}
-	for _, step := range [][2]string{
-		{`"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "s3cr3t"}`, "cluster-changing is refused: it uses exec"},
-		{`"token": "s3cr3t"`, "does not accept the credentials"},
+	for _, step := range [][3]string{
+		{verified, `"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "s3cr3t"}`, "cluster-changing is refused: it uses exec"},
+		{fmt.Sprintf(`"server": %q, "insecure-skip-tls-verify": true`, f.east.Config.Host), `"token": "s3cr3t"`, "cluster-changing is refused: it uses insecure-skip-tls-verify"},
+		{verified, `"token": "s3cr3t"`, "does not accept the credentials"},
 	} {
-		f.register(t, "changing", kubeconfig(step[0]))
-		hub.awaitMessage("g", "Ready", step[1])
+		f.register(t, "changing", kubeconfig(step[0], step[1]))
+		hub.awaitMessage("g", "Ready", step[2])
 		if all := hub.Kubectl("get", "scalegroups,events", "-o", "yaml"); strings.Contains(all, "s3cr3t") || strings.Contains(all, f.east.Config.Host) {
 			t.Errorf("a part of the kubeconfig shows in:\n%s", all)
 		}
