@@ -1,5 +1,5 @@
 # Generated from artifacts/chart by `make manifests`. Do not edit.
-# Run `kubectl scalebridge prepare-uninstall` before deleting these objects.
+# Deleting these objects deletes the store, but no pod of a workload. See docs/operations.md.
 apiVersion: v1
 kind: Namespace
 metadata:

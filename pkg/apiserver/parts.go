@@ -19,7 +19,7 @@ import (
 )
 
 // A server that lacks a part would answer 404 for its objects: the garbage collector may then delete
-// their pods, and their HPAs stand still. One that does not start is a 503, or leaves its
+// their dependents, and their HPAs stand still. One that does not start is a 503, or leaves its
 // predecessor running. So these checks come before the first answer.
 
 // groupsOf returns the groups of the parts that are on.

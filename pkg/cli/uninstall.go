@@ -20,6 +20,7 @@ import (
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
+	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 type uninstallOptions struct {
@@ -36,8 +37,9 @@ func newPrepareUninstallCommand(env *environment) *cobra.Command {
 	o := &uninstallOptions{environment: env}
 	cmd := &cobra.Command{
 		Use:   "prepare-uninstall",
-		Short: "Make it safe to remove the chart: every pod keeps running",
-		Long: `Make it safe to remove the Scalebridge chart. In the whole cluster, and in this order:
+		Short: "Leave Scalebridge for good: hand HPAs and pods back, and export its objects",
+		Long: `Prepare to do without Scalebridge. Removing the chart loses no pod, but HPAs that point at its
+kinds stand still. In the whole cluster, and in this order:
 
   1. Point HPAs back at their workloads.
   2. Export Scalebridge's objects to a file.
@@ -186,7 +188,7 @@ func (o *uninstallOptions) removeOwners(ctx context.Context) (bool, error) {
 	for _, rc := range owned {
 		var removals []map[string]string
 		for _, owner := range rc.OwnerReferences {
-			if isOurOwner(owner) {
+			if isOurOwner(owner) || revisions.IsAnchor(owner) {
 				removals = append(removals, map[string]string{"$patch": "delete", "uid": string(owner.UID)})
 			}
 		}

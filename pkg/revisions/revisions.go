@@ -120,7 +120,7 @@ func Decode(rc *corev1.ReplicationController) (*appsv1.DeploymentConfig, error) 
 	return config, nil
 }
 
-// List reads the revisions that a config controls from the host, in ascending order.
+// List reads the revisions that a config owns from the host, in ascending order.
 func List(ctx context.Context, host corev1client.ReplicationControllersGetter, config metav1.Object) ([]corev1.ReplicationController, error) {
 	list, err := host.ReplicationControllers(config.GetNamespace()).List(ctx,
 		metav1.ListOptions{LabelSelector: labels.Set{appsv1.ConfigNameLabel: config.GetName()}.String()})
@@ -129,7 +129,7 @@ func List(ctx context.Context, host corev1client.ReplicationControllersGetter, c
 	}
 	owned := slices.DeleteFunc(list.Items, func(rc corev1.ReplicationController) bool {
 		_, ok := Number(&rc)
-		return !ok || !metav1.IsControlledBy(&rc, config)
+		return !ok || !IsOwned(&rc, config.GetUID())
 	})
 	slices.SortFunc(owned, func(a, b corev1.ReplicationController) int {
 		x, _ := Number(&a)

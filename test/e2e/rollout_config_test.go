@@ -64,13 +64,46 @@ func TestRolloutAdoptsOrphansWithoutARestart(t *testing.T) {
 	if after := web.podNames(""); !slices.Equal(before, after) {
 		t.Errorf("the pods were %v and are %v", before, after)
 	}
+	namespace, err := web.Client.Kube.CoreV1().Namespaces().Get(t.Context(), web.Name, metav1.GetOptions{})
+	clustertest.Must(t, err)
 	for _, rc := range web.revisions() {
-		if diff := cmp.Diff([]metav1.OwnerReference{revisions.Owner(web.config())}, rc.OwnerReferences); diff != "" {
+		if diff := cmp.Diff([]metav1.OwnerReference{revisions.Owner(web.config()), revisions.Anchor(namespace)}, rc.OwnerReferences); diff != "" {
 			t.Errorf("the owners of %s (-want +got):\n%s", rc.Name, diff)
 		}
 	}
 	web.setImage("web:4")
 	web.waitFor(4, rolloutComplete)
+}
+
+func TestOnlyARealDeletionLeavesRevisionsToTheGarbageCollector(t *testing.T) {
+	t.Parallel()
+	web := newRolledOutSubject(t, "replicas: 1")
+	configs := web.Client.Scalebridge.AppsV1().DeploymentConfigs(web.Name)
+	clustertest.Must(t, configs.Delete(t.Context(), "web", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
+	if err := configs.Delete(t.Context(), "web", *metav1.NewPreconditionDeleteOptions("another")); err == nil {
+		t.Fatal("a deletion of another UID succeeded")
+	}
+	if rc := web.revisions()[0]; !revisions.IsAnchored(&rc) {
+		t.Errorf("the owners of %s are %v, want its namespace too", rc.Name, rc.OwnerReferences)
+	}
+
+	// Each of these is deleted about when the controller creates its first revision.
+	for i := range 20 {
+		name := fmt.Sprint("brief-", i)
+		config := web.config()
+		config.ObjectMeta = metav1.ObjectMeta{Name: name}
+		_, err := configs.Create(t.Context(), config, metav1.CreateOptions{})
+		clustertest.Must(t, err)
+		time.Sleep(time.Duration(i) * time.Millisecond)
+		clustertest.Must(t, configs.Delete(t.Context(), name, metav1.DeleteOptions{}))
+	}
+	clustertest.Must(t, configs.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	clustertest.Eventually(t, func() error {
+		if left := web.Kubectl("get", "rc,pods", "-o=name"); left != "" {
+			return fmt.Errorf("these are left:\n%s", left)
+		}
+		return nil
+	})
 }
 
 func TestRolloutIsNotUndoneByAConfigFromAnOldBackup(t *testing.T) {

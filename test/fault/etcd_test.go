@@ -3,7 +3,9 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -80,6 +82,31 @@ func TestAFailingEtcdCostsNoPod(t *testing.T) {
 		_, disarmErr := etcd.Client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
 		clustertest.Must(t, errors.Join(compactErr, defragmentErr, disarmErr))
 		recovers(t, ns, 4)
+	})
+
+	// With its old token and a higher revision, nothing tells the server that this is not the same store.
+	t.Run("restored under the running server", func(t *testing.T) {
+		ns := clustertest.In(t, c, namespace.Name)
+		snapshot, err := etcd.Client.Snapshot(t.Context())
+		clustertest.Must(t, err)
+		content, err := io.ReadAll(snapshot)
+		backup := filepath.Join(t.TempDir(), "backup.db")
+		clustertest.Must(t, errors.Join(err, snapshot.Close(), os.WriteFile(backup, content, 0o600)))
+		deploy(t, ns, "newer", 1, "app:1")
+		pods := podUIDs(ns)
+
+		member.Kill()
+		restoreMember(t, member.Args[0], backup, "")
+		clustertest.Must(t, member.Start(t.Context()))
+		clustertest.Eventually(t, func() error {
+			if _, err := ns.Get(configAPI, "DeploymentConfig", "newer"); !apierrors.IsNotFound(err) {
+				return errors.Join(errors.New("the config that is newer than the backup is not 404"), err)
+			}
+			return nil
+		})
+		expectPodsToSurviveCollection(t, ns, pods, missingConfig)
+		deploy(t, ns, "newer", 1, "app:1")
+		expectSamePods(t, ns, pods)
 	})
 
 	t.Run("wiped under the running server", func(t *testing.T) {

@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"scalebridge.dev/scalebridge/test/cluster"
@@ -111,7 +113,7 @@ func TestSuppliedCertificatesAreReplacedWithoutARestart(t *testing.T) {
 	})
 }
 
-func TestTheDocumentedUninstallCostsNoPodAndLeavesNothingStuck(t *testing.T) {
+func TestAPreparedUninstallCostsNoPodAndLeavesNothingStuck(t *testing.T) {
 	t.Parallel()
 	// That controller takes its finalizer off the server's volume claim.
 	c := clustertest.Start(t, cluster.Options{ControllerManagerFlags: []string{"--controllers=persistentvolumeclaim-protection-controller"}})
@@ -139,4 +141,54 @@ func TestTheDocumentedUninstallCostsNoPodAndLeavesNothingStuck(t *testing.T) {
 		t.Errorf("the APIService that the server registered: %v, want 404", err)
 	}
 	expectPodsToSurviveCollection(t, ns, pods, missingConfigMap)
+}
+
+func TestAPlainUninstallCostsNoPodAndLeavesNothingStuck(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, cluster.Options{NoScalebridge: true, ControllerManagerFlags: []string{"--controllers=persistentvolumeclaim-protection-controller"}})
+	installWithHelm(t, c)
+	ns, doomed := clustertest.NewNamespace(t, c), clustertest.NewNamespace(t, c)
+	deploy(t, ns, "web", 2, "app:1")
+	deploy(t, doomed, "web", 1, "app:1")
+	pods := podUIDs(ns)
+	uninstall := func(remove func()) {
+		t.Helper()
+		// A new garbage collector knows the kind for 30 seconds, and so believes a 404.
+		expectPodsToSurviveCollection(t, ns, pods, missingConfig)
+		remove()
+		ns.LookUpOwners("web-1")
+		expectSamePods(t, ns, pods)
+		awaitNoAPIService(t, c, "v1.scalebridge.dev", "v1.apps.scalebridge.dev", "v1.apps.openshift.io")
+		c.Server.Kill()
+	}
+
+	uninstall(func() {
+		mustHelm(t, c, "uninstall", "scalebridge", "--no-hooks")
+		doomed.LookUpOwners("web-1")
+	})
+
+	t.Log("a new release has the old store, and the garbage collector still remembers that the configs were not found")
+	installWithHelm(t, c)
+	deploy(t, ns, "web", 3, "app:1")
+	if now := podUIDs(ns); slices.ContainsFunc(pods, func(uid types.UID) bool { return !slices.Contains(now, uid) }) {
+		t.Fatalf("the pods were %v, and are %v", pods, now)
+	}
+	pods = podUIDs(ns)
+	doomed.Kubectl("delete", "deploymentconfigs.apps.scalebridge.dev/web")
+	doomed.WaitForReadyPods("", 0)
+
+	t.Log("the server is down, and everything is deleted in the foreground, as Argo CD does")
+	uninstall(func() {
+		c.Server.Kill()
+		clustertest.In(t, c, "").Kubectl("delete", "--cascade=foreground", "--wait=false", "-f", clustertest.Path(t, "artifacts/install.yaml"))
+	})
+	expectPodsToSurviveCollection(t, ns, pods, missingConfigMap)
+	// No unavailable APIService would allow this.
+	ns.Kubectl("wait", "--for=delete", "namespace/"+cluster.ServerNamespace, "--timeout=110s")
+
+	t.Log("a new installation has an empty store")
+	clustertest.Must(t, c.Install(t.Context(), cluster.Installation{Volumes: map[string]string{"data": t.TempDir()}}))
+	deploy(t, ns, "web", 3, "app:1")
+	expectOwned(t, ns, "web-1")
+	expectSamePods(t, ns, pods)
 }

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func TestTheEmbeddedStoreMovesToAnExternalEtcd(t *testing.T) {
 	clustertest.Must(t, err)
 	for _, member := range etcd.Members {
 		member.Kill()
-		restoreMember(t, member.Args[0], backup)
+		restoreMember(t, member.Args[0], backup, "moved")
 	}
 	for _, member := range etcd.Members {
 		clustertest.Must(t, member.Launch())
@@ -52,15 +53,15 @@ func TestTheEmbeddedStoreMovesToAnExternalEtcd(t *testing.T) {
 	deploy(t, ns, "web", 3, "app:1")
 }
 
-// restoreMember is `etcdutl snapshot restore`, with the flags that the manual gives.
-func restoreMember(t *testing.T, configFile, backup string) {
+// restoreMember is `etcdutl snapshot restore`, with the flags that the manual gives. An empty token is the old one.
+func restoreMember(t *testing.T, configFile, backup, token string) {
 	t.Helper()
 	member, err := embed.ConfigFromFile(configFile)
 	clustertest.Must(t, err)
 	clustertest.Must(t, errors.Join(os.RemoveAll(member.Dir), snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
 		SnapshotPath: backup, OutputDataDir: member.Dir,
 		Name: member.Name, PeerURLs: []string{member.AdvertisePeerUrls[0].String()},
-		InitialCluster: member.InitialCluster, InitialClusterToken: "moved",
+		InitialCluster: member.InitialCluster, InitialClusterToken: cmp.Or(token, member.InitialClusterToken),
 		RevisionBump: 1_000_000_000, MarkCompacted: true,
 	})))
 }

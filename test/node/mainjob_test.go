@@ -34,7 +34,7 @@ func TestTheDefaultInstallScalesOnRealCPUAndIsRestoredAndRemovedWithNoPodLost(t 
 }
 
 func TestAnUpgradeFromTheReleaseLosesNoPod(t *testing.T) {
-	Run(t, func(n *Node) {
+	RunWithRelease(t, func(n *Node) {
 		system := clustertest.In(t, n.Cluster, cluster.ServerNamespace)
 		released := func() bool {
 			return strings.Contains(system.Kubectl("exec", "deployment/scalebridge", "--", "/scalebridge-apiserver", "--version"), ReleasedVersion)
@@ -52,6 +52,7 @@ func TestAnUpgradeFromTheReleaseLosesNoPod(t *testing.T) {
 		if released() {
 			t.Fatal("the released server still runs")
 		}
+		shop.Kubectl("wait", "rc/idle-1", "--for=jsonpath={.metadata.ownerReferences[1].kind}=Namespace", "--timeout=100s")
 		shop.grow(2)
 		// What the release backed up is good for its successor.
 		operator.follow("Restore")

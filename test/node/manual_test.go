@@ -60,7 +60,7 @@ func TestARecipeStopsAtTheCommandThatFails(t *testing.T) {
 kubectl() { echo "$*" >>calls; (($(wc -l <calls) != FAILING)); }
 helm() { kubectl "$@"; }
 `
-	for _, heading := range []string{"Back up", "Restore", "Uninstall"} {
+	for _, heading := range []string{"Back up", "Restore", "Move to an external etcd", "Leave for good"} {
 		for failing := 1; ; failing++ {
 			dir := t.TempDir()
 			backup := filepath.Join(dir, "backup.db")

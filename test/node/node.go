@@ -48,6 +48,17 @@ type Node struct {
 // others. It does so by running the test again, in an isolated process.
 func Run(t *testing.T, test func(*Node)) {
 	t.Helper()
+	run(t, findPrograms, test)
+}
+
+// RunWithRelease is Run for a test that calls InstallRelease.
+func RunWithRelease(t *testing.T, test func(*Node)) {
+	t.Helper()
+	run(t, findProgramsAndRelease, test)
+}
+
+func run(t *testing.T, find func() (programs, error), test func(*Node)) {
+	t.Helper()
 	if encoded := os.Getenv(insideVariable); encoded != "" {
 		n := &Node{t: t}
 		clustertest.Must(t, json.Unmarshal([]byte(encoded), &n.programs))
@@ -62,7 +73,7 @@ func Run(t *testing.T, test func(*Node)) {
 		t.Fatal("a kubelet needs root: run make test-node as root")
 	}
 	t.Parallel()
-	found, err := findPrograms()
+	found, err := find()
 	clustertest.Must(t, err)
 	clustertest.Must(t, runIsolated(clustertest.Path(t, "test/node/isolate.sh"), t.Name(), found, t.Output()))
 }
@@ -75,14 +86,14 @@ func runIsolated(script, test string, found programs, output io.Writer) error {
 	if err := errors.Join(selfErr, encodeErr, dirErr); err != nil {
 		return err
 	}
-	run := "^" + regexp.QuoteMeta(test) + "$"
+	pattern := "^" + regexp.QuoteMeta(test) + "$"
 	if _, subtests, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
-		run += "/" + subtests
+		pattern += "/" + subtests
 	}
 	_, bits, _ := strings.Cut(podRange, "/")
 	// The signal makes the script clean up even if this process is killed.
 	cmd := exec.Command("setpriv", "--pdeathsig=TERM", script, dir, address+"/"+bits, cluster.ServiceRange,
-		self, "-test.v", "-test.parallel=16", "-test.run="+run)
+		self, "-test.v", "-test.parallel=16", "-test.run="+pattern)
 	cmd.Env = append(os.Environ(), insideVariable+"="+string(encoded))
 	cmd.Stdout, cmd.Stderr = output, output
 	if err := cmd.Run(); err != nil {

@@ -31,11 +31,7 @@ var findPrograms = sync.OnceValues(func() (p programs, err error) {
 	if err != nil {
 		return p, err
 	}
-	released, err := os.ReadFile(filepath.Join(root, "hack", "released-commit"))
-	if err != nil {
-		return p, err
-	}
-	var errs [8]error
+	var errs [7]error
 	p.Kubernetes, errs[0] = tools.Kubernetes(ctx, "")
 	p.Runtime, errs[1] = tools.ContainerRuntime(ctx)
 	p.Buildah, errs[2] = tools.Buildah(ctx)
@@ -43,7 +39,6 @@ var findPrograms = sync.OnceValues(func() (p programs, err error) {
 	p.MetricsServer, errs[4] = tools.MetricsServer(ctx)
 	p.Plugin, errs[5] = tools.Build(ctx, "./cmd/kubectl-scalebridge")
 	p.Workload, errs[6] = tools.Build(ctx, "./test/node/workload")
-	p.Release, errs[7] = tools.Dist(ctx, strings.TrimSpace(string(released)), ReleasedVersion)
 	if err := errors.Join(errs[:]...); err != nil {
 		return p, err
 	}
@@ -55,6 +50,24 @@ var findPrograms = sync.OnceValues(func() (p programs, err error) {
 	}
 	return p, nil
 })
+
+// findProgramsAndRelease also builds the released commit, which few tests need.
+func findProgramsAndRelease() (programs, error) {
+	p, err := findPrograms()
+	if err != nil {
+		return p, err
+	}
+	root, err := tools.Root()
+	if err != nil {
+		return p, err
+	}
+	released, err := os.ReadFile(filepath.Join(root, "hack", "released-commit"))
+	if err != nil {
+		return p, err
+	}
+	p.Release, err = tools.Dist(context.Background(), strings.TrimSpace(string(released)), ReleasedVersion)
+	return p, err
+}
 
 // path is a PATH that has all of them.
 func (p programs) path() string {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -130,14 +129,9 @@ func (s *shop) noPodLost() error {
 // uninstall follows the manual, and then has a new garbage collector look up the owner of everything.
 func (s *shop) uninstall(o operator) {
 	s.t.Helper()
-	o.follow("Uninstall")
-	if left := s.Kubectl("get", "apiservices", "-o=name"); strings.Contains(left, "scalebridge") || strings.Contains(left, "openshift") {
-		s.t.Errorf("APIServices are left:\n%s", left)
-	}
-	s.Cluster.ControllerManager.Kill()
-	s.Apply(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "decoy", "ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "1"}]}}`)
-	clustertest.Must(s.t, s.Cluster.ControllerManager.Start(s.t.Context()))
-	s.Kubectl("wait", "--for=delete", "configmap/decoy", "--timeout=100s")
+	o.follow("Leave for good")
+	s.expectNoAPIService()
+	s.restartCollector("v1", "ConfigMap")
 	s.Kubectl("delete", "namespace", "scalebridge-system", "--timeout=100s")
 	s.expectNoPodLost()
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
@@ -56,9 +55,15 @@ func (w *Warnings) Of(ctx context.Context) context.Context {
 	return warning.WithWarningRecorder(ctx, w)
 }
 
+// Store is what a kind's main resource serves.
+type Store interface {
+	rest.StandardStorage
+	rest.Storage
+}
+
 // Resource is a store and its subresources.
 type Resource struct {
-	Store         *registry.Store
+	Store         Store
 	Status, Scale rest.Patcher
 }
 

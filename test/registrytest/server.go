@@ -120,7 +120,7 @@ func (s *Server) Events() []string {
 // Serve picks one resource from a registry's storage, and closes it when the test ends.
 func Serve(t *testing.T, storage map[string]rest.Storage, name string) Resource {
 	t.Helper()
-	r := Resource{Store: storage[name].(*registry.Store)}
+	r := Resource{Store: storage[name].(Store)}
 	r.Status, _ = storage[name+"/status"].(rest.Patcher)
 	r.Scale, _ = storage[name+"/scale"].(rest.Patcher)
 	t.Cleanup(r.Store.Destroy)

@@ -81,7 +81,7 @@ func controllerOutOfBudget(t *testing.T, client *fake.Clientset, config *appsv1.
 	rc.Annotations[appsv1.PhaseAnnotation] = string(appsv1.RevisionComplete)
 	rc.Spec.Replicas, rc.Status.Replicas, rc.Status.AvailableReplicas = config.Spec.Replicas, *config.Spec.Replicas, available
 
-	host := kubefake.NewClientset(rc)
+	host := kubefake.NewClientset(shop, rc)
 	configs := externalversions.NewSharedInformerFactory(client, 0).Apps().V1().DeploymentConfigs()
 	c, err := New(Config{
 		Client: client.AppsV1(), Configs: configs, Host: host, HostInformers: informers.NewSharedInformerFactory(host, 0),

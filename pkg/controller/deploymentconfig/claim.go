@@ -28,7 +28,7 @@ func (p *pass) claim(ctx context.Context) (bool, error) {
 		r := obj.(*revision)
 		switch owner := metav1.GetControllerOfNoCopy(r); {
 		case r.state.Number == 0:
-		case owner != nil && owner.UID == p.config.UID:
+		case revisions.IsOwned(r, p.config.UID):
 			p.owned = append(p.owned, r)
 		case owner == nil && r.DeletionTimestamp == nil:
 			orphans = append(orphans, r)
@@ -61,7 +61,7 @@ func (p *pass) adopt(ctx context.Context, orphans []*revision) error {
 		return err
 	}
 	for _, r := range orphans {
-		if _, err := p.patch(ctx, r, revisionPatch{Metadata: metadataPatch{OwnerReferences: []metav1.OwnerReference{revisions.Owner(p.config)}}}); err != nil {
+		if err := p.anchor(ctx, r); err != nil {
 			return err
 		}
 		p.event(corev1.EventTypeNormal, "RevisionAdopted", "Adopted replication controller %q", r.Name)
@@ -77,6 +77,7 @@ type revisionPatch struct {
 
 type metadataPatch struct {
 	UID             types.UID               `json:"uid"`
+	ResourceVersion string                  `json:"resourceVersion,omitempty"`
 	Annotations     map[string]*string      `json:"annotations,omitempty"`
 	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/informers"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -61,6 +62,9 @@ type Controller struct {
 	loop          *loop.Loop
 	flapSyncs     *rate.Limiter
 
+	// anchored has the time at which a revision, by UID, was last given its owners. deleted has deletions by name.
+	anchored, deleted *utilcache.Expiring
+
 	mu sync.Mutex
 	// written holds the resourceVersion of the last write to a config's revisions, until the cache has it.
 	written map[cache.ObjectName]string
@@ -76,11 +80,15 @@ func New(config Config) (*Controller, error) {
 		recorder:      config.Recorder,
 		imageRegistry: config.ImageRegistry,
 		flapSyncs:     rate.NewLimiter(flapSyncsPerSecond, flapSyncBurst),
+		anchored:      utilcache.NewExpiring(),
+		deleted:       utilcache.NewExpiring(),
 		written:       map[cache.ObjectName]string{},
 	}
 	c.loop = loop.New("deploymentconfig", workers, c.sync)
-	if _, err := config.Configs.Informer().AddEventHandler(c.loop.Handler()); err != nil {
-		return nil, fmt.Errorf("watching DeploymentConfigs: %w", err)
+	for _, handler := range []cache.ResourceEventHandler{c.loop.Handler(), cache.ResourceEventHandlerFuncs{DeleteFunc: c.configDeleted}} {
+		if _, err := config.Configs.Informer().AddEventHandler(handler); err != nil {
+			return nil, fmt.Errorf("watching DeploymentConfigs: %w", err)
+		}
 	}
 
 	// Filed under a type of our own, so that another user of the factory still gets whole objects.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"hash/maphash"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,8 @@ type revision struct {
 	template        *revisions.Fingerprint
 	// outdated is the digest of a template that triggers nothing.
 	outdated string
+	// unanchored is when a deletion of its config last began, or zero.
+	unanchored time.Time
 	// failure is the ReplicaFailure condition, while that is true.
 	failure *corev1.ReplicationControllerCondition
 }
@@ -62,6 +65,9 @@ func newRevision(rc *corev1.ReplicationController, template *revisions.Fingerpri
 		minReadySeconds: rc.Spec.MinReadySeconds,
 		template:        template,
 		outdated:        rc.Annotations[appsv1.OutdatedTemplateAnnotation],
+	}
+	if at, ok := rc.Annotations[revisions.UnanchoredAnnotation]; ok {
+		r.unanchored, _ = time.Parse(time.RFC3339, at) // A spoilt one counts as none.
 	}
 	if number, ok := revisions.Number(rc); ok {
 		r.state.Number = number

@@ -74,6 +74,10 @@ func (p *pass) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if rc.OwnerReferences, err = p.owners(ctx); err != nil {
+		p.obstacle = &obstacle{reasonCreateError, err.Error()}
+		return err
+	}
 	state, err := p.state()
 	if err != nil {
 		return err
@@ -94,6 +98,7 @@ func (p *pass) create(ctx context.Context) error {
 		return err
 	}
 	p.wrote(p.config, created)
+	p.noteAnchored(created.UID)
 	p.owned = append(p.owned, newRevision(created, revisions.FingerprintOf(p.config.Spec.Template)))
 	p.event(corev1.EventTypeNormal, "DeploymentCreated", "Created new replication controller %q for version %d", rc.Name, first.Number)
 	return nil

@@ -36,6 +36,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		c.loop.AddAfter(name, lookAgain)
 		return nil
 	}
+	if err := c.deleteLatecomers(ctx, name); err != nil {
+		return err
+	}
 	config, err := c.configs.DeploymentConfigs(name.Namespace).Get(name.Name)
 	if apierrors.IsNotFound(err) || err == nil && config.DeletionTimestamp != nil {
 		// The garbage collector does the rest, in the way that the deletion asked for.
@@ -66,7 +69,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
 	}
-	return errors.Join(err, p.report(ctx))
+	return errors.Join(err, p.report(ctx), p.mendOwners(ctx))
 }
 
 // revise makes a new revision, if a trigger fires or one was asked for.

@@ -40,7 +40,7 @@ type Config struct {
 
 // Storage is the resource and its subresources.
 type Storage struct {
-	store       *registry.Store
+	configs     configREST
 	status      *statusREST
 	scale       *scale.REST
 	instantiate *instantiateREST
@@ -71,7 +71,7 @@ func NewStorage(config Config) (*Storage, error) {
 	instantiating.UpdateStrategy = instantiateStrategy{strategy}
 	admit := updateAdmission{fieldmanager.NewManagedFieldsValidatingAdmissionController(config.Admission), config.AdmissionObjects}
 	return &Storage{
-		store:       store,
+		configs:     configREST{store, config.Host},
 		status:      &statusREST{stored.NewStatus(store, statusStrategy{strategy}), admit},
 		scale:       scale.NewREST(config.Scale, backend, countPaths),
 		instantiate: &instantiateREST{update: &instantiating, admission: admit, host: config.Host, imageRegistry: config.ImageRegistry},
@@ -83,7 +83,7 @@ func NewStorage(config Config) (*Storage, error) {
 // Resources returns the storage of apps.scalebridge.dev/v1, by path.
 func (s *Storage) Resources() map[string]rest.Storage {
 	return map[string]rest.Storage{
-		resource:                  s.store,
+		resource:                  s.configs,
 		resource + "/status":      s.status,
 		resource + "/scale":       s.scale,
 		resource + "/instantiate": s.instantiate,
@@ -95,13 +95,13 @@ func (s *Storage) Resources() map[string]rest.Storage {
 // OpenShiftResources returns the storage of apps.openshift.io/v1, by path.
 func (s *Storage) OpenShiftResources() map[string]rest.Storage {
 	resources := s.Resources()
-	resources[resource] = openShiftView{s.store}
+	resources[resource] = openShiftView{s.configs}
 	return resources
 }
 
 // openShiftView alone has the short name and the category, so that `kubectl get all` shows each config once.
 type openShiftView struct {
-	*registry.Store
+	configREST
 }
 
 var (

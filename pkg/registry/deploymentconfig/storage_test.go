@@ -46,6 +46,9 @@ func newFixture(t *testing.T, verdict *apierrors.StatusError) fixture {
 		status.APIVersion, status.Kind = "v1", "Status"
 		rt.Reply(w, int(status.Code), status)
 	})
+	s.Host.Mux.HandleFunc("GET /api/v1/namespaces/shop/replicationcontrollers", func(w http.ResponseWriter, _ *http.Request) {
+		rt.Reply(w, http.StatusOK, corev1.ReplicationControllerList{})
+	})
 	storage, err := deploymentconfig.NewStorage(deploymentconfig.Config{
 		Typer: s.Scheme, Options: s, Reader: s.Reader, Scale: s.Scale, Autoscalers: s.Autoscalers, Host: s.Host.Client.CoreV1(), Pods: s.Pods,
 	})

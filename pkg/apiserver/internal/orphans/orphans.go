@@ -1,5 +1,5 @@
-// Package orphans protects the workloads that a store has forgotten. After an old backup is
-// restored, the garbage collector would find their DeploymentConfigs missing and delete their pods.
+// Package orphans frees the workloads that a store has forgotten, as after an old backup is restored,
+// so that a new DeploymentConfig can adopt them. The garbage collector would delete those that have no anchor.
 package orphans
 
 import (
@@ -29,6 +29,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
+	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 const (
@@ -63,6 +64,8 @@ type Sweep struct {
 type dependent struct {
 	rc    corev1.ObjectReference
 	owner metav1.OwnerReference
+	// anchor is empty if it has none.
+	anchor types.UID
 }
 
 // Start must have succeeded before the server answers any request. No refusal by the host fails it.
@@ -117,7 +120,10 @@ func (s *Sweep) find(ctx context.Context) error {
 			if kind.Group != apps.GroupName || kind.Kind != "DeploymentConfig" {
 				continue
 			}
-			d := dependent{corev1.ObjectReference{APIVersion: "v1", Kind: "ReplicationController", Namespace: rc.GetNamespace(), Name: rc.GetName(), UID: rc.GetUID()}, owner}
+			d := dependent{rc: corev1.ObjectReference{APIVersion: "v1", Kind: "ReplicationController", Namespace: rc.GetNamespace(), Name: rc.GetName(), UID: rc.GetUID()}, owner: owner}
+			if i := slices.IndexFunc(rc.GetOwnerReferences(), revisions.IsAnchor); i >= 0 {
+				d.anchor = rc.GetOwnerReferences()[i].UID
+			}
 			checks.Go(func() error {
 				forgotten, err := s.isForgotten(ctx, d)
 				if forgotten {
@@ -179,9 +185,11 @@ func (s *Sweep) orphanAll(ctx context.Context) {
 }
 
 func (s *Sweep) orphan(ctx context.Context, d dependent) error {
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
-		"ownerReferences": []map[string]any{{"$patch": "delete", "uid": d.owner.UID}},
-	}})
+	removals := []map[string]any{{"$patch": "delete", "uid": d.owner.UID}}
+	if d.anchor != "" {
+		removals = append(removals, map[string]any{"$patch": "delete", "uid": d.anchor})
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"ownerReferences": removals}})
 	if err != nil {
 		return err
 	}
