@@ -45,13 +45,14 @@ type filter struct {
 	next       http.Handler
 	serializer runtime.NegotiatedSerializer
 	stored     Stored
-	turns      *turns
+	// turns are for the API, and openTurns for the paths that anyone may call. Neither holds up the other.
+	turns, openTurns *turns
 }
 
 // WithBodyLimits refuses a body that is past a limit before anything decodes it, lets only a few
 // large ones in at a time, and shortens the errors of next.
 func WithBodyLimits(next http.Handler, serializer runtime.NegotiatedSerializer, stored Stored) http.Handler {
-	return &filter{next: next, serializer: serializer, stored: stored, turns: newTurns()}
+	return &filter{next: next, serializer: serializer, stored: stored, turns: newTurns(allTurns, turnsOfCaller), openTurns: newTurns(allTurns, turnsOfCaller)}
 }
 
 func (f *filter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -63,6 +64,9 @@ func (f *filter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	turn := f.turns.of(info.Namespace)
+	if !info.IsResourceRequest {
+		turn = f.openTurns.of(addressOf(r))
+	}
 	defer turn.end()
 	body, err := readBody(r, turn)
 	if err == nil {

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-func list(entry string, n int) string { return "[" + strings.Repeat(entry+",", n-1) + entry + "]" }
+func listOf(entry string, n int) string { return "[" + strings.Repeat(entry+",", n-1) + entry + "]" }
 
 func send(handler http.Handler, namespace, contentType, body string) *httptest.ResponseRecorder {
 	ctx := request.WithRequestInfo(context.Background(), &request.RequestInfo{IsResourceRequest: namespace != "", Verb: "patch", Namespace: namespace})
@@ -40,29 +40,29 @@ func TestABodyPastALimitNeverReachesTheHandler(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for _, test := range []struct{ namespace, contentType, body, want string }{
-		{"shop", asJSON, `{"a":` + list("{}", 2000) + `}`, ""},
-		{"shop", asJSON, `{"a":[{"b":` + list("{}", 2001) + `}]}`, "a[0].b: Forbidden: must have at most 2000 items"},
-		{"shop", "", `{"a":` + list("{}", 2001) + `} and more`, "at most 2000 items"},
+		{"shop", asJSON, `{"a":` + listOf("{}", 2000) + `}`, ""},
+		{"shop", asJSON, `{"a":[{"b":` + listOf("{}", 2001) + `}]}`, "a[0].b: Forbidden: must have at most 2000 items"},
+		{"shop", "", `{"a":` + listOf("{}", 2001) + `} and more`, "at most 2000 items"},
 		{"shop", asJSON, `{` + strings.Repeat(`"a":1,`, 2000) + `"a":1}`, "at most 2000 items"},
-		{"shop", asJSON, list(list("1", 200), 200), "more than 20000 values"},
+		{"shop", asJSON, listOf(listOf("1", 200), 200), "more than 20000 values"},
 		{"shop", asJSON, strings.Repeat("[", 5000), "nested more than 50 deep"},
 		{"shop", asJSON, `{"a": [1, }`, ""},
 		{"shop", asJSON, `{"a":"` + strings.Repeat("a", 5<<20) + `"}`, "limit is"},
 		{"shop", asJSON, `{"limits":{"cpu":"1e-999999999"}}`, "limits.cpu: Forbidden: a quantity"},
 		{"shop", asJSON, `{"limits":{"cpu":"1e3"},"labels":{"commit":"12e45678"}}`, ""},
 		{"shop", asPatch, `[{"value":"1e-999999999","op":"add","path":"/resources/limits/cpu"}]`, "a quantity"},
-		{"shop", asPatch, list(`{"op":"move","from":"/a","path":"/b/c"}`, 100), ""},
-		{"shop", asPatch, list(`{"op":"move","from":"/a","path":"/b/c"}`, 101), "patch[100].path"},
+		{"shop", asPatch, listOf(`{"op":"move","from":"/a","path":"/b/c"}`, 100), ""},
+		{"shop", asPatch, listOf(`{"op":"move","from":"/a","path":"/b/c"}`, 101), "patch[100].path"},
 		{"shop", asPatch, `[{"op":"add","value":1,"path":"` + strings.Repeat("/a", 51) + `"}]`, "patch[0].path"},
 		{"shop", asYAML, "a: &a {b: c}\nd: {<<: *a}", ""},
 		{"shop", asYAML, "# nothing", ""},
-		{"shop", asYAML, "a: " + list("{}", 2001), "at most 2000 items"},
-		{"shop", "Application/YAML", "a: " + list("{}", 900_000), "send JSON"},
+		{"shop", asYAML, "a: " + listOf("{}", 2001), "at most 2000 items"},
+		{"shop", "Application/YAML", "a: " + listOf("{}", 900_000), "send JSON"},
 		{"shop", asYAML, laughs, "more than 20000 values"},
 		{"shop", asYAML, "a: &a [*a]", "nested more than 50 deep"},
-		{"shop", asYAML, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: " + list("*a", 1000), "3 MiB of text"},
-		{"", asJSON, `{"groups":` + list(`"a"`, 5000) + `}`, ""},
-		{"", asJSON, `{"groups":` + list(`""`, 900_000) + `}`, "Forbidden"},
+		{"shop", asYAML, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: " + listOf("*a", 1000), "3 MiB of text"},
+		{"", asJSON, `{"groups":` + listOf(`"a"`, 5000) + `}`, ""},
+		{"", asJSON, `{"groups":` + listOf(`""`, 900_000) + `}`, "Forbidden"},
 	} {
 		var received []byte
 		handler := WithBodyLimits(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { received, _ = io.ReadAll(r.Body) }), scheme.Codecs, nothingStored)
@@ -100,7 +100,7 @@ func TestJSONAndYAMLMeasureAlike(t *testing.T) {
 
 func TestLargeRequestsThatHangHoldUpOnlyTheirLike(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		large, hanging, answer := list("1", 2000), make(chan struct{}, 10), make(chan struct{})
+		large, hanging, answer := listOf("1", 2000), make(chan struct{}, 10), make(chan struct{})
 		handler := WithBodyLimits(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Content-Type") == "hang" {
 				hanging <- struct{}{}
@@ -114,7 +114,7 @@ func TestLargeRequestsThatHangHoldUpOnlyTheirLike(t *testing.T) {
 			requests.Go(func() { send(handler, "stuck", "hang", large) })
 		}
 		synctest.Wait()
-		if len(hanging) != turnsOfNamespace {
+		if len(hanging) != turnsOfCaller {
 			t.Errorf("%d large requests of one namespace are under way", len(hanging))
 		}
 		other, turns := "other", handler.(*filter).turns

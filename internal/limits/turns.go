@@ -9,23 +9,23 @@ import (
 )
 
 const (
-	// So many large requests are served at once. A webhook can make them hang, so one namespace gets only some of the turns.
-	allTurns, turnsOfNamespace = 4, 2
-	longestWait                = 10 * time.Second
+	// So many large requests are served at once. A webhook can make them hang, so one caller gets only some of the turns.
+	allTurns, turnsOfCaller = 4, 2
+	longestWait             = 10 * time.Second
 )
 
-// turns bounds the memory of large requests that arrive together.
+// turns bounds how many requests are served at once, in all and for one caller.
 type turns struct {
 	all chan struct{}
-	// byNamespace is indexed by a hash, so that it does not grow.
-	byNamespace [256]chan struct{}
-	seed        maphash.Seed
+	// byCaller is indexed by a hash of a namespace or an address, so that it does not grow.
+	byCaller [256]chan struct{}
+	seed     maphash.Seed
 }
 
-func newTurns() *turns {
-	t := &turns{all: make(chan struct{}, allTurns), seed: maphash.MakeSeed()}
-	for i := range t.byNamespace {
-		t.byNamespace[i] = make(chan struct{}, turnsOfNamespace)
+func newTurns(all, ofCaller int) *turns {
+	t := &turns{all: make(chan struct{}, all), seed: maphash.MakeSeed()}
+	for i := range t.byCaller {
+		t.byCaller[i] = make(chan struct{}, ofCaller)
 	}
 	return t
 }
@@ -36,8 +36,8 @@ type turn struct {
 	passed int
 }
 
-func (t *turns) of(namespace string) *turn {
-	return &turn{gates: [...]chan struct{}{t.byNamespace[uint8(maphash.String(t.seed, namespace))], t.all}}
+func (t *turns) of(caller string) *turn {
+	return &turn{gates: [...]chan struct{}{t.byCaller[uint8(maphash.String(t.seed, caller))], t.all}}
 }
 
 // await returns at once if the request already has its turn.

@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
 )
@@ -20,9 +22,15 @@ import (
 const (
 	// MaxReviewBytes has room for an old and a new object of the largest size that etcd takes.
 	MaxReviewBytes = 4 << 20
+	// Timeout is how long the chart lets kube-apiserver wait for an answer.
+	Timeout = time.Second
+	// maxUIDBytes keeps an answer, which repeats the UID, too short for a caller to stall by not reading it.
+	maxUIDBytes = 128
 	// returnTrip is kept of the caller's time limit, after which it would ignore the answer.
 	returnTrip = 200 * time.Millisecond
 )
+
+var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
 
 // Operation is one step of a JSON patch.
 type Operation struct {
@@ -43,6 +51,16 @@ type Mutation struct {
 // Func is a webhook. Its context ends while there is still time to answer.
 type Func func(ctx context.Context, request *admissionv1.AdmissionRequest) Mutation
 
+// OverruledBy returns a webhook that does the work of two. Where both set a field, last has its way.
+// That one is asked first, so that f cannot use up its time.
+func (f Func) OverruledBy(last Func) Func {
+	return func(ctx context.Context, request *admissionv1.AdmissionRequest) Mutation {
+		overruling := last(ctx, request)
+		mutation := f(ctx, request)
+		return Mutation{Patch: slices.Concat(mutation.Patch, overruling.Patch), Warnings: slices.Concat(mutation.Warnings, overruling.Warnings)}
+	}
+}
+
 func (f Func) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
@@ -53,6 +71,8 @@ func (f Func) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxReviewBytes)).Decode(&review)
 	if err == nil && review.Request == nil {
 		err = errors.New("it has no request")
+	} else if err == nil && len(review.Request.UID) > maxUIDBytes {
+		err = fmt.Errorf("request.uid has more than %d bytes", maxUIDBytes)
 	}
 	if err != nil {
 		http.Error(w, fmt.Sprintf("the body is not an AdmissionReview: %v", err), http.StatusBadRequest)
@@ -73,7 +93,7 @@ func (f Func) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err == nil {
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-		err = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
+		err = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response})
 	}
 	if err != nil {
 		klog.FromContext(ctx).V(2).Info("Could not answer the caller of a webhook", "err", err)

@@ -9,6 +9,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/limits"
 	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/internal/plainnumbers"
+	"scalebridge.dev/scalebridge/internal/webhook"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/drain"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/frontproxy"
@@ -28,10 +29,14 @@ func (w *wiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Con
 			return drain.Filter(next, c.ShutdownInitiatedNotify(), c.ShutdownDelayDuration)
 		}},
 		{proxy != nil, func(next http.Handler) http.Handler { return frontproxy.WithRecognition(next, proxy) }},
+		// This must come before the library gives a request one of its seats.
+		{true, func(next http.Handler) http.Handler {
+			return limits.WithUploadLimits(next, c.RequestInfoResolver, webhook.Timeout)
+		}},
 		// Timeouts, authentication, audit, priority and fairness, authorization.
 		{true, func(next http.Handler) http.Handler { return genericapiserver.DefaultBuildHandlerChain(next, c) }},
 		{true, func(next http.Handler) http.Handler { return drain.WithoutReuse(next, c.LongRunningFunc) }},
-		// This must come before every other filter that reads a body.
+		// This must come before every filter that decodes a body.
 		{true, func(next http.Handler) http.Handler {
 			return limits.WithBodyLimits(next, c.Serializer, limits.StoredAt(c.LoopbackClientConfig))
 		}},

@@ -1,21 +1,26 @@
 package e2e
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
@@ -230,5 +235,75 @@ webhooks:
 	other.Kubectl("wait", "scaletarget/web", "--for=condition=Ready", "--timeout=2m")
 	if n := givenUp.Load(); n > 0 {
 		t.Errorf("the other namespace was served only after %d calls of the webhook had timed out", n)
+	}
+}
+
+func TestUploadsThatStallDoNotTurnTheWebhookOff(t *testing.T) {
+	twin, labelled := newNamespace(t), newNamespace(t)
+	labelled.Label("scalebridge.dev/keep-count", "enabled")
+	apply := func(ns *clustertest.Namespace, replicas string, flags ...string) string {
+		large := strings.Replace(groupWorkload("apps/v1", "Deployment", "web", replicas), "{name: web}", "{name: web, annotations: {note: "+strings.Repeat("a", 100<<10)+"}}", 1)
+		result := ns.TryKubectl(large, append([]string{"apply", "--server-side", "--force-conflicts", "-f", "-", "-o=jsonpath={.spec.replicas}"}, flags...)...)
+		if result.ExitCode != 0 {
+			t.Fatal(result)
+		}
+		return result.Stdout
+	}
+	for _, ns := range []*clustertest.Namespace{twin, labelled} {
+		apply(ns, "7")
+		ns.Apply("apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {name: web}\nspec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")
+	}
+	isKept := func() error {
+		if stored := apply(labelled, "2", "--dry-run=server"); stored != "7" {
+			return fmt.Errorf("an apply would take the count from 7 to %s", stored)
+		}
+		return nil
+	}
+	clustertest.Eventually(t, isKept)
+
+	direct, err := shared.Server.Direct(t.Context())
+	clustertest.Must(t, err)
+	stranger, err := rest.HTTPClientFor(rest.AnonymousClientConfig(direct.Config))
+	clustertest.Must(t, err)
+	// They are more than the seats of a user without credentials, and each starts again when it is cut off.
+	const uploads = 80
+	var stalled atomic.Int32
+	var uploaders sync.WaitGroup
+	uploading, stop := context.WithCancel(t.Context())
+	defer uploaders.Wait()
+	defer stop()
+	for i := range uploads {
+		url := direct.Config.Host + []string{"/webhooks/keep-count", "/healthz"}[i%2]
+		uploaders.Go(func() {
+			wait.UntilWithContext(uploading, func(ctx context.Context) {
+				body, sender := io.Pipe()
+				defer sender.Close()
+				defer context.AfterFunc(ctx, func() { sender.Close() })()
+				go func() {
+					if _, err := sender.Write(make([]byte, 100<<10)); err == nil {
+						stalled.Add(1)
+					}
+				}()
+				if request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, body); err == nil {
+					if response, err := stranger.Do(request); err == nil {
+						response.Body.Close()
+					}
+				}
+			}, 100*time.Millisecond)
+		})
+	}
+	awaitStalled := func(want int32) {
+		clustertest.Eventually(t, func() error {
+			if got := stalled.Load(); got < want {
+				return fmt.Errorf("%d uploads have stalled, want %d", got, want)
+			}
+			return nil
+		})
+	}
+	awaitStalled(uploads)
+	clustertest.Consistently(t, 3*time.Second, isKept)
+	awaitStalled(2 * uploads)
+	if stored := apply(twin, "2"); stored != "2" {
+		t.Errorf("without the label an apply of 2 stored %s", stored)
 	}
 }
