@@ -465,11 +465,11 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# The CA bundle, and the webhook for the targets whose external changes are reverted.
+# The CA bundle, and the server's own webhooks: for kinds that the chart does not name, and for targets whose external changes are reverted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [scalebridge]
-  verbs: [get, update]
+  verbs: [get, list, watch, update]
 ---
 # Source: scalebridge/templates/rbac-api.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -874,6 +874,9 @@ metadata:
   labels:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.1.0"
+  annotations:
+    admissions.enforcer/disabled: "true"
+    argocd.argoproj.io/sync-options: Replace=false
 webhooks:
 - name: hpa-ref.scalebridge.dev
   admissionReviewVersions: [v1]
@@ -914,16 +917,29 @@ webhooks:
   timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
-    - {key: scalebridge.dev/guard, operator: In, values: [enabled, observe]}
+    - key: scalebridge.dev/guard
+      operator: In
+      values:
+      - enabled
+      - observe
   rules:
-  - apiGroups: ["*"]
-    apiVersions: ["*"]
-    operations: [UPDATE]
-    resources: ["*/scale"]
-    scope: Namespaced
+  - {apiGroups: [""], apiVersions: ["*"], operations: [UPDATE], resources: ["replicationcontrollers/scale"], scope: Namespaced}
+  - {apiGroups: ["acid.zalan.do"], apiVersions: ["*"], operations: [UPDATE], resources: ["postgresqls/scale"], scope: Namespaced}
+  - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["deployments/scale","replicasets/scale","statefulsets/scale"], scope: Namespaced}
+  - {apiGroups: ["argoproj.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rollouts/scale"], scope: Namespaced}
+  - {apiGroups: ["compute.functionmesh.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["functions/scale","sinks/scale","sources/scale"], scope: Namespaced}
+  - {apiGroups: ["dragonflydb.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["dragonflies/scale"], scope: Namespaced}
+  - {apiGroups: ["elasticsearch.k8s.elastic.co"], apiVersions: ["*"], operations: [UPDATE], resources: ["elasticsearches/scale"], scope: Namespaced}
+  - {apiGroups: ["k8s.mariadb.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["maxscales/scale"], scope: Namespaced}
+  - {apiGroups: ["opensearch.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["opensearchclusters/scale"], scope: Namespaced}
+  - {apiGroups: ["operator.victoriametrics.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["vmclusters/scale"], scope: Namespaced}
+  - {apiGroups: ["postgresql.cnpg.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["poolers/scale"], scope: Namespaced}
+  - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rayclusters/scale"], scope: Namespaced}
+  - {apiGroups: ["serving.knative.dev"], apiVersions: ["*"], operations: [UPDATE], resources: ["revisions/scale"], scope: Namespaced}
+  - {apiGroups: ["work.karmada.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["resourcebindings/scale"], scope: Namespaced}
   matchConditions:
   - name: not-ours
-    expression: "!(request.resource.group in [\"scalebridge.dev\",\"apps.scalebridge.dev\",\"apps.openshift.io\"]) && request.userInfo.username != \"system:serviceaccount:scalebridge-system:scalebridge\""
+    expression: "request.userInfo.username != \"system:serviceaccount:scalebridge-system:scalebridge\""
   # The control plane's other users are sent so that an HPA which writes as one of them is noticed.
   - name: may-be-an-autoscaler
     expression: "request.userInfo.username.startsWith('system:') || request.userInfo.username in []"
@@ -943,21 +959,31 @@ webhooks:
   timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
-    - {key: scalebridge.dev/keep-count, operator: In, values: [enabled]}
+    - key: scalebridge.dev/keep-count
+      operator: In
+      values:
+      - enabled
   rules:
-  - apiGroups: ["*"]
-    apiVersions: ["*"]
-    operations: [UPDATE]
-    resources: ["*"]
-    scope: Namespaced
+  - {apiGroups: [""], apiVersions: ["*"], operations: [UPDATE], resources: ["replicationcontrollers"], scope: Namespaced}
+  - {apiGroups: ["acid.zalan.do"], apiVersions: ["*"], operations: [UPDATE], resources: ["postgresqls"], scope: Namespaced}
+  - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["deployments","replicasets","statefulsets"], scope: Namespaced}
+  - {apiGroups: ["argoproj.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rollouts"], scope: Namespaced}
+  - {apiGroups: ["compute.functionmesh.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["functions","sinks","sources"], scope: Namespaced}
+  - {apiGroups: ["dragonflydb.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["dragonflies"], scope: Namespaced}
+  - {apiGroups: ["elasticsearch.k8s.elastic.co"], apiVersions: ["*"], operations: [UPDATE], resources: ["elasticsearches"], scope: Namespaced}
+  - {apiGroups: ["k8s.mariadb.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["maxscales"], scope: Namespaced}
+  - {apiGroups: ["opensearch.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["opensearchclusters"], scope: Namespaced}
+  - {apiGroups: ["operator.victoriametrics.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["vmclusters"], scope: Namespaced}
+  - {apiGroups: ["postgresql.cnpg.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["poolers"], scope: Namespaced}
+  - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rayclusters"], scope: Namespaced}
+  - {apiGroups: ["serving.knative.dev"], apiVersions: ["*"], operations: [UPDATE], resources: ["revisions"], scope: Namespaced}
+  - {apiGroups: ["work.karmada.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["resourcebindings"], scope: Namespaced}
   matchConditions:
   - name: not-ours
-    expression: "!(request.resource.group in [\"scalebridge.dev\",\"apps.scalebridge.dev\",\"apps.openshift.io\"])"
-  # Of Kubernetes' own kinds the count is known, and the others are never sent. A custom resource can have it anywhere in its spec.
+    expression: "request.userInfo.username != \"system:serviceaccount:scalebridge-system:scalebridge\""
+  # Of Kubernetes' own workloads the count is known. Another kind can have it anywhere in its spec.
   - name: may-change-the-count
     expression: >-
-      request.userInfo.username != "system:serviceaccount:scalebridge-system:scalebridge" && (
-      request.resource.group.contains('.') && !request.resource.group.endsWith('.k8s.io') ? object.?spec != oldObject.?spec
-      : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
-      && object.spec.?replicas != oldObject.spec.?replicas
-      && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller')
+      request.resource.group in ['', 'apps'] && request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
+      ? object.spec.?replicas != oldObject.spec.?replicas && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller'
+      : object.?spec != oldObject.?spec

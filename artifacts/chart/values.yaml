@@ -67,7 +67,8 @@ autoscalerUsers: []
 
 # What the server may do to each kind of target, by <resource>.<group>, on top of built-in-targets.yaml:
 # Scale (its /scale), Patch (the object too), Read, or None to take a built-in rule away.
-# Without the API, the server gets no more than /scale, and get on the object.
+# Without the API, the server gets no more than /scale, and get on the object. The webhooks name these kinds,
+# and the server adds others that HPAs target, unless api.enabled is false and tls.existingSecret is set.
 #   rayclusters.ray.io: None
 #   widgets.example.com: Patch
 targets: {}

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -24,7 +25,9 @@ func (w *wiring) provideCertificate(ctx context.Context) error {
 		SecretName: o.tlsSecret,
 		Host:       w.registrar.Host(),
 		Validity:   o.tlsValidity,
-		Publish:    w.registrar.PublishCABundle,
+		Publish: func(ctx context.Context, bundle []byte) error {
+			return errors.Join(w.hooks.PublishCABundle(ctx, bundle), w.registrar.PublishCABundle(ctx, bundle))
+		},
 	})
 	if err != nil {
 		return fmt.Errorf("--tls-secret: %w", err)

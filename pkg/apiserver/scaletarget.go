@@ -46,12 +46,12 @@ func wireScaleTargets(w *apiWiring) error {
 		return err
 	}
 	w.tasks, w.keeper.Targets = append(w.tasks, client.Run), client
-	registrar, err := keepcount.NewRevertRegistrar(w.keeper, w.informers.Scalebridge().V1().ScaleTargets(),
-		w.host.informers.Admissionregistration().V1().MutatingWebhookConfigurations(), w.registrar.Webhooks)
-	if err != nil {
+	scaleTargets := w.informers.Scalebridge().V1().ScaleTargets()
+	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(scalebridgev1.KeepCountLabel, w.keeper.Autoscaled(scaleTargets)))
+	w.hooks.Feed(w.keeper.RevertWebhook(), keepcount.Reverted(scaleTargets))
+	if err := keepcount.FollowScaleTargets(w.hooks, scaleTargets); err != nil {
 		return err
 	}
-	w.controllers = append(w.controllers, registrar.Run)
 
 	storage, err := scaletarget.NewStorage(scaletarget.Config{
 		Typer:    w.scheme,

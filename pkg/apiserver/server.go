@@ -41,6 +41,9 @@ func run(ctx context.Context, o *options) error {
 	if err := wireInPlace(ctx, w); err != nil {
 		return err
 	}
+	if err := wireWebhooks(w); err != nil {
+		return err
+	}
 	if o.knative {
 		if err := wireKnative(w); err != nil {
 			return err

@@ -2,9 +2,19 @@ package apiserver
 
 import (
 	"net/http"
+	"slices"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/webhook"
+	"scalebridge.dev/scalebridge/internal/webhook/registration"
 	"scalebridge.dev/scalebridge/pkg/admission/hpawebhook"
+	"scalebridge.dev/scalebridge/pkg/apis/apps"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // webhooks returns, by path, the admission webhooks that the server answers. The kube-apiserver
@@ -16,7 +26,8 @@ func (w *wiring) webhooks() map[string]http.Handler {
 		path    string
 		handler http.Handler
 	}{
-		{true, "/webhooks/guard", webhook.Func(w.inPlace.Admit)},
+		// What the guard is sent, the webhook that reverts is not.
+		{true, "/webhooks/guard", webhook.Func(w.inPlace.Admit).OverruledBy(w.keeper.Admit)},
 		{true, "/webhooks/keep-count", webhook.Func(w.keeper.Admit)},
 		{w.options.deploymentConfigs, hpawebhook.Path, hpawebhook.New(preferredConfigVersion(w.options))},
 	} {
@@ -25,4 +36,52 @@ func (w *wiring) webhooks() map[string]http.Handler {
 		}
 	}
 	return handlers
+}
+
+// wireWebhooks has the webhooks sent the kinds that HPAs target and the chart does not name.
+func wireWebhooks(w *wiring) (err error) {
+	w.hooks, err = registration.New(registration.Config{
+		Client:     w.host.client,
+		Namespaces: w.host.informers.Core().V1().Namespaces(),
+		Kinds:      w.kinds,
+		Namespace:  w.options.namespace,
+		// Whatever has replaced the configuration has probably replaced the APIServices too.
+		BundleRestored: w.registrar.PublishCABundle,
+	})
+	if err != nil {
+		return err
+	}
+	w.controllers = append(w.controllers, w.hooks.Run)
+
+	hpas := w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers()
+	lister := hpas.Lister()
+	autoscaled := func(namespace *corev1.Namespace) (needs []registration.Need) {
+		all, _ := lister.HorizontalPodAutoscalers(namespace.Name).List(labels.Everything()) // A cache cannot fail.
+		for _, hpa := range all {
+			ref := hpa.Spec.ScaleTargetRef
+			needs = append(needs, registration.Need{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), IfScalable: true})
+		}
+		return needs
+	}
+	guardOtherKinds := registration.Webhook{Name: "other-kinds." + registration.Guard, Model: registration.Guard, Subresources: []string{"scale"}}
+	w.hooks.Feed(guardOtherKinds, w.inPlaceUnder(scalebridgev1.GuardLabel, autoscaled))
+	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(scalebridgev1.KeepCountLabel, autoscaled))
+	return registration.Follow(w.hooks, hpas.Informer(), func(hpa *autoscalingv2.HorizontalPodAutoscaler) autoscalingv2.CrossVersionObjectReference {
+		return hpa.Spec.ScaleTargetRef
+	})
+}
+
+// inPlaceUnder narrows a source to the namespaces with a label. It leaves out the server's own
+// kinds, which are protected as they are served.
+func (w *wiring) inPlaceUnder(label string, source registration.Source) registration.Source {
+	served := []string{scalebridgev1.GroupName, apps.GroupName}
+	if w.options.serveOpenShiftGroup {
+		served = append(served, apps.OpenShiftGroupName)
+	}
+	return func(namespace *corev1.Namespace) []registration.Need {
+		if value := namespace.Labels[label]; value != scalebridgev1.LabelEnabled && value != scalebridgev1.LabelObserve {
+			return nil
+		}
+		return slices.DeleteFunc(source(namespace), func(need registration.Need) bool { return slices.Contains(served, need.Kind.Group) })
+	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/internal/keepcount"
+	webhookregistration "scalebridge.dev/scalebridge/internal/webhook/registration"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/hostinformers"
@@ -35,6 +36,7 @@ type wiring struct {
 	api *apiWiring
 
 	registrar   *registration.Registrar
+	hooks       *webhookregistration.Registrar
 	pods        *pods.Cache
 	autoscalers *autoscalers.Index
 	recorder    record.EventRecorder
@@ -73,7 +75,6 @@ func newWiring(ctx context.Context, o *options, host *host) (*wiring, error) {
 	}
 	w.registrar = &registration.Registrar{
 		APIServices: aggregator.APIServices(),
-		Webhooks:    host.client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
 		Namespace:   o.namespace,
 		Groups:      groupsOf(o),
 	}

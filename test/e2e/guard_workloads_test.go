@@ -174,6 +174,9 @@ func (a *guardApp) autoscale(hpa guardHPA, loads ...metrics.Load) *guardApp {
   spec: {scaleTargetRef: %s, minReplicas: %d, maxReplicas: %d, metrics: [%s], behavior: %s}}`,
 		a.front.ref(), cmp.Or(hpa.minReplicas, 1), cmp.Or(hpa.maxReplicas, 20), strings.Join(hpa.metrics, ", "), cmp.Or(hpa.behavior, "null")))
 	clustertest.Eventually(a.t, func() error { return a.hpaIs("ScalingActive") })
+	if a.front == guardGadget {
+		a.WaitForWebhookRule(guardGadget.GroupVersion().WithResource("gadgets/scale").GroupResource())
+	}
 	return a
 }
 

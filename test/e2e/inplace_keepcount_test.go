@@ -207,6 +207,9 @@ func TestTheLabelKeepsTheCountOfAnyKindWithAScale(t *testing.T) {
 				installGadgets(a.Namespace)
 				a.deliver(forcers[how], fmt.Sprintf(kind.manifest, "old"))
 				a.holdAt(3)
+				if kind.front == guardGadget {
+					a.WaitForWebhookRule(guardGadget.GroupResource())
+				}
 				counts := a.watchCounts(kind.front.GroupVersionResource, countAt(kind.path...))
 				owners := a.countOwners(kind.path...)
 				a.deliver(forcers[how], fmt.Sprintf(kind.manifest, "new"))

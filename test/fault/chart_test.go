@@ -5,9 +5,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"scalebridge.dev/scalebridge/internal/webhook"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 )
@@ -74,4 +79,62 @@ func TestTheChartsVariantsAreValidAndRunRestricted(t *testing.T) {
 			t.Errorf("with an external etcd and monitoring, has a %s: %t, want %t", kind, got, want)
 		}
 	}
+}
+
+// rendered decodes the first object of a template.
+func rendered[T any](t *testing.T, template string, args ...string) (object T) {
+	t.Helper()
+	objects, err := cluster.Decode(render(t, append(args, "--show-only=templates/"+template)...))
+	clustertest.Must(t, err)
+	clustertest.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, &object))
+	return object
+}
+
+func TestTheChartBoundsWhatAHungServerCosts(t *testing.T) {
+	for _, hook := range rendered[admissionregistrationv1.MutatingWebhookConfiguration](t, "webhook.yaml").Webhooks {
+		if timeout := time.Duration(*hook.TimeoutSeconds) * time.Second; timeout != webhook.Timeout || timeout > time.Second {
+			t.Errorf("%s times out after %s", hook.Name, timeout)
+		}
+		if policy := hook.ReinvocationPolicy; policy != nil && *policy != admissionregistrationv1.NeverReinvocationPolicy {
+			t.Errorf("%s may be waited for twice", hook.Name)
+		}
+	}
+	probe := rendered[appsv1.Deployment](t, "deployment.yaml").Spec.Template.Spec.Containers[0].ReadinessProbe
+	if worst := probe.FailureThreshold * (probe.PeriodSeconds + probe.TimeoutSeconds); worst > 10 || probe.FailureThreshold < 2 {
+		t.Errorf("the readiness probe is %v; want it to fail within 10 s, but not at the first slow answer", probe)
+	}
+}
+
+// GKE Autopilot refuses a wildcard.
+func TestTheWebhooksNameEachKind(t *testing.T) {
+	configuration := rendered[admissionregistrationv1.MutatingWebhookConfiguration](t, "webhook.yaml",
+		`--set=targets.widgets\.example\.com=Patch,targets.rayclusters\.ray\.io=None,targets.deployments\.apps=None`)
+	named := resourcesByWebhook(&configuration)
+	for hook, resources := range named {
+		if slices.ContainsFunc(resources, func(resource string) bool { return strings.Contains(resource, "*") }) {
+			t.Errorf("%s has a wildcard: %q", hook, resources)
+		}
+	}
+	for resource, want := range map[string]bool{
+		"apps/deployments": true, "/replicationcontrollers": true, "argoproj.io/rollouts": true, "example.com/widgets": true,
+		"ray.io/rayclusters": false, "apps.scalebridge.dev/deploymentconfigs": false,
+	} {
+		guarded, kept := slices.Contains(named["guard.scalebridge.dev"], resource+"/scale"), slices.Contains(named["keep-count.scalebridge.dev"], resource)
+		if guarded != want || kept != want {
+			t.Errorf("%s is guarded: %t, and kept: %t; want %t", resource, guarded, kept, want)
+		}
+	}
+}
+
+// resourcesByWebhook writes each as GROUP/RESOURCE.
+func resourcesByWebhook(configuration *admissionregistrationv1.MutatingWebhookConfiguration) map[string][]string {
+	named := map[string][]string{}
+	for _, hook := range configuration.Webhooks {
+		for _, rule := range hook.Rules {
+			for _, resource := range rule.Resources {
+				named[hook.Name] = append(named[hook.Name], strings.Join(rule.APIGroups, ",")+"/"+resource)
+			}
+		}
+	}
+	return named
 }

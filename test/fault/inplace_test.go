@@ -188,6 +188,8 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 		}
 	})
 
+	t.Run("adds an HPA's kind to its webhooks", func(t *testing.T) { testAnHPAsKindIsAdded(t, c) })
+
 	t.Run("is refused nothing that it asks for", func(t *testing.T) {
 		requests, err := audit.Requests(cluster.ServerUser)
 		clustertest.Must(t, err)
@@ -221,6 +223,8 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 		grant(`["get", "list", "watch", "create", "update", "delete"]`)
 		clustertest.Must(t, server.Start(t.Context()))
 	})
+
+	t.Run("names the kind that it may not add", func(t *testing.T) { testAKindThatCannotBeAddedIsLogged(t, c) })
 
 	for _, outage := range []struct {
 		name  string

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,7 +31,7 @@ plugins:
       matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}]
 `
 
-func TestTheDefaultInstallSuitsGKEHelmAndArgoCD(t *testing.T) {
+func TestTheDefaultInstallSuitsManagedClustersHelmAndArgoCD(t *testing.T) {
 	t.Parallel()
 	admission := filepath.Join(t.TempDir(), "admission.yaml")
 	clustertest.Must(t, os.WriteFile(admission, []byte(gkeAdmission), 0o600))
@@ -48,7 +49,10 @@ func TestTheDefaultInstallSuitsGKEHelmAndArgoCD(t *testing.T) {
 		}
 		return result.Stdout
 	}
-	helm("install", "scalebridge", chart, "--create-namespace", "--server-side=true")
+	port, err := cluster.FreePort()
+	clustertest.Must(t, err)
+	onPort := fmt.Sprint("--set=servicePort=", port)
+	helm("install", "scalebridge", chart, "--create-namespace", "--server-side=true", onPort)
 
 	deployment, err := c.Kube.AppsV1().Deployments(ns.Name).Get(t.Context(), "scalebridge", metav1.GetOptions{})
 	clustertest.Must(t, err)
@@ -62,13 +66,13 @@ func TestTheDefaultInstallSuitsGKEHelmAndArgoCD(t *testing.T) {
 	}
 	clustertest.Eventually(t, func() error { return createPod(ns.Name) })
 
-	// The server runs beside Helm's objects. No Service reaches it, which its CA bundle does not need.
-	clustertest.Must(t, c.Install(t.Context(), cluster.Installation{Manifest: render(t, "--show-only=templates/deployment.yaml"), NoStart: true}))
-	clustertest.Must(t, c.Server.Launch())
-	clustertest.Eventually(t, func() error { return c.Server.Ready(t.Context()) })
-	ns.Kubectl("wait", "--for=create", "apiservice/v1.apps.openshift.io", "--timeout=2m")
-	// It would soon mend a bundle that Helm had blanked.
-	c.Server.Kill()
+	// The server runs beside Helm's objects, of which only the Service is changed.
+	clustertest.Must(t, c.Install(t.Context(), cluster.Installation{
+		Manifest: render(t, "--show-only=templates/deployment.yaml", "--show-only=templates/service.yaml"),
+		Flags:    []string{fmt.Sprint("--secure-port=", port)}, NoStart: true,
+	}))
+	c.Server.Port = port
+	clustertest.Must(t, c.Server.Start(t.Context()))
 	bundles := func(want string) error {
 		got := ns.Kubectl("get", "apiservice/v1.scalebridge.dev", "apiservice/v1.apps.scalebridge.dev", "mutatingwebhookconfiguration/scalebridge",
 			"-o=jsonpath={range .items[*]}{.spec.caBundle}{.webhooks[0].clientConfig.caBundle} {end}")
@@ -86,6 +90,17 @@ func TestTheDefaultInstallSuitsGKEHelmAndArgoCD(t *testing.T) {
 		}
 	}
 
+	t.Run("an HPA's kind is added", func(t *testing.T) { testAnHPAsKindIsAdded(t, c) })
+	t.Run("a ScaleTarget's kind is added", func(t *testing.T) { testAScaleTargetsKindIsAdded(t, c) })
+	t.Run("a request meets one webhook", func(t *testing.T) { testARequestMeetsOneWebhook(t, c) })
+	t.Run("a tenant cannot churn the configuration", func(t *testing.T) { testATenantCannotChurnTheConfiguration(t, c) })
+	t.Run("a replacement is mended in one write", func(t *testing.T) {
+		testAReplacementIsMendedInOneWrite(t, c, rendered[admissionregistrationv1.MutatingWebhookConfiguration](t, "webhook.yaml", onPort))
+	})
+	t.Run("the admissions enforcer is not fought", func(t *testing.T) { testTheAdmissionsEnforcerIsNotFought(t, c) })
+
+	// It would soon mend a bundle that Helm had blanked.
+	c.Server.Kill()
 	helm("upgrade", "scalebridge", chart, "--set=guardWindow=7m")
 	clustertest.Must(t, bundles(own))
 	helm("rollback", "scalebridge")

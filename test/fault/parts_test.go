@@ -79,8 +79,8 @@ func TestValuesThatLackThePartsGiveTheWholeInstall(t *testing.T) {
 
 func TestOpenShiftsGroupIsGuardedInPlaceUnlessItIsServed(t *testing.T) {
 	for value, served := range map[string]bool{"api.enabled=true": true, "api.enabled=false": false, "deploymentConfigs.enabled=false": false, "serveOpenShiftGroup=false": false} {
-		if excluded := strings.Contains(render(t, "--show-only=templates/webhook.yaml", "--set="+value), "apps.openshift.io"); excluded != served {
-			t.Errorf("with %s the webhooks leave apps.openshift.io out: %t", value, excluded)
+		if named := strings.Contains(render(t, "--show-only=templates/webhook.yaml", "--set="+value), "apps.openshift.io"); named == served {
+			t.Errorf("with %s the webhooks name apps.openshift.io: %t", value, named)
 		}
 	}
 }

@@ -65,6 +65,47 @@ caBundle: {{ b64enc . }}
 {{- end }}
 {{- end }}
 
+{{/*
+A webhook's rules for Kubernetes' own workloads and the kinds in targets. The server's own kinds are
+protected as they are served. Takes (list $ SUFFIX), for each resource's name.
+*/}}
+{{- define "scalebridge.workloadRules" -}}
+{{- $root := first . }}
+{{- $ours := list "scalebridge.dev" "apps.scalebridge.dev" }}
+{{- if include "scalebridge.openShiftGroup" $root }}{{ $ours = append $ours "apps.openshift.io" }}{{ end }}
+{{- $own := dict "deployments.apps" "Scale" "replicasets.apps" "Scale" "statefulsets.apps" "Scale" "replicationcontrollers" "Scale" }}
+{{- $byGroup := dict }}
+{{- range $name, $access := mergeOverwrite ($root.Files.Get "built-in-targets.yaml" | fromYaml) $root.Values.targets $own }}
+{{- $group := splitList "." $name | rest | join "." }}
+{{- if and (ne $access "None") (not (has $group $ours)) }}
+{{- $_ := set $byGroup $group (append (get $byGroup $group | default list) (print (splitList "." $name | first) (last $))) }}
+{{- end }}
+{{- end }}
+{{- range $group, $resources := $byGroup }}
+- {apiGroups: [{{ quote $group }}], apiVersions: ["*"], operations: [UPDATE], resources: {{ toJson $resources }}, scope: Namespaced}
+{{- end }}
+{{- end }}
+
+{{/*
+The namespaceSelector of a label's webhook. A selector is atomic, so a server-side apply conflicts unless it repeats
+what others have added, as AKS did to older releases. Takes (list $ NAME VALUES), for the label scalebridge.dev/NAME.
+*/}}
+{{- define "scalebridge.namespaceSelector" -}}
+{{- $name := index . 1 }}
+{{- $ours := dict "key" (print "scalebridge.dev/" $name) "operator" "In" "values" (last .) }}
+{{- $selector := dict }}
+{{- if not (include "scalebridge.servesAnother" (first .)) }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "scalebridge").webhooks }}
+{{- if eq .name (print $name ".scalebridge.dev") }}{{ $selector = .namespaceSelector }}{{ end }}
+{{- end }}
+{{- end }}
+{{- $expressions := list }}
+{{- range $selector.matchExpressions }}
+{{- $expressions = append $expressions (eq .key $ours.key | ternary $ours .) }}
+{{- end }}
+{{- set $selector "matchExpressions" (append $expressions $ours | uniq) | toYaml }}
+{{- end }}
+
 {{/* Who serves apps.openshift.io now: "us", "another", or nothing if nobody does or Helm cannot ask. */}}
 {{- define "scalebridge.openShiftGroupServer" -}}
 {{- with and (not (include "scalebridge.servesAnother" .)) (lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.apps.openshift.io") -}}

@@ -34,13 +34,11 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-{{- if or (include "scalebridge.api" .) (not .Values.tls.existingSecret) }}
-# The CA bundle, and the webhook for the targets whose external changes are reverted.
+# The CA bundle, and the server's own webhooks: for kinds that the chart does not name, and for targets whose external changes are reverted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [scalebridge]
-  verbs: [get, update]
-{{- end }}
+  verbs: [get, list, watch{{ if or (include "scalebridge.api" .) (not .Values.tls.existingSecret) }}, update{{ end }}]
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:server") }}
 ---

@@ -6,10 +6,10 @@ metadata:
   name: scalebridge
   labels:
     {{- include "scalebridge.labels" . | nindent 4 }}
-  {{- with .Values.tls.injectorAnnotations }}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- /* AKS would add to every selector. A replacement by Argo CD would drop what the server has added, until it is added again. */}}
+    {{- $asked := dict "admissions.enforcer/disabled" "true" "argocd.argoproj.io/sync-options" "Replace=false" }}
+    {{- merge (dict) (.Values.tls.injectorAnnotations | default dict) $asked | toYaml | nindent 4 }}
 webhooks:
 {{- if include "scalebridge.deploymentConfigs" . }}
 - name: hpa-ref.scalebridge.dev
@@ -34,10 +34,11 @@ webhooks:
         object.?spec.?scaleTargetRef.?kind.orValue('') == 'DeploymentConfig' ? '^((apps|extensions)?/)?[^/]*$' : '^((extensions)?/)?[^/]*$')
       && object.?spec.?scaleTargetRef.?kind.orValue('') in ['DeploymentConfig', 'Deployment', 'ReplicaSet']
 {{- end }}
-{{- /* The server's own kinds are protected as they are served. */}}
-{{- $ours := list "scalebridge.dev" "apps.scalebridge.dev" }}
-{{- if include "scalebridge.openShiftGroup" . }}{{ $ours = append $ours "apps.openshift.io" }}{{ end }}
 {{- $self := printf "system:serviceaccount:%s:scalebridge" .Release.Namespace }}
+{{- /*
+GKE Autopilot refuses a wildcard for a rule's group and resource. So the server adds a copy of each of the next two for other kinds
+that HPAs target, and one of the last for the objects that ScaleTargets with externalChanges: Revert name.
+*/}}
 - name: guard.scalebridge.dev
   admissionReviewVersions: [v1]
   clientConfig:
@@ -47,21 +48,15 @@ webhooks:
   sideEffects: NoneOnDryRun
   timeoutSeconds: 1
   namespaceSelector:
-    matchExpressions:
-    - {key: scalebridge.dev/guard, operator: In, values: [enabled, observe]}
+    {{- include "scalebridge.namespaceSelector" (list . "guard" (list "enabled" "observe")) | nindent 4 }}
   rules:
-  - apiGroups: ["*"]
-    apiVersions: ["*"]
-    operations: [UPDATE]
-    resources: ["*/scale"]
-    scope: Namespaced
+  {{- include "scalebridge.workloadRules" (list . "/scale") | trim | nindent 2 }}
   matchConditions:
   - name: not-ours
-    expression: {{ printf "!(request.resource.group in %s) && request.userInfo.username != %q" (toJson $ours) $self | quote }}
+    expression: {{ printf "request.userInfo.username != %q" $self | quote }}
   # The control plane's other users are sent so that an HPA which writes as one of them is noticed.
   - name: may-be-an-autoscaler
     expression: {{ printf "request.userInfo.username.startsWith('system:') || request.userInfo.username in %s" (toJson .Values.autoscalerUsers) | quote }}
-{{- /* The server adds a copy of this one for the objects that ScaleTargets with externalChanges: Revert name. */}}
 - name: keep-count.scalebridge.dev
   admissionReviewVersions: [v1]
   clientConfig:
@@ -73,24 +68,17 @@ webhooks:
   sideEffects: None
   timeoutSeconds: 1
   namespaceSelector:
-    matchExpressions:
-    - {key: scalebridge.dev/keep-count, operator: In, values: [enabled]}
+    {{- include "scalebridge.namespaceSelector" (list . "keep-count" (list "enabled")) | nindent 4 }}
   rules:
-  - apiGroups: ["*"]
-    apiVersions: ["*"]
-    operations: [UPDATE]
-    resources: ["*"]
-    scope: Namespaced
+  {{- include "scalebridge.workloadRules" (list . "") | trim | nindent 2 }}
   matchConditions:
   - name: not-ours
-    expression: {{ printf "!(request.resource.group in %s)" (toJson $ours) | quote }}
-  # Of Kubernetes' own kinds the count is known, and the others are never sent. A custom resource can have it anywhere in its spec.
+    expression: {{ printf "request.userInfo.username != %q" $self | quote }}
+  # Of Kubernetes' own workloads the count is known. Another kind can have it anywhere in its spec.
   - name: may-change-the-count
     expression: >-
-      request.userInfo.username != {{ quote $self }} && (
-      request.resource.group.contains('.') && !request.resource.group.endsWith('.k8s.io') ? object.?spec != oldObject.?spec
-      : request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
-      && object.spec.?replicas != oldObject.spec.?replicas
-      && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller')
+      request.resource.group in ['', 'apps'] && request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
+      ? object.spec.?replicas != oldObject.spec.?replicas && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller'
+      : object.?spec != oldObject.?spec
 {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
-// Package registration tends the objects that point the host cluster at this server: its
-// APIServices and its webhook. It changes none that points anywhere else.
+// Package registration tends the APIServices that point the host cluster at this server. It changes
+// none that points anywhere else.
 package registration
 
 import (
@@ -8,21 +8,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	"k8s.io/client-go/util/retry"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
+	"scalebridge.dev/scalebridge/internal/ownership"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 )
 
 const (
-	// name is that of the Service, of the webhook configuration, and of the field manager.
+	// name is that of the Service, and of the field manager.
 	name = "scalebridge"
 
 	appsAPIService      = "v1." + apps.GroupName
@@ -32,7 +31,6 @@ const (
 // Registrar tends the registrations of the server whose Service is in Namespace.
 type Registrar struct {
 	APIServices apiregistrationclient.APIServiceInterface
-	Webhooks    admissionclient.MutatingWebhookConfigurationInterface
 	Namespace   string
 	// Groups are those whose APIServices may lead to the server. It has no right on others.
 	Groups []string
@@ -41,9 +39,9 @@ type Registrar struct {
 // Host is the name that the host cluster expects in the server's certificate.
 func (r *Registrar) Host() string { return name + "." + r.Namespace + ".svc" }
 
-// PublishCABundle puts a bundle into each of the server's registrations that exists.
+// PublishCABundle puts a bundle into each of the server's APIServices that exists.
 func (r *Registrar) PublishCABundle(ctx context.Context, bundle []byte) error {
-	errs := []error{retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToWebhooks(ctx, bundle) })}
+	var errs []error
 	for _, group := range r.Groups {
 		errs = append(errs, retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.publishToAPIService(ctx, "v1."+group, bundle) }))
 	}
@@ -63,7 +61,7 @@ func (r *Registrar) publishToAPIService(ctx context.Context, apiService string, 
 			return err
 		}
 	}
-	if apiService != openShiftAPIService && disown(current) {
+	if apiService != openShiftAPIService && ownership.Drop(current, name) {
 		_, err = r.patch(ctx, current, map[string]any{})
 	}
 	return err
@@ -78,44 +76,6 @@ func (r *Registrar) patch(ctx context.Context, current *apiregistrationv1.APISer
 		return nil, err
 	}
 	return r.APIServices.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
-}
-
-// disown drops the server from an object's managers, and reports whether it was one. A bundle that
-// nobody owns outlasts a server-side apply that has none, and yields without a conflict to one that has.
-func disown(object metav1.Object) bool {
-	all := object.GetManagedFields()
-	others := slices.DeleteFunc(slices.Clone(all), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == name })
-	// The host takes an empty list for no change.
-	if len(others) == len(all) || len(others) == 0 {
-		return false
-	}
-	object.SetManagedFields(others)
-	return true
-}
-
-func (r *Registrar) publishToWebhooks(ctx context.Context, bundle []byte) error {
-	configuration, err := r.Webhooks.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	changed := false
-	for i := range configuration.Webhooks {
-		client := &configuration.Webhooks[i].ClientConfig
-		if s := client.Service; s != nil && s.Name == name && s.Namespace == r.Namespace && !bytes.Equal(client.CABundle, bundle) {
-			client.CABundle, changed = bundle, true
-		}
-	}
-	if changed {
-		if configuration, err = r.Webhooks.Update(ctx, configuration, metav1.UpdateOptions{FieldManager: name}); err != nil {
-			return err
-		}
-	}
-	if disown(configuration) {
-		_, err = r.Webhooks.Update(ctx, configuration, metav1.UpdateOptions{FieldManager: name})
-	}
-	return err
 }
 
 // Withdraw removes a group's APIService if it is this server's. Left behind, it

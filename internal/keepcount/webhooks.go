@@ -1,0 +1,74 @@
+package keepcount
+
+import (
+	"fmt"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/internal/webhook/registration"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/targets"
+)
+
+// OtherKinds is the label's webhook for the kinds that the chart does not name.
+var OtherKinds = registration.Webhook{Name: "other-kinds." + registration.KeepCount, Model: registration.KeepCount, Subresources: []string{""}}
+
+// RevertWebhook is for just the objects that ScaleTargets with externalChanges: Revert name, since no label marks those.
+func (k *Keeper) RevertWebhook() registration.Webhook {
+	return registration.Webhook{
+		Name: "revert.scalebridge.dev", Model: registration.KeepCount, Subresources: []string{"", "scale"},
+		Objects: &registration.Objects{
+			Condition: admissionregistrationv1.MatchCondition{
+				Name:       "may-change-the-count",
+				Expression: fmt.Sprintf("request.?subResource.orValue('') != '' || request.userInfo.username != %q && object.?spec != oldObject.?spec", k.Self),
+			},
+			Besides: []string{registration.Guard, registration.KeepCount},
+		},
+	}
+}
+
+// Reverted is the source of the RevertWebhook.
+func Reverted(scaleTargets informers.ScaleTargetInformer) registration.Source {
+	return targetsOf(scaleTargets, func(target *scalebridgev1.ScaleTarget) bool {
+		return target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert
+	})
+}
+
+// Autoscaled is a source of what HPAs scale through ScaleTargets.
+func (k *Keeper) Autoscaled(scaleTargets informers.ScaleTargetInformer) registration.Source {
+	return targetsOf(scaleTargets, func(target *scalebridgev1.ScaleTarget) bool {
+		return len(k.Autoscalers.For(subject.Of(target).Target())) > 0
+	})
+}
+
+func targetsOf(scaleTargets informers.ScaleTargetInformer, include func(*scalebridgev1.ScaleTarget) bool) registration.Source {
+	lister := scaleTargets.Lister()
+	return func(namespace *corev1.Namespace) (needs []registration.Need) {
+		all, _ := lister.ScaleTargets(namespace.Name).List(labels.Everything()) // A cache cannot fail.
+		for _, target := range all {
+			if isProven(target) && include(target) {
+				needs = append(needs, registration.Need{Kind: targets.KindOf(target.Spec.TargetRef), Name: target.Spec.TargetRef.Name})
+			}
+		}
+		return needs
+	}
+}
+
+// isProven is false until a count has been read on the ScaleTarget's behalf, which proves its author's right to the object.
+func isProven(target *scalebridgev1.ScaleTarget) bool { return target.Status.Source != nil }
+
+// FollowScaleTargets tells the registrar when the sources of this package have other needs.
+func FollowScaleTargets(registrar *registration.Registrar, scaleTargets informers.ScaleTargetInformer) error {
+	type read struct {
+		ref             scalebridgev1.TargetReference
+		externalChanges scalebridgev1.ExternalChangePolicy
+		proven          bool
+	}
+	return registration.Follow(registrar, scaleTargets.Informer(), func(target *scalebridgev1.ScaleTarget) read {
+		return read{target.Spec.TargetRef, target.Spec.ExternalChanges, isProven(target)}
+	})
+}
