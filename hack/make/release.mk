@@ -1,5 +1,5 @@
 .PHONY: verify-release
 
 verify: verify-release
-verify-release: ## Check that nothing of the commit in hack/released-commit has been removed
+verify-release: ## Check that what the commit in hack/released-commit documents and stored is kept
 	@go run $(STRIP) ./hack/verify-release "$$(cat hack/released-commit)"

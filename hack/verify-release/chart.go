@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+const chartDir = "artifacts/chart"
+
 // valuesSchema is the part of a JSON schema that says which values there are.
 type valuesSchema struct {
 	Ref         string                  `json:"$ref"`
@@ -19,18 +21,18 @@ type valuesSchema struct {
 	Enum        []any                   `json:"enum"`
 }
 
-// chartValues returns the values that the schema accepts, their choices, and those that values.yaml
-// lists. Keys within a free-form value, such as resources, are only its default.
-func chartValues(root string) (sets.Set[string], error) {
+// chartValues returns the values that the schema accepts, and their choices as "value=choice". Those
+// that values.yaml lists are documented. Keys within a free-form value, such as resources, are only its default.
+func chartValues(root string) (accepted, documented sets.Set[string], err error) {
 	var (
 		top      valuesSchema
 		defaults map[string]any
 	)
-	chart := filepath.Join(root, "artifacts/chart")
+	chart := filepath.Join(root, chartDir)
 	if err := errors.Join(decode(filepath.Join(chart, "values.schema.json"), &top), decode(filepath.Join(chart, "values.yaml"), &defaults)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	found := sets.New[string]()
+	accepted, documented = sets.New[string](), sets.New[string]()
 	var walk func(prefix string, parent valuesSchema, defaults map[string]any)
 	walk = func(prefix string, parent valuesSchema, defaults map[string]any) {
 		for key, schema := range parent.Properties {
@@ -38,20 +40,21 @@ func chartValues(root string) (sets.Set[string], error) {
 				schema = top.Definitions[name]
 			}
 			path := prefix + key
-			found.Insert(path + " in values.schema.json")
+			names := []string{path}
 			for _, choice := range schema.Enum {
-				found.Insert(fmt.Sprintf("%s=%v", path, choice))
+				names = append(names, fmt.Sprintf("%s=%v", path, choice))
 			}
+			accepted.Insert(names...)
 			value, listed := defaults[key]
 			if listed {
-				found.Insert(path + " in values.yaml")
+				documented.Insert(names...)
 			}
 			nested, _ := value.(map[string]any)
 			walk(path+".", schema, nested)
 		}
 	}
 	walk("", top, defaults)
-	return found, nil
+	return accepted, documented, nil
 }
 
 func decode(path string, into any) error {

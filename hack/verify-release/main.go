@@ -1,5 +1,6 @@
-// Command verify-release fails if the working tree lacks something that a program could use in a
-// released commit. Run it at the repository's root:
+// Command verify-release fails if a storage fixture has changed, or if the working tree lacks
+// something that a released commit's user docs show, and CHANGELOG.md does not name it under the
+// coming version. Run it at the repository's root:
 //
 //	go run ./hack/verify-release COMMIT
 package main
@@ -35,6 +36,11 @@ func verify(args []string) error {
 	if err := extract(".", commit, source); err != nil {
 		return err
 	}
+	if changed, err := changedFixtures(".", commit); err != nil {
+		return err
+	} else if len(changed) > 0 {
+		return fmt.Errorf("a storage fixture is never rewritten; migrate what it holds, and bring it back:\n  %s", strings.Join(changed, "\n  "))
+	}
 	// The programs stay, so that the next run links only what has changed.
 	bin, err := filepath.Abs("bin/verify-release")
 	if err != nil {
@@ -55,9 +61,10 @@ func verify(args []string) error {
 		return fmt.Errorf("reading the working tree: %w", currentErr)
 	}
 	if broken := breaks(released, current); len(broken) > 0 {
-		return fmt.Errorf("this breaks users of the release %.7s; put each back, if only as a deprecated forwarder:\n  %s", commit, strings.Join(broken, "\n  "))
+		return fmt.Errorf("this breaks users of the release %.7s; put each back or, if they gain by it, name it as `code` in CHANGELOG.md under the coming version, with the upgrade step:\n  %s",
+			commit, strings.Join(broken, "\n  "))
 	}
-	fmt.Printf("Nothing of the release %.7s is gone: %s.\n", commit, released)
+	fmt.Printf("Nothing that the release %.7s documents is gone unannounced: %s.\n", commit, released)
 	return nil
 }
 

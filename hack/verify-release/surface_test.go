@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,53 +9,63 @@ import (
 	"testing"
 )
 
-// smallRelease has something of each sort.
+// code turns the quotes that a raw string can hold into Markdown's.
+func code(text string) string { return strings.ReplaceAll(text, "'", "`") }
+
+const judge = `package judge
+type Finding struct{ Code string }
+const domain = "scalebridge.dev/"
+var Names = []string{domain + "guard", domain + "private", "scalebridge_requests_total", "scalebridge_private"}
+var Parts = []string{"scalebridge", "guard", "held_total"}
+func Judge(kind string) []Finding {
+	var late Finding
+	late.Code = "Late"
+	return []Finding{late, {Code: "NoPods"}, {Code: "Group" + kind}, {Code: "Private"}}
+}`
+
+// smallRelease has something of each sort, and something that it does not document.
 var smallRelease = map[string]string{
 	"cmd/server/main.go": `package main
-import ("os"; "github.com/spf13/cobra")
+import ("os"; "github.com/spf13/cobra"; _ "scalebridge.dev/scalebridge/pkg/judge")
 func main() {
 	run := func(*cobra.Command, []string) { panic("a command was run") }
 	root, save := &cobra.Command{Use: "server", Run: run}, &cobra.Command{Use: "save", Run: run}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.Flags().Int("port", 0, "")
+	root.Flags().Int("private", 0, "")
 	save.Flags().BoolP("all", "A", false, "")
 	root.AddCommand(save, &cobra.Command{Use: "load", Run: run})
 	if root.Execute() != nil { os.Exit(1) }
 }`,
-	"pkg/bounds/bounds.go": `package bounds
-type Limits struct{ Min, Max int }
-func (Limits) Clamp(int) int { return 0 }
-func Widest() Limits { return Limits{} }`,
-	"pkg/user/user.go": `package user
-import "scalebridge.dev/scalebridge/pkg/bounds"
-func Use(bounds.Limits) {}`,
-	"pkg/spare/spare.go": "package spare",
-	"pkg/cli/internal/judge/finding.go": `package judge
-type Finding struct{ Code string }
-func Judge(kind string) []Finding {
-	var late Finding
-	late.Code = "Late"
-	return []Finding{late, {Code: "NoPods"}, {Code: "Group" + kind}}
-}`,
+	"pkg/judge/judge.go": judge,
 	"pkg/apis/apps/v1/types.go": `package v1
 type TypeMeta struct{}
 type Config struct { TypeMeta "json:\",inline\""; Members []*Member "json:\"members\"" }
-type Member struct { Weight int "json:\"weight,omitempty\""; Next *Member "json:\"next\"" }`,
-	"artifacts/chart/values.yaml":        "image: {tag: a}\nport: 1\nresources: {cpu: 1}",
-	"artifacts/chart/values.schema.json": `{"properties": {"image": {"properties": {"tag": {}}}, "port": {}, "resources": {}, "mode": {"enum": ["On", "Off"]}}}`,
-	fixturesDir + "/v1":                  "stored",
+type Member struct { Weight int "json:\"weight,omitempty\""; Next *Member "json:\"next\"" }
+func Convert_v1_Config() {}`,
+	"pkg/apis/apps/types.go":              "package apps\ntype Config struct{}",
+	"pkg/generated/clientset/client.go":   "package clientset\ntype Client struct{}\nfunc (*Client) Watch() {}",
+	"pkg/generated/openapi/openapi.go":    "package openapi",
+	"artifacts/chart/templates/role.yaml": "scalebridge.dev/aggregate: 'true'",
+	"artifacts/chart/values.yaml":         "image: {tag: a}\nport: 1\nresources: {cpu: 1}\nmode: Fast",
+	"artifacts/chart/values.schema.json":  `{"properties": {"image": {"properties": {"tag": {}}}, "port": {}, "private": {}, "resources": {}, "mode": {"enum": ["Fast", "Slow"]}}}`,
+	"README.md":                           code("Run 'server --port=1', 'server save -A' and 'server load'. Label with 'scalebridge.dev/guard' or 'scalebridge.dev/aggregate'."),
+	"docs/architecture.md":                code("'--private', 'scalebridge.dev/private', 'scalebridge_private'"),
+	"docs/reference.md": code(`| Code | Meaning |
+|---|---|
+| 'Late', 'NoPods' | Unlike 'Private' |
+| 'GroupDegraded' | |
+
+| Metric 'scalebridge_guard_' | Labels |
+|---|---|
+| 'held_total' | 'kind' |
+
+There is also 'scalebridge_requests_total{verb}'.`),
+	"CHANGELOG.md": "# Changelog\n\n## v1\n",
 }
 
 // An edit replaces text in a file. Without old it writes the file, or with no new either deletes it.
 type edit struct{ file, old, new string }
-
-var moveLimits = []edit{
-	{"internal/limits/limits.go", "", "package limits\ntype Range struct{ Min, Max int }\nfunc (Range) Clamp(int) int { return 0 }"},
-	{"pkg/bounds/bounds.go", "", `package bounds
-import "scalebridge.dev/scalebridge/internal/limits"
-type Limits = limits.Range
-func Widest() limits.Range { return Limits{} }`},
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -71,13 +82,13 @@ func readEdited(t *testing.T, edits ...edit) *surface {
 		must(t, err)
 		files[name] = string(content)
 	}
-	for name, content := range smallRelease {
-		files[name] = content
-	}
+	maps.Copy(files, smallRelease)
 	for _, e := range edits {
 		if e.old == "" {
 			files[e.file] = e.new
-		} else if files[e.file] = strings.Replace(files[e.file], e.old, e.new, 1); files[e.file] == smallRelease[e.file] {
+		} else if strings.Contains(files[e.file], e.old) {
+			files[e.file] = strings.Replace(files[e.file], e.old, e.new, 1)
+		} else {
 			t.Fatalf("%s has no %q", e.file, e.old)
 		}
 	}
@@ -93,78 +104,132 @@ func readEdited(t *testing.T, edits ...edit) *surface {
 	return s
 }
 
-func TestEveryRemovalIsNamedAndNothingElse(t *testing.T) {
+func TestOnlyADocumentedAndUnannouncedRemovalFails(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it builds programs")
 	}
 	released := readEdited(t)
-	for name, test := range map[string]struct {
-		edits []edit
-		want  []string
-	}{
-		"additions, moves and deprecations": {edits: slices.Concat(moveLimits, []edit{
-			{"internal/limits/limits.go", "Min, Max", "Min, Max, Step"},
-			{"cmd/server/main.go", `root.AddCommand(`, `root.Flags().Int("listen", 0, ""); root.Flags().MarkDeprecated("port", "use --listen"); save.Flags().MarkHidden("all"); root.AddCommand(`},
-			{"pkg/cli/internal/judge/finding.go", `{Code: "NoPods"}`, `{Code: noPods}, {Code: "New"}`},
-			{"pkg/cli/internal/judge/finding.go", "func Judge", "const noPods = `NoPods`\nfunc Renamed"},
+	expect := func(t *testing.T, current *surface, want ...string) {
+		t.Helper()
+		if got := breaks(released, current); !slices.EqualFunc(got, want, strings.HasPrefix) {
+			t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+		}
+	}
+
+	t.Run("additions, moves, deprecations, and the loss of what no user was shown", func(t *testing.T) {
+		expect(t, readEdited(t, []edit{
+			{"pkg/judge/judge.go", "", ""},
+			{"internal/findings/judge.go", "", strings.NewReplacer("rivate", "ublic", `{Code: "NoPods"}`, `{Code: "No" + "Pods"}`).Replace(judge)},
+			{"cmd/server/main.go", "pkg/judge", "internal/findings"},
+			{"cmd/server/main.go", `"private"`, `"listen"`},
+			{"cmd/server/main.go", `root.AddCommand(`, `root.Flags().MarkDeprecated("port", "use --listen"); save.Flags().MarkHidden("all"); root.AddCommand(`},
+			{"pkg/apis/apps/types.go", "", ""},
+			{"pkg/generated/openapi/openapi.go", "", ""},
 			{"pkg/apis/apps/v1/types.go", "Weight int", "Name string; Weight int"},
-			{"artifacts/chart/values.yaml", "{cpu: 1}", "{}\nmode: Auto"},
-			{"artifacts/chart/values.schema.json", `"On"`, `"Auto", "On"`},
-			{fixturesDir + "/v2", "", "newer"},
-		})},
-		"removals": {edits: []edit{
-			{"pkg/bounds/bounds.go", "func Widest", "func widest"},
-			{"pkg/user/user.go", "bounds.Limits", "*bounds.Limits"},
-			{"pkg/spare/spare.go", "", ""},
-			{"cmd/server/main.go", `"port"`, `"listen"`},
-			{"cmd/server/main.go", `"A"`, `""`},
-			{"cmd/server/main.go", `"load"`, `"restore"`},
-			{"pkg/cli/internal/judge/finding.go", `"NoPods"`, `"Empty"`},
-			{"pkg/cli/internal/judge/finding.go", `"Late"`, `"Later"`},
-			{"pkg/cli/internal/judge/finding.go", `"Group"`, `"Set"`},
-			{"pkg/apis/apps/v1/types.go", "weight,", "share,"},
-			{"artifacts/chart/values.yaml", "tag: a", ""},
-			{"artifacts/chart/values.schema.json", `"port": {}, `, ""},
-			{"artifacts/chart/values.schema.json", `, "Off"`, ""},
-			{fixturesDir + "/v1", "stored", "rewritten"},
-		}, want: []string{
-			"API field apps/v1 Config.members.weight: removed",
-			"Go API ./pkg/bounds.Widest: removed",
-			"Go API ./pkg/user.Use: changed",
-			"Go API package scalebridge.dev/scalebridge/pkg/spare: removed",
-			"chart value image.tag in values.yaml: removed",
-			"chart value mode=Off: removed",
-			"chart value port in values.schema.json: removed",
-			"chart value port in values.yaml: removed",
-			"command server load: removed",
-			"finding code Group*: removed",
-			"finding code Late: removed",
-			"finding code NoPods: removed",
-			"flag --port of server: removed",
-			"flag -A of server save: removed",
-			"storage fixture " + fixturesDir + "/v1 ",
-		}},
-		"a move that loses a field and a method": {
-			edits: slices.Concat(moveLimits, []edit{{"internal/limits/limits.go", "Min, Max", "Min"}, {"internal/limits/limits.go", "Clamp", "clamp"}}),
-			want:  []string{"Go API ./pkg/bounds.Limits.Clamp: removed", "Go API ./pkg/bounds.Limits.Max: removed"},
-		},
+			{"pkg/apis/apps/v1/types.go", "func Convert", "func convert"},
+			{"artifacts/chart/values.yaml", "{cpu: 1}", "{}"},
+			{"artifacts/chart/values.schema.json", `"Fast"`, `"Auto", "Fast"`},
+			{"artifacts/chart/values.schema.json", `"private": {}, `, ""},
+		}...))
+	})
+
+	current := readEdited(t, []edit{
+		{"pkg/generated/clientset/client.go", "Watch", "watch"},
+		{"cmd/server/main.go", `"port"`, `"listen"`},
+		{"cmd/server/main.go", `"A"`, `""`},
+		{"cmd/server/main.go", `"load"`, `"restore"`},
+		{"pkg/judge/judge.go", `"NoPods"`, `"Empty"`},
+		{"pkg/judge/judge.go", `"Late"`, `"Later"`},
+		{"pkg/judge/judge.go", `"Group"`, `"Set"`},
+		{"pkg/judge/judge.go", `domain + "guard"`, `domain + "guarded"`},
+		{"pkg/judge/judge.go", "held_total", "holds_total"},
+		{"pkg/judge/judge.go", "requests_total", "calls_total"},
+		{"pkg/apis/apps/v1/types.go", `Weight int "json:\"weight`, `Share int "json:\"share`},
+		{"artifacts/chart/templates/role.yaml", "aggregate", "aggregate-to"},
+		{"artifacts/chart/values.schema.json", `"image"`, `"picture"`},
+		{"artifacts/chart/values.schema.json", `, "Slow"`, ""},
+	}...)
+	removed := []string{
+		"API field apps/v1 Config.members.weight: removed",
+		"Go API ./pkg/apis/apps/v1.Member.Weight: removed",
+		"Go API ./pkg/generated/clientset.(*Client).Watch: removed",
+		"chart value image: removed",
+		"chart value mode=Slow: removed",
+		"command server load: removed",
+		"finding code GroupDegraded: removed",
+		"finding code Late: removed",
+		"finding code NoPods: removed",
+		"flag --port of server: removed",
+		"flag -A of server save: removed",
+		"label scalebridge.dev/aggregate: removed",
+		"label scalebridge.dev/guard: removed",
+		"metric scalebridge_guard_held_total: removed",
+		"metric scalebridge_requests_total: removed",
+	}
+	all := code(`'members[].weight', 'Client.Watch', 'image', 'mode: Slow', 'server load', 'GroupDegraded', 'Late', 'NoPods', '--port=1', 'save -A',
+'scalebridge.dev/aggregate', 'scalebridge.dev/guard=enabled', 'scalebridge_guard_held_total', 'scalebridge_requests_total{verb}'
+`)
+	for name, test := range map[string]struct {
+		changelog string
+		want      []string
+	}{
+		"not named":                        {"## v2\n## v1\n", removed},
+		"named under the coming version":   {"# Changelog\n## v2\n### Upgrading\n" + all + "## v1\n", nil},
+		"named under an earlier version":   {"## v2\n## v1\n" + all, removed},
+		"named under the released version": {"## v1\n" + all, removed},
+		"named only in prose or in part":   {code("## v2\nLate, image, '--port-range', 'mode', 'image.tag'\n"), removed},
 	} {
-		t.Run(name, func(t *testing.T) {
-			if got := breaks(released, readEdited(t, test.edits...)); !slices.EqualFunc(got, test.want, strings.HasPrefix) {
-				t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(test.want, "\n"))
-			}
+		t.Run("removals "+name, func(t *testing.T) {
+			current.changelog = markdown(test.changelog)
+			expect(t, current, test.want...)
 		})
 	}
 }
 
-func TestAShallowCloneIsToldHowToGetTheRelease(t *testing.T) {
-	origin, clone := t.TempDir(), t.TempDir()
-	git := func(args ...string) string {
+func gitIn(t *testing.T, dir string) func(args ...string) string {
+	return func(args ...string) string {
 		t.Helper()
-		answer, err := output(origin, "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+		answer, err := output(dir, "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 		must(t, err)
 		return strings.TrimSpace(answer)
 	}
+}
+
+func TestAFixtureIsFrozenFromItsFirstCommit(t *testing.T) {
+	repository := t.TempDir()
+	git := gitIn(t, repository)
+	commit := func(file, content string) string {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(repository, file)), 0o755))
+		must(t, os.WriteFile(filepath.Join(repository, file), []byte(content), 0o644))
+		git("add", ".")
+		git("commit", "-m", content)
+		return git("rev-parse", "HEAD")
+	}
+	git("init")
+	inRelease, later := fixtureDirs[0]+"/v1", fixtureDirs[1]+"/v2"
+	released := commit(inRelease, "stored")
+	commit(later, "recorded after the release")
+	expect := func(files ...string) []string {
+		t.Helper()
+		remedies, err := changedFixtures(repository, released)
+		if err != nil || !slices.EqualFunc(remedies, files, strings.HasSuffix) {
+			t.Fatalf("got %q and %v, want remedies for %q", remedies, err, files)
+		}
+		return remedies
+	}
+	expect()
+
+	commit(later, "rewritten")
+	must(t, os.Remove(filepath.Join(repository, inRelease)))
+	for _, remedy := range expect(inRelease, later) {
+		git(strings.Fields(remedy)[1:]...)
+	}
+	expect()
+}
+
+func TestAShallowCloneIsToldHowToGetTheRelease(t *testing.T) {
+	origin, clone := t.TempDir(), t.TempDir()
+	git := gitIn(t, origin)
 	git("init")
 	must(t, os.WriteFile(filepath.Join(origin, "file"), []byte("released"), 0o644))
 	git("add", "file")
