@@ -2,8 +2,9 @@ package fault
 
 import (
 	"encoding/json"
-	"flag"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,20 +12,36 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
+	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
 
-// Each file here is what one release stored, as lines of an etcd key and then its value. A release
-// adds its own, and no file is ever changed.
-const fixtures = "testdata/stored"
+// Each file in these is what one release stored. A release adds its own, and no file is ever changed.
+const (
+	// fixtures have lines of an etcd key and then its value.
+	fixtures = "testdata/stored"
+	// hostFixtures have an object of the host cluster on each line, after those whose UIDs it names.
+	// The Secret of the certificates is left out: it holds private keys, and expires.
+	hostFixtures = "testdata/stored-in-host"
+)
 
-var record = flag.String("record", "", "Name of a release whose stored bytes to add to "+fixtures+".")
+// recordedNamespace is the labelled one of testdata/objects.yaml.
+const recordedNamespace = "shop"
+
+// withEveryPart returns a manifest for a server that stores all that it can.
+func withEveryPart(t *testing.T) string {
+	t.Helper()
+	return render(t, "--set=knative.enabled=true", `--set=targets.widgets\.example\.com=Patch`)
+}
+
+// usingMemory is a load under which each pod of testdata/objects.yaml uses so much of its request.
+func usingMemory(percent int64) metrics.Load { return metrics.Load{MemoryBytes: percent << 20} }
 
 func TestWhatEveryReleaseStoredIsStillServed(t *testing.T) {
 	t.Parallel()
@@ -34,7 +51,16 @@ func TestWhatEveryReleaseStoredIsStillServed(t *testing.T) {
 	}
 	for _, release := range releases {
 		t.Run(release.Name(), func(t *testing.T) {
-			c := clustertest.Start(t, cluster.Options{NoControllerManager: true, Scalebridge: cluster.Installation{NoStart: true}})
+			options := cluster.Options{NoControllerManager: true, Scalebridge: cluster.Installation{NoStart: true}}
+			inHost, err := os.ReadFile(filepath.Join(hostFixtures, release.Name()))
+			if !errors.Is(err, fs.ErrNotExist) {
+				clustertest.Must(t, err)
+				// With no HPA controller, only what is on record can make the server change a count.
+				options.NoControllerManager, options.Controllers = false, []string{"deployment-controller", "replicaset-controller", "replicationcontroller-controller"}
+				options.Scalebridge.Manifest = withEveryPart(t)
+			}
+			c := clustertest.Start(t, options)
+			host := restoreHost(t, c, string(inHost))
 			lines := strings.Split(strings.TrimSpace(clustertest.ReadFile(t, filepath.Join(fixtures, release.Name()))), "\n")
 			etcd, err := embeddedetcd.Start(t.Context(), embeddedetcd.Config{Dir: c.Server.Flag("--data-dir")})
 			clustertest.Must(t, err)
@@ -58,8 +84,48 @@ func TestWhatEveryReleaseStoredIsStillServed(t *testing.T) {
 				}
 				expectServed(t, c, entry[1])
 			}
+			if len(host) == 0 {
+				return
+			}
+
+			clustertest.Must(t, c.Kube.CoordinationV1().Leases(cluster.ServerNamespace).Delete(t.Context(), "scalebridge", metav1.DeleteOptions{}))
+			t.Run("the guard grants what it had held", func(t *testing.T) { expectGuardRecordRead(t, c, host) })
+			t.Run("a retired Revision is remembered", func(t *testing.T) { expectKnativeRecordRead(t, c) })
+			t.Run("a config keeps its revisions", func(t *testing.T) { expectRevisionsRead(t, c) })
 		})
 	}
+}
+
+// restoreHost creates the objects of a fixture, and returns them once their pods run. The host
+// chooses UIDs, so each new one replaces the old in the objects that follow.
+func restoreHost(t *testing.T, c *cluster.Cluster, fixture string) (restored []*unstructured.Unstructured) {
+	t.Helper()
+	var uids []string
+	pods := map[string]int{}
+	for line := range strings.Lines(fixture) {
+		obj := &unstructured.Unstructured{}
+		clustertest.Must(t, obj.UnmarshalJSON([]byte(strings.NewReplacer(uids...).Replace(line))))
+		oldUID := obj.GetUID()
+		obj.SetUID("")
+		clustertest.Must(t, c.ApplyObjects(t.Context(), "", obj))
+		resource, err := c.Resource(obj.GroupVersionKind(), obj.GetNamespace())
+		clustertest.Must(t, err)
+		created, err := resource.Get(t.Context(), obj.GetName(), metav1.GetOptions{})
+		clustertest.Must(t, err)
+		if obj.GetKind() == "HorizontalPodAutoscaler" {
+			created.Object["status"] = obj.Object["status"]
+			_, err = resource.UpdateStatus(t.Context(), created, metav1.UpdateOptions{})
+			clustertest.Must(t, err)
+		}
+		if replicas, found, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas"); found {
+			pods[obj.GetNamespace()] += int(replicas)
+		}
+		uids, restored = append(uids, string(oldUID), string(created.GetUID())), append(restored, created)
+	}
+	for namespace, count := range pods {
+		clustertest.In(t, c, namespace).WaitForReadyPods("", count)
+	}
+	return restored
 }
 
 func expectServed(t *testing.T, c *cluster.Cluster, value string) {
@@ -68,41 +134,76 @@ func expectServed(t *testing.T, c *cluster.Cluster, value string) {
 	clustertest.Must(t, json.Unmarshal([]byte(value), &stored))
 	served, err := clustertest.In(t, c, stored.GetNamespace()).Get(stored.GetAPIVersion(), stored.GetKind(), stored.GetName())
 	clustertest.Must(t, err)
-	// A later release may add fields.
-	added := cmp.FilterPath(func(path cmp.Path) bool {
-		old, _ := path.Last().Values()
-		_, field := path.Last().(cmp.MapIndex)
-		return field && !old.IsValid()
-	}, cmp.Ignore())
-	if diff := cmp.Diff(stored.Object, served.Object, added); diff != "" {
+	if diff := lost(stored.Object, served.Object); diff != "" {
 		t.Errorf("%s %s (-stored +served):\n%s", stored.GetKind(), stored.GetName(), diff)
 	}
 }
 
-func TestRecordWhatThisReleaseStores(t *testing.T) {
-	if *record == "" {
-		t.Skip("runs with -record=RELEASE")
-	}
-	c := clustertest.Start(t, cluster.Options{})
-	ns := clustertest.In(t, c, metav1.NamespaceDefault)
-	ns.Apply(clustertest.ReadFile(t, "testdata/objects.yaml"))
-	ns.Kubectl("wait", "--for=condition=Ready", "scaletarget/web", "scalegroup/web", "--timeout=2m")
-	ns.Kubectl("scale", "--replicas=3", "dc/web", "scalegroup/web")
-	ns.WaitForReadyPods("app=web", 3)
-	ns.WaitForReadyPods("app=workers", 3)
-	clustertest.Must(t, c.Server.Terminate(t.Context()))
+// lost is a diff without the fields that a later release has added.
+func lost(stored, now map[string]any) string {
+	return cmp.Diff(stored, now, cmp.FilterPath(func(path cmp.Path) bool {
+		old, _ := path.Last().Values()
+		_, field := path.Last().(cmp.MapIndex)
+		return field && !old.IsValid()
+	}, cmp.Ignore()))
+}
 
-	etcd, err := embeddedetcd.Start(t.Context(), embeddedetcd.Config{Dir: c.Server.Flag("--data-dir")})
-	clustertest.Must(t, err)
-	defer etcd.Close()
-	all, err := etcd.Client.Get(t.Context(), "/registry/", clientv3.WithPrefix())
-	clustertest.Must(t, err)
-	var fixture []byte
-	for _, entry := range all.Kvs {
-		// Each release has built-in profiles of its own.
-		if key := string(entry.Key); !strings.Contains(key, "/scaleprofiles/") || strings.HasSuffix(key, "/recorded") {
-			fixture = fmt.Appendf(fixture, "%s\n%s\n", key, strings.TrimSpace(string(entry.Value)))
-		}
+// expectGuardRecordRead has the server add to a record, which it cannot do without encoding all of it again.
+func expectGuardRecordRead(t *testing.T, c *cluster.Cluster, host []*unstructured.Unstructured) {
+	at := slices.IndexFunc(host, func(obj *unstructured.Unstructured) bool {
+		return obj.GetLabels()["scalebridge.dev/guard-record"] != ""
+	})
+	if at < 0 {
+		t.Fatal("the fixture has no record of the guard")
 	}
-	clustertest.Must(t, os.WriteFile(filepath.Join(fixtures, *record), fixture, 0o600))
+	decode := func(configMap *unstructured.Unstructured) (record map[string]any, history []any) {
+		encoded, _, _ := unstructured.NestedString(configMap.Object, "data", "record.json")
+		clustertest.Must(t, json.Unmarshal([]byte(encoded), &record))
+		history, _ = record["history"].([]any)
+		return record, history
+	}
+	stored, storedHistory := decode(host[at])
+	// The condition tells of the present.
+	delete(stored, "condition")
+
+	clustertest.In(t, c, recordedNamespace).SetLoad(usingMemory(60))
+	clustertest.Eventually(t, func() error {
+		configMap, err := clustertest.In(t, c, cluster.ServerNamespace).Get("v1", "ConfigMap", host[at].GetName())
+		if err != nil {
+			return err
+		}
+		record, history := decode(configMap)
+		added := len(history) - len(storedHistory)
+		if added <= 0 || history[added-1].(map[string]any)["reason"] != "Released" {
+			return fmt.Errorf("nothing was released: %v", record)
+		}
+		record["history"] = history[added:]
+		if diff := lost(stored, record); diff != "" {
+			t.Errorf("the record (-stored +now):\n%s", diff)
+		}
+		return nil
+	})
+}
+
+func expectKnativeRecordRead(t *testing.T, c *cluster.Cluster) {
+	s := shop{clustertest.In(t, c, recordedNamespace), t}
+	s.Kubectl("scale", "deployment/old", "--replicas=1")
+	s.awaitEvent("RevisionRetired", "written back")
+	s.Kubectl("label", "revision/old", "serving.knative.dev/routingState=active", "--overwrite")
+	s.awaitEvent("RevisionRestored", "from 0 to 1")
+}
+
+func expectRevisionsRead(t *testing.T, c *cluster.Cluster) {
+	ns := clustertest.In(t, c, metav1.NamespaceDefault)
+	ns.Kubectl("scale", "dc/web", "--replicas=4")
+	ns.WaitForReadyPods("deployment=web-2", 4)
+	if got := ns.Kubectl("get", "dc/web", "-o=jsonpath={.status.latestVersion}"); got != "2" {
+		t.Errorf("the latest revision is %s, want 2: the upgrade has started a rollout", got)
+	}
+	rollback := &appsv1.DeploymentConfigRollback{Name: "web", Spec: appsv1.DeploymentConfigRollbackSpec{Revision: 1, IncludeTemplate: true}}
+	first, err := c.Scalebridge.AppsV1().DeploymentConfigs(ns.Name).Rollback(t.Context(), "web", rollback, metav1.CreateOptions{})
+	clustertest.Must(t, err)
+	if image := first.Spec.Template.Spec.Containers[0].Image; image != "app:1" {
+		t.Errorf("the first revision has the image %s, want app:1", image)
+	}
 }
