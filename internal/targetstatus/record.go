@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -42,6 +43,23 @@ func (w Writer) Record(ctx context.Context, target *scalebridgev1.ScaleTarget, w
 	})
 }
 
+// Supersede gives a ScaleTarget the count that was written through another, or nil if it cannot be
+// read. One that has gone needs none.
+func (w Writer) Supersede(ctx context.Context, target *scalebridgev1.ScaleTarget, replicas *int32) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+	defer cancel()
+	err := w(ctx, target, func(latest *scalebridgev1.ScaleTarget) error {
+		if ptr.Equal(latest.Status.Source, target.Status.Source) {
+			latest.Status.LastWrittenReplicas = replicas
+		}
+		return nil
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
 func (w Write) recordIn(status *scalebridgev1.ScaleTargetStatus) {
 	change, seen := *w.Change, status.DesiredReplicas
 	if !ptr.Equal(status.Source, &w.Source) {
@@ -53,7 +71,7 @@ func (w Write) recordIn(status *scalebridgev1.ScaleTargetStatus) {
 	if change.To != change.From {
 		status.History = history.Record(status.History, change)
 	}
-	// A revert does not wait its turn among the writes through the scale subresource, so a later one may have been recorded first.
+	// A write that began while the ScaleTarget did not revert holds no lock, and may have been recorded first.
 	if change.Reason != scalebridgev1.ScaleReasonReverted || ptr.Equal(seen, &change.From) {
 		status.Source, status.DesiredReplicas, status.LastWrittenReplicas = &w.Source, &change.To, &change.To
 	}

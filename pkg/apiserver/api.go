@@ -57,6 +57,7 @@ type apiWiring struct {
 
 	store     *storeidentity.Store
 	reader    *stored.Reader
+	locks     targetstatus.Locks
 	scale     *scale.Config
 	requests  monitoring.Requests
 	orphans   *orphans.Sweep
@@ -76,6 +77,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 	w := &apiWiring{
 		wiring:    base,
 		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, o.embedsEtcd()),
+		locks:     targetstatus.Locks{Etcd: etcd, Prefix: o.recommended.Etcd.StorageConfig.Prefix},
 		scale:     &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: base.events, Guard: base.guard, Unlisted: base.guard.Users, Keeper: base.keeper},
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},

@@ -40,6 +40,7 @@ func wireScaleTargets(w *apiWiring) error {
 		Reviews:   w.host.client.AuthorizationV1().SelfSubjectAccessReviews(),
 		Client:    w.client,
 		Informers: w.informers.Scalebridge().V1(),
+		Locks:     w.locks,
 		Authorize: access.AuthorizeTarget,
 	})
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
@@ -45,6 +46,9 @@ type Config struct {
 	Client    versioned.Interface
 	Informers informers.Interface
 
+	// Locks put the writes to a target in order, where that matters.
+	Locks targetstatus.Locks
+
 	// Authorize says whether the server may use a target on a ScaleTarget's behalf: the object
 	// itself, or only its scale subresource. It is asked before every read and write.
 	Authorize func(target *scalebridgev1.ScaleTarget, resource schema.GroupResource, readsObject bool) error
@@ -56,6 +60,7 @@ type Client struct {
 	kinds     *kinds.Resolver
 	pods      *pods.Cache
 	authorize func(*scalebridgev1.ScaleTarget, schema.GroupResource, bool) error
+	locks     targetstatus.Locks
 	mappings  *mappings
 	rights    *rights
 	named     cache.Indexer
@@ -82,6 +87,7 @@ func NewClient(config Config) (*Client, error) {
 		kinds:     config.Kinds,
 		pods:      config.Pods,
 		authorize: config.Authorize,
+		locks:     config.Locks,
 		mappings:  newMappings(config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister()),
 		rights:    newRights(config.Reviews),
 		unnamed:   make(chan struct{}, 1),

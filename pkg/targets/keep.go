@@ -38,11 +38,13 @@ func (c *Client) Mapped(ctx context.Context, resource schema.GroupResource, name
 func (v *View) Record(ctx context.Context, status targetstatus.Writer, write targetstatus.Write) error {
 	b := v.binding
 	write.Source = v.Source()
-	err := status.Record(ctx, b.target, write)
+	if err := status.Record(ctx, b.target, write); err != nil {
+		return err
+	}
 	if change := write.Change; change != nil && (b.target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert || change.Reason == scalebridgev1.ScaleReasonReverted || change.Reason == scalebridgev1.ScaleReasonInitial) {
 		v.Disown(ctx)
 	}
-	return err
+	return nil
 }
 
 // Disown gives up the server's ownership of the count, so that a server-side apply does not

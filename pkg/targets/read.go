@@ -56,16 +56,22 @@ func (c *Client) Read(ctx context.Context, target *scalebridgev1.ScaleTarget) (*
 	return b.read(ctx)
 }
 
+// These are in the Field of a stored CountSource.
+const (
+	ownScale      = "/scale"
+	stepSeparator = " * "
+)
+
 // Source identifies the count that the view shows.
 func (v *View) Source() scalebridgev1.CountSource {
-	source := scalebridgev1.CountSource{UID: types.UID(v.UID), Field: "/scale"}
+	source := scalebridgev1.CountSource{UID: types.UID(v.UID), Field: ownScale}
 	if location := v.evaluation.reading.Location; location != nil {
 		source.Field = location.String()
 	} else if v.ReadOnly {
 		source.Field = "replicasExpression"
 	}
 	if step := v.reading.Step(); step > 1 {
-		source.Field += fmt.Sprintf(" * %d", step)
+		source.Field += fmt.Sprint(stepSeparator, step)
 	}
 	return source
 }

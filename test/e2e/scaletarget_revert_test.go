@@ -89,3 +89,23 @@ func TestRevertBacksOffFromAnOperatorAndNamesIt(t *testing.T) {
 		return nil
 	})
 }
+
+func TestACountThatAScaleGroupWritesIsNotReverted(t *testing.T) {
+	t.Parallel()
+	f := newTargetFixture(t)
+	f.Apply(`apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: "web:1"}]}}`)
+	f.Apply(targetManifest("web", "apps/v1", "Deployment", "web", "externalChanges: Revert"))
+	f.scale("web", 2, 2)
+	f.Apply(`apiVersion: scalebridge.dev/v1
+kind: ScaleGroup
+metadata: {name: web}
+spec: {replicas: 4, members: [{name: web, targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}]}`)
+	if target := f.waitForCount("web", 4); *target.Status.LastWrittenReplicas != 4 {
+		t.Errorf("%d is about to be put back, with the history %+v", *target.Status.LastWrittenReplicas, target.Status.History)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
+	"scalebridge.dev/scalebridge/internal/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
@@ -41,6 +43,7 @@ const prefix = "/registry"
 // Server has the parts that the registries are built from. None of its informers runs.
 type Server struct {
 	Host        *Host
+	Etcd        *clientv3.Client
 	Scheme      *runtime.Scheme
 	Reader      *stored.Reader
 	Scale       *scale.Config
@@ -65,7 +68,7 @@ func NewServer(t *testing.T) *Server {
 	Must(t, err)
 	t.Cleanup(etcd.Close)
 
-	s := &Server{Host: newHost(t), Scheme: install.NewScheme(), Reader: stored.NewReader(etcd.Client, prefix, true), recorder: record.NewFakeRecorder(1000)}
+	s := &Server{Host: newHost(t), Etcd: etcd.Client, Scheme: install.NewScheme(), Reader: stored.NewReader(etcd.Client, prefix, true), recorder: record.NewFakeRecorder(1000)}
 	s.storage = storagebackend.NewDefaultConfig(prefix, serializer.NewCodecFactory(s.Scheme).LegacyCodec(appsv1.SchemeGroupVersion, scalebridgev1.SchemeGroupVersion))
 	s.storage.Transport.ServerList = []string{etcd.Endpoint}
 
@@ -84,6 +87,7 @@ func NewServer(t *testing.T) *Server {
 	s.Targets, err = targets.NewClient(targets.Config{
 		Host: s.Host.Config, Kinds: s.kinds, Pods: s.Pods, Reviews: s.Host.Client.AuthorizationV1().SelfSubjectAccessReviews(),
 		Client: s.client, Informers: s.Informers.Scalebridge().V1(), Authorize: access.AuthorizeTarget,
+		Locks: targetstatus.Locks{Etcd: etcd.Client, Prefix: prefix},
 	})
 	Must(t, err)
 	return s

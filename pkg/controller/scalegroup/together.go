@@ -96,6 +96,11 @@ func (c *Controller) batches(writes map[members.Ref]write) (batches []map[member
 
 func (c *Controller) writeBatch(ctx context.Context, batch map[members.Ref]targets.Part) error {
 	parts := slices.SortedFunc(maps.Values(batch), func(a, b targets.Part) int { return strings.Compare(a.Target.Name, b.Target.Name) })
+	turn, err := c.config.Targets.TakeTurn(ctx, parts[0].Target)
+	if err != nil {
+		return err
+	}
+	defer turn.End()
 	before, err := c.config.Targets.UpdateTogether(ctx, parts)
 	if err != nil {
 		return err
@@ -105,7 +110,7 @@ func (c *Controller) writeBatch(ctx context.Context, batch map[members.Ref]targe
 			Time: metav1.Now().Rfc3339Copy(), User: members.FieldManager, Reason: scalebridgev1.ScaleReasonRequested,
 			From: before[i].Replicas, To: before[i].Limits.RoundUp(part.Replicas), Requested: part.Replicas,
 		}
-		if err := before[i].Record(ctx, *c.config.TargetStatus, targetstatus.Write{Change: change}); err != nil {
+		if err := turn.Record(ctx, before[i], *c.config.TargetStatus, targetstatus.Write{Change: change}); err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", cache.MetaObjectToName(part.Target))
 		}
 	}

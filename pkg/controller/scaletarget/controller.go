@@ -60,6 +60,7 @@ type Controller struct {
 	loop      *loop.Loop
 	interests *pods.Interests
 	doubts    doubts
+	restores  restores
 	// losses is nil unless the Config asks for it.
 	losses *losses
 }
@@ -74,6 +75,9 @@ func New(config Config) (*Controller, error) {
 	if _, err := config.ScaleTargets.Informer().AddEventHandler(c.loop.Handler()); err != nil {
 		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
 	}
+	if err := c.restores.watch(config.ScaleTargets.Informer()); err != nil {
+		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
+	}
 	if config.Autoscalers != nil {
 		if err := c.watchLosses(config); err != nil {
 			return nil, fmt.Errorf("watching HorizontalPodAutoscalers and ScaleGroups: %w", err)
@@ -83,7 +87,11 @@ func New(config Config) (*Controller, error) {
 }
 
 // Run works until ctx ends.
-func (c *Controller) Run(ctx context.Context) { c.loop.Run(ctx) }
+func (c *Controller) Run(ctx context.Context) {
+	if cache.WaitForCacheSync(ctx.Done(), c.restores.synced) {
+		c.loop.Run(ctx)
+	}
+}
 
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	target, err := c.lister.ScaleTargets(name.Namespace).Get(name.Name)
@@ -91,6 +99,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		c.interests.Set(name, nil)
 		c.doubts.forget(name)
 		c.losses.forget(name)
+		c.restores.forget(name)
 		return nil
 	}
 	if err != nil {
@@ -121,15 +130,15 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		if !isAbout(target, view) {
 			status.LastWrittenReplicas, external = nil, nil
 		}
-		recordExternal(status, external)
+		c.recordExternal(status, target, external)
+		if status.LastWrittenReplicas != nil && c.restores.has(name) {
+			status.LastWrittenReplicas = &view.Written
+		}
 		describeCount(status, target.Generation, view)
 		advice, err = view.CheckRights(ctx)
-		if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert && target.Status.ObservedGeneration != target.Generation {
-			view.Disown(ctx)
-		}
 	} else {
 		c.interests.Set(name, nil)
-		status.Replicas, external = nil, nil
+		status.Replicas, external, view = nil, nil, nil
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -149,7 +158,11 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if !equality.Semantic.DeepEqual(status, &target.Status) {
 		return c.updateStatus(ctx, target, status, external, view)
 	}
-	if err != nil || time.Now().Before(contest.NextRevert) {
+	if err != nil {
+		return nil
+	}
+	c.restores.forget(name)
+	if time.Now().Before(contest.NextRevert) {
 		return nil
 	}
 	if status.LastWrittenReplicas == nil {
@@ -159,7 +172,8 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 }
 
 // updateStatus is conditional on the version that was read, which is what keeps a write through
-// the scale subresource from being recorded a second time as an external one.
+// the scale subresource from being recorded a second time as an external one. view is nil if the
+// target cannot be read.
 func (c *Controller) updateStatus(ctx context.Context, target *scalebridgev1.ScaleTarget, status *scalebridgev1.ScaleTargetStatus,
 	external *scalebridgev1.ScaleChange, view *targets.View,
 ) error {
@@ -173,6 +187,10 @@ func (c *Controller) updateStatus(ctx context.Context, target *scalebridgev1.Sca
 	}
 	if external != nil && !view.ReadOnly {
 		c.events.Warn(subject.ScaleTarget, target, eventExternalChange, externalMessage(target, external))
+	}
+	// Until the status was stored, the ownership may have been the only trace of a write.
+	if view != nil && target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert && target.Status.ObservedGeneration != target.Generation {
+		view.Disown(ctx)
 	}
 	return nil
 }

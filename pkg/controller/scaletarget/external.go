@@ -97,14 +97,14 @@ func (c *Controller) writtenBySibling(target *scalebridgev1.ScaleTarget, view *t
 	})
 }
 
-func recordExternal(status *scalebridgev1.ScaleTargetStatus, change *scalebridgev1.ScaleChange) {
+func (c *Controller) recordExternal(status *scalebridgev1.ScaleTargetStatus, target *scalebridgev1.ScaleTarget, change *scalebridgev1.ScaleChange) {
 	if change == nil {
 		return
 	}
 	status.History = history.Record(status.History, *change)
-	// That was a write through a scale subresource: one whose record was lost, or another
-	// ScaleTarget's. To undo it would start a fight between the two.
-	if change.User == targets.FieldManager {
+	// That was a write through a scale subresource: one whose record was lost, another ScaleTarget's
+	// or a ScaleGroup's. To undo it would start a fight.
+	if change.User == targets.FieldManager || c.losses.writtenByGroup(target) {
 		status.LastWrittenReplicas = &change.To
 	}
 }

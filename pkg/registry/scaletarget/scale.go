@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -66,40 +67,79 @@ func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, 
 	if err != nil {
 		return nil, err
 	}
-	var change scale.Change
-	var overwritten string
+	if dryRun {
+		view, _, err := b.write(ctx, target, decide, true)
+		if err != nil {
+			return nil, err
+		}
+		return stateOf(target, view), nil
+	}
+
+	turn, err := b.targets.TakeTurn(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.End()
+	if turn.Exclusive() {
+		// Whoever had the turn before may have recorded another count.
+		if target, err = b.scaleTarget(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	view, write, err := b.write(ctx, target, decide, false)
+	if err != nil {
+		return nil, err
+	}
+	if write.Change != nil || write.ManagedFields != nil || turn.Exclusive() {
+		err = turn.Record(ctx, view, b.status, write)
+	}
+	if err != nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
+		if turn.Exclusive() {
+			return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("the count was written but not recorded, so it may be undone; write it again: %v", err))
+		}
+		// To fail now would tell the caller that a count which has changed, and will stay, has not.
+		warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
+	}
+	return stateOf(target, view), nil
+}
+
+// write changes the target, and returns its new view and what there is to record.
+func (b *backend) write(ctx context.Context, target *scalebridgev1.ScaleTarget, decide scale.Decide, dryRun bool) (*targets.View, targetstatus.Write, error) {
+	var write targetstatus.Write
 	view, err := b.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
-		var err error
-		if change, err = decide(ctx, stateOf(target, current)); err != nil {
+		change, err := decide(ctx, stateOf(target, current))
+		if err != nil {
 			return 0, err
 		}
+		write = targetstatus.Write{ManagedFields: change.ManagedFields}
+		if change.Entry != nil {
+			write.Change = &scalebridgev1.ScaleChange{}
+			utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
+		} else if !current.Unset && wouldReplace(target, current.Written) {
+			// The write changes nothing, but its count is now the one to keep.
+			write.Change = &scalebridgev1.ScaleChange{From: current.Written}
+		}
 		// The write is about to erase the only trace of a change that the controller has yet to record.
-		overwritten = ""
-		if seen := target.Status.DesiredReplicas; change.Entry != nil && seen != nil && *seen != current.Replicas {
+		if seen := target.Status.DesiredReplicas; write.Change != nil && seen != nil && *seen != current.Replicas {
 			if manager := current.Manager(ctx); manager != targets.FieldManager {
-				overwritten = manager
+				write.Overwritten = manager
 			}
 		}
 		return change.Replicas, nil
 	}, dryRun)
-	if err != nil {
-		return nil, err
-	}
-
-	write := targetstatus.Write{Overwritten: overwritten, ManagedFields: change.ManagedFields}
-	if change.Entry != nil {
-		write.Change = &scalebridgev1.ScaleChange{}
-		utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
+	if err == nil && write.Change != nil {
 		write.Change.To = view.Written
 	}
-	if !dryRun && (change.Entry != nil || change.ManagedFields != nil) {
-		if err := view.Record(ctx, b.status, write); err != nil {
-			// To fail now would tell the caller that a count which has changed has not.
-			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
-			warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
-		}
+	return view, write, err
+}
+
+// wouldReplace reports whether a ScaleTarget has another count to put back, or one to start with.
+func wouldReplace(target *scalebridgev1.ScaleTarget, replicas int32) bool {
+	if last := target.Status.LastWrittenReplicas; last != nil {
+		return *last != replicas
 	}
-	return stateOf(target, view), nil
+	return target.Spec.InitialReplicas != nil
 }
 
 func (b *backend) scaleTarget(ctx context.Context, name string) (*scalebridgev1.ScaleTarget, error) {
