@@ -16,7 +16,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 spec:
   hard:
     pods: 1G
@@ -34,7 +34,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 ---
 # Source: scalebridge/templates/volume.yaml
 apiVersion: v1
@@ -44,7 +44,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
@@ -61,7 +61,7 @@ metadata:
   name: scalebridge:api
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 rules:
@@ -101,7 +101,7 @@ metadata:
   name: scalebridge:deploymentconfig-controller
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 rules:
@@ -140,7 +140,7 @@ metadata:
   name: scalebridge:deploymentconfig-view
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [apps.scalebridge.dev, apps.openshift.io]
@@ -154,7 +154,7 @@ metadata:
   name: scalebridge:deploymentconfig-edit
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [apps.scalebridge.dev, apps.openshift.io]
@@ -168,7 +168,7 @@ metadata:
   name: scalebridge:guard
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 rules:
 # The guard reads the same metrics as the HorizontalPodAutoscaler, whose names are not known in advance.
 - apiGroups: [metrics.k8s.io]
@@ -190,7 +190,7 @@ metadata:
   name: scalebridge:metrics-reader
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 rules:
 - nonResourceURLs: [/metrics]
   verbs: [get]
@@ -202,7 +202,7 @@ metadata:
   name: scalebridge:policy-parameters
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 rules:
@@ -244,7 +244,7 @@ metadata:
   name: scalebridge:scalegroup-view
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [scalebridge.dev]
@@ -258,7 +258,7 @@ metadata:
   name: scalebridge:scalegroup-edit
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [scalebridge.dev]
@@ -272,7 +272,7 @@ metadata:
   name: scalebridge:targets
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels:
@@ -287,7 +287,7 @@ metadata:
     argocd.argoproj.io/sync-options: PruneLast=true
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     scalebridge.dev/aggregate-to-targets: "true"
 rules:
 - apiGroups: ["apps.openshift.io"]
@@ -412,7 +412,7 @@ metadata:
   name: scalebridge:scaletarget-view
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [scalebridge.dev]
@@ -426,7 +426,7 @@ metadata:
   name: scalebridge:scaletarget-edit
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [scalebridge.dev]
@@ -443,7 +443,7 @@ metadata:
   name: scalebridge:server
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 rules:
 # Delegated authentication and authorization.
 - apiGroups: [authentication.k8s.io]
@@ -478,7 +478,7 @@ metadata:
   name: scalebridge:api
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -497,7 +497,7 @@ metadata:
   name: scalebridge:deploymentconfig-controller
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -516,7 +516,7 @@ metadata:
   name: scalebridge:guard
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -535,7 +535,7 @@ metadata:
   name: scalebridge:policy-parameters
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -554,7 +554,7 @@ metadata:
   name: scalebridge:targets
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -573,7 +573,7 @@ metadata:
   name: scalebridge:server
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -593,7 +593,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 rules:
 # The windows and debts of the workloads that are guarded in place, and the identity of the store.
 - apiGroups: [""]
@@ -608,7 +608,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 rules:
@@ -625,7 +625,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 rules:
 # A create cannot be limited by name.
 - apiGroups: [coordination.k8s.io]
@@ -652,7 +652,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -672,7 +672,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -692,7 +692,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 roleRef:
@@ -712,7 +712,7 @@ metadata:
   namespace: kube-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -730,7 +730,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: scalebridge
@@ -747,7 +747,7 @@ metadata:
   namespace: scalebridge-system
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
 spec:
   replicas: 1
   strategy:
@@ -759,7 +759,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: scalebridge
-        app.kubernetes.io/version: "v0.1.0"
+        app.kubernetes.io/version: "v0.3.0"
     spec:
       serviceAccountName: scalebridge
       # The shutdown delay, and the minute that a request may take.
@@ -774,7 +774,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: apiserver
-        image: "scalebridge:v0.1.0"
+        image: "scalebridge:v0.3.0"
         imagePullPolicy: IfNotPresent
         args:
         - --secure-port=10250
@@ -833,7 +833,7 @@ metadata:
   name: v1.apps.scalebridge.dev
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 spec:
@@ -853,7 +853,7 @@ metadata:
   name: v1.scalebridge.dev
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     argocd.argoproj.io/sync-options: PruneLast=true
 spec:
@@ -873,7 +873,7 @@ metadata:
   name: scalebridge
   labels:
     app.kubernetes.io/name: scalebridge
-    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/version: "v0.3.0"
   annotations:
     admissions.enforcer/disabled: "true"
     argocd.argoproj.io/sync-options: Replace=false

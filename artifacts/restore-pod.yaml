@@ -15,7 +15,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
   - name: restore
-    image: scalebridge:v0.1.0
+    image: scalebridge:v0.3.0
     args: [restore, --data-dir=/var/lib/scalebridge/etcd, "-"]
     stdin: true
     stdinOnce: true
