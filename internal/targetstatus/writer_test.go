@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"scalebridge.dev/scalebridge/internal/targetstatus"
@@ -28,7 +29,7 @@ func newFixture(t *testing.T) fixture {
 	s := rt.NewServer(t)
 	r := s.ScaleTargets(t)
 	rt.Must(t, r.Create(rt.As(t, rt.Author), rt.ScaleTarget("a")))
-	f := fixture{r, targetstatus.NewWriter(r.Store), &scalebridgev1.ScaleTarget{}}
+	f := fixture{r, targetstatus.NewWriter(r.Store.(*registry.Store)), &scalebridgev1.ScaleTarget{}}
 	rt.Must(t, s.Scheme.Convert(rt.Get[*scalebridge.ScaleTarget](t, r.Store), f.created, nil))
 	return f
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
 
@@ -40,7 +41,8 @@ func (s hookedStorage) GuaranteedUpdate(ctx context.Context, key string, into ru
 // replica returns another server's registry, which calls beforeRecord between a write and its record.
 func (f fixture) replica(beforeRecord func() error) rt.Resource {
 	r := f.ScaleTargets(f.t)
-	r.Store.Storage.Storage = hookedStorage{r.Store.Storage.Storage, beforeRecord}
+	store := r.Store.(*registry.Store)
+	store.Storage.Storage = hookedStorage{store.Storage.Storage, beforeRecord}
 	return r
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/targetstatus"
@@ -33,7 +34,7 @@ func newFixture(t *testing.T, external scalebridge.ExternalChangePolicy) fixture
 	rt.Must(t, r.Create(rt.As(t, rt.Author), target))
 	rt.Must(t, rt.PutScale(rt.As(t, rt.Author), r.Scale, 5, ""))
 	controller, err := New(Config{
-		Status: new(targetstatus.NewWriter(r.Store)), ScaleTargets: s.Informers.Scalebridge().V1().ScaleTargets(),
+		Status: new(targetstatus.NewWriter(r.Store.(*registry.Store))), ScaleTargets: s.Informers.Scalebridge().V1().ScaleTargets(),
 		Targets: s.Targets, Pods: s.Pods, Events: s.Scale.Events,
 	})
 	rt.Must(t, err)
