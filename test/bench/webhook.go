@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -57,7 +54,7 @@ spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxRe
 `
 
 // webhook counts the writes that an HPA would lose to a busy status, with the guard and without,
-// and takes the time in the webhook from kube-apiserver's own histogram. The writes are dry runs,
+// and times the whole PUT, of which the webhook is a part. The writes are dry runs,
 // which meet the same admission and the same conflicts, and leave both sides alike.
 func (b *bench) webhook(ctx context.Context) error {
 	progress("starting a cluster")
@@ -82,6 +79,7 @@ func (b *bench) webhook(ctx context.Context) error {
 	}
 
 	t := table{{"METRICS API", "ATTEMPTS", "WRITES EACH", "LOST, TWIN", "LOST, GUARDED"}}
+	took := make([][]time.Duration, len(namespaces))
 	for _, api := range []struct {
 		name  string
 		fault metrics.Fault
@@ -89,7 +87,7 @@ func (b *bench) webhook(ctx context.Context) error {
 		c.Metrics.SetFault("guarded", api.fault)
 		// The HPA tries once up to Kubernetes 1.33, and five times from 1.34.
 		for _, attempts := range []int{1, 5} {
-			writes, lost, err := writeUnderChurn(ctx, c, hpa, namespaces, attempts, time.Duration(b.rounds)*b.slice)
+			writes, lost, err := writeUnderChurn(ctx, c, hpa, namespaces, took, attempts, time.Duration(b.rounds)*b.slice)
 			if err != nil {
 				return err
 			}
@@ -97,10 +95,19 @@ func (b *bench) webhook(ctx context.Context) error {
 		}
 	}
 	t.print()
-	return b.scoreWebhookTime(ctx, c)
+	p99 := func(i int) float64 {
+		slices.Sort(took[i])
+		return took[i][len(took[i])*99/100].Seconds() * 1000
+	}
+	fmt.Printf("\nThe 99th percentile of a PUT is %.1f ms for the twin, and %.1f ms through the webhook.\n", p99(0), p99(1))
+	b.score("P99 ms of a PUT through the guard's webhook", p99(1), atMost(20, 20))
+	return nil
 }
 
-func writeUnderChurn(ctx context.Context, c *cluster.Cluster, hpa *cluster.Client, namespaces []string, attempts int, duration time.Duration) (writes int, lost []int, err error) {
+// writeUnderChurn adds the time of each PUT to took, by namespace.
+func writeUnderChurn(ctx context.Context, c *cluster.Cluster, hpa *cluster.Client, namespaces []string, took [][]time.Duration,
+	attempts int, duration time.Duration,
+) (writes int, lost []int, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	end, lost := time.Now().Add(duration), make([]int, len(namespaces))
 	for _, namespace := range namespaces {
@@ -124,7 +131,9 @@ func writeUnderChurn(ctx context.Context, c *cluster.Cluster, hpa *cluster.Clien
 					scale, err := deployments.GetScale(ctx, "web", metav1.GetOptions{})
 					if err == nil {
 						scale.Spec = autoscalingv1.ScaleSpec{Replicas: 6}
+						sent := time.Now()
 						_, err = deployments.UpdateScale(ctx, "web", scale, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+						took[i] = append(took[i], time.Since(sent))
 					}
 					return err
 				})
@@ -139,28 +148,4 @@ func writeUnderChurn(ctx context.Context, c *cluster.Cluster, hpa *cluster.Clien
 	})
 	err = group.Wait()
 	return writes, lost, err
-}
-
-func (b *bench) scoreWebhookTime(ctx context.Context, c *cluster.Cluster) error {
-	page, err := c.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
-	if err != nil {
-		return err
-	}
-	within := map[string]float64{}
-	for line := range strings.Lines(string(page)) {
-		if strings.HasPrefix(line, "apiserver_admission_webhook_admission_duration_seconds_bucket{") && strings.Contains(line, `name="guard.scalebridge.dev"`) {
-			_, rest, _ := strings.Cut(line, `le="`)
-			bound, calls, _ := strings.Cut(strings.TrimSpace(rest), `"} `)
-			if within[bound], err = strconv.ParseFloat(calls, 64); err != nil {
-				return err
-			}
-		}
-	}
-	if slices.Contains([]float64{within["+Inf"], within["0.025"]}, 0) {
-		return errors.New("kube-apiserver has no quick call of the guard's webhook on record")
-	}
-	// The histogram has no bound at 20 ms.
-	fmt.Printf("\nOf %.0f calls, %.2f%% took at most 5 ms, and %.2f%% at most 25 ms.\n", within["+Inf"], 100*within["0.005"]/within["+Inf"], 100*within["0.025"]/within["+Inf"])
-	b.score("Percent of the guard webhook's calls within 5 ms", 100*within["0.005"]/within["+Inf"], atLeast(99, 99))
-	return nil
 }
