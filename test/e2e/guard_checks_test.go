@@ -135,7 +135,9 @@ func (a *guardApp) loadBetweenPolls(loads ...metrics.Load) {
 		clustertest.Must(a.t, err)
 		// In place, the guard reads the metrics after it has answered.
 		reads, err := audit.Requests(cluster.ServerUser)
-		if err == nil && !slices.ContainsFunc(reads, func(r cluster.Request) bool { return r.Namespace == a.Name && strings.HasSuffix(r.Group, "metrics.k8s.io") }) {
+		if err == nil && !slices.ContainsFunc(reads, func(r cluster.Request) bool {
+			return r.Namespace == a.Name && strings.HasSuffix(r.Group, "metrics.k8s.io")
+		}) {
 			return fmt.Errorf("the guard has not read the metrics in %s", a.Name)
 		}
 		return err
