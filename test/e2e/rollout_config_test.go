@@ -83,7 +83,7 @@ func TestOnlyARealDeletionLeavesRevisionsToTheGarbageCollector(t *testing.T) {
 	if err := configs.Delete(t.Context(), "web", *metav1.NewPreconditionDeleteOptions("another")); err == nil {
 		t.Fatal("a deletion of another UID succeeded")
 	}
-	if rc := web.revisions()[0]; !revisions.IsAnchored(&rc) {
+	if rc := web.revisions()[1]; !revisions.IsAnchored(&rc) {
 		t.Errorf("the owners of %s are %v, want its namespace too", rc.Name, rc.OwnerReferences)
 	}
 

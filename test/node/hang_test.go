@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,8 +79,14 @@ func hang(t *testing.T, n *Node, hung int) {
 	for _, w := range []*waits{applies, twinApplies, rescales} {
 		w.reset()
 	}
+	// kube-apiserver keeps its connections, and may have none to one of the servers.
+	if connections(t, servers[0]) < connections(t, servers[1]) {
+		slices.Reverse(servers)
+	}
 	for _, pod := range servers[:hung] {
-		freeze(t, pod)
+		pid := serverOf(t, pod)
+		clustertest.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+		t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGCONT) }) // The kubelet may have killed it.
 	}
 	frozen := time.Now()
 	clustertest.Eventually(t, func() error {
@@ -128,8 +135,8 @@ func inService(ctx context.Context, n *Node) (pods []string, _ error) {
 	return pods, nil
 }
 
-// freeze stops the server of a pod until the test ends. /proc has only this node's processes.
-func freeze(t *testing.T, pod string) {
+// serverOf returns the process of a server's pod. /proc has only this node's.
+func serverOf(t *testing.T, pod string) int {
 	t.Helper()
 	processes, err := filepath.Glob("/proc/[0-9]*")
 	clustertest.Must(t, err)
@@ -142,11 +149,26 @@ func freeze(t *testing.T, pod string) {
 		}
 		pid, err := strconv.Atoi(filepath.Base(dir))
 		clustertest.Must(t, err)
-		clustertest.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
-		t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGCONT) }) // The kubelet may have killed it.
-		return
+		return pid
 	}
 	t.Fatalf("the pod %s has no server", pod)
+	return 0
+}
+
+// accepted matches a line of /proc/net/tcp whose local port is 10250, and whose state is ESTABLISHED.
+var accepted = regexp.MustCompile(`:280A \w+:\w+ 01 `)
+
+// connections counts those that a server has accepted.
+func connections(t *testing.T, pod string) int {
+	t.Helper()
+	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/net/tcp*", serverOf(t, pod)))
+	clustertest.Must(t, err)
+	count := 0
+	for _, file := range files {
+		count += len(accepted.FindAllString(clustertest.ReadFile(t, file), -1))
+	}
+	t.Logf("%s has %d connections", pod, count)
+	return count
 }
 
 func replicas(t *testing.T, ns *clustertest.Namespace, name string) int32 {
