@@ -121,7 +121,7 @@ func (a *guardApp) staysWithin(low, high int32, polls int) {
 	clustertest.Must(a.t, a.hpaIs(autoscalingv2.AbleToScale))
 }
 
-// loadBetweenPolls changes the load just after the guard has judged one of the HPA's held writes. If it saw the load before
+// loadBetweenPolls changes the load at the poll that follows one of the HPA's held writes. If the guard saw it before
 // the HPA, the climb would take several steps, and could end anywhere within the tolerance.
 func (a *guardApp) loadBetweenPolls(loads ...metrics.Load) {
 	a.t.Helper()
@@ -132,17 +132,9 @@ func (a *guardApp) loadBetweenPolls(loads ...metrics.Load) {
 		if err == nil && (len(requests) == 0 || !requests[len(requests)-1].IsWrite()) {
 			return fmt.Errorf("the HPA in %s has not just written", a.Name)
 		}
-		clustertest.Must(a.t, err)
-		// In place, the guard reads the metrics after it has answered.
-		reads, err := audit.Requests(cluster.ServerUser)
-		if err == nil && !slices.ContainsFunc(reads, func(r cluster.Request) bool {
-			return r.Namespace == a.Name && strings.HasSuffix(r.Group, "metrics.k8s.io")
-		}) {
-			return fmt.Errorf("the guard has not read the metrics in %s", a.Name)
-		}
 		return err
 	})
-	a.SetLoad(loads...)
+	a.Cluster.Metrics.SetLoadAtNextRead(a.Name, cluster.HPAUser, loads...)
 }
 
 // changes waits for the count to have changed at least n times, and returns all changes, oldest first.

@@ -50,12 +50,16 @@ type Server struct {
 	mu     sync.Mutex
 	loads  map[string][]Load
 	faults map[string]Fault
+	// next has the loads that wait for a user's read of a namespace.
+	next map[reader][]Load
 }
+
+type reader struct{ namespace, user string }
 
 // NewServer returns a Server with no load anywhere.
 func NewServer(pods corelisters.PodLister) *Server {
 	mux := http.NewServeMux()
-	s := &Server{Handler: mux, pods: pods, loads: map[string][]Load{}, faults: map[string]Fault{}}
+	s := &Server{Handler: mux, pods: pods, loads: map[string][]Load{}, faults: map[string]Fault{}, next: map[reader][]Load{}}
 	route := func(api schema.GroupVersion, path string, answer answerFunc) {
 		mux.Handle("GET /apis/"+api.String()+"/namespaces/{namespace}/"+path, s.serve(answer))
 	}
@@ -89,6 +93,13 @@ func (s *Server) SetLoad(namespace string, loads ...Load) {
 	s.loads[namespace] = loads
 }
 
+// SetLoadAtNextRead is SetLoad at the moment of a user's next read, so that nobody sees the loads before that user.
+func (s *Server) SetLoadAtNextRead(namespace, user string, loads ...Load) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.next[reader{namespace, user}] = loads
+}
+
 // SetFault replaces the fault of a namespace.
 func (s *Server) SetFault(namespace string, fault Fault) {
 	s.mu.Lock()
@@ -108,10 +119,15 @@ type answerFunc func(r *http.Request, loads []Load) (runtime.Object, error)
 func (s *Server) serve(answer answerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
-		loads, fault := s.loads[r.PathValue("namespace")], s.faults[r.PathValue("namespace")]
-		spoiled := fault.User == "" || fault.User == r.Header.Get("X-Remote-User")
+		by := reader{r.PathValue("namespace"), r.Header.Get("X-Remote-User")}
+		if next, waits := s.next[by]; waits {
+			s.loads[by.namespace] = next
+			delete(s.next, by)
+		}
+		loads, fault := s.loads[by.namespace], s.faults[by.namespace]
+		spoiled := fault.User == "" || fault.User == by.user
 		if spoiled && fault.Once {
-			delete(s.faults, r.PathValue("namespace"))
+			delete(s.faults, by.namespace)
 		}
 		s.mu.Unlock()
 		if spoiled {
