@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
@@ -65,7 +66,7 @@ metrics, arithmetic, bounds, guard and writers, and marks the first link that is
 
 A bare NAME is an HPA's. Given a workload, a ScaleTarget, a ScaleGroup, a ScaledObject or a Knative
 Revision, it explains whatever scales that, or why nothing does. Without a name, it also reports the
-superseded Revisions that fail.
+superseded Revisions that fail, and the ScaleTargets through which a decrease can lose data.
 
 It exits with 0 if all is well, 1 if there are findings, and 2 if it could not look.`,
 		Example: `  # One HPA
@@ -147,7 +148,11 @@ func (o *explainOptions) judgeHPAs(ctx context.Context, name string) ([]diagnose
 	reports := diagnose.JudgeScalers(judgeAll(facts), gather.Scalers(ctx, o.clients.dynamic, gather.Scope{Namespace: o.clients.namespace, Name: name}))
 	if name != "" && len(reports) == 0 {
 		return nil, err
-	} else if name != "" {
+	}
+	if name == "" || slices.ContainsFunc(facts, func(f *diagnose.Facts) bool { return f.Bridged != nil }) {
+		reports = diagnose.JudgeScaleDowns(reports, gather.UnsafeTargets(ctx, o.clients.config, o.clients.namespace), func(types.UID) bool { return name == "" })
+	}
+	if name != "" {
 		return reports, nil
 	}
 	revisions, err := gather.Revisions(ctx, o.clients.config, o.clients.namespace, func(revision *unstructured.Unstructured) bool {
@@ -188,12 +193,12 @@ func (o *explainOptions) judgeObject(ctx context.Context, resource, name string)
 	case err != nil:
 		return nil, err
 	case len(reports) > 0:
-		return reports, nil
 	case object.Err != nil:
 		return nil, object.Err
 	default:
-		return []diagnose.Report{diagnose.JudgeUnscaled(object)}, nil
+		reports = []diagnose.Report{diagnose.JudgeUnscaled(object)}
 	}
+	return diagnose.JudgeScaleDowns(reports, gather.UnsafeTargets(ctx, o.clients.config, o.clients.namespace), object.Includes), nil
 }
 
 func (o *explainOptions) readObject(ctx context.Context, resource, name string) (*diagnose.Object, error) {

@@ -78,7 +78,7 @@ func (o *tryOptions) runTrial(object *unstructured.Unstructured, schema *apiexte
 
 	t := &trial{kind: object.GetKind(), Metadata: metav1.ObjectMeta{Name: object.GetName(), Namespace: object.GetNamespace()}}
 	t.SetGroupVersionKind(autoscalingv1.SchemeGroupVersion.WithKind("Scale"))
-	t.Mapping.Profile, t.Mapping.ScaleDown, t.Mapping.PodsPerReplica = profile.Name, compiled.ScaleDown(), reading.PodsPerReplica
+	t.Mapping.Profile, t.Mapping.ScaleDown, t.Mapping.PodsPerReplica = profile.Name, reading.ScaleDown, reading.PodsPerReplica
 	t.Mapping.SchemaChecked = schema != nil && reading.Location != nil
 	t.reading = reading.InUnit(scalebridgev1.ScaleUnit(o.unit))
 	t.Spec.Replicas, t.Status.Replicas, t.Status.Selector = &t.reading.Replicas, t.reading.StatusReplicas, reading.Selector.String()
@@ -166,7 +166,7 @@ func printTrials(out io.Writer, trials []*trial) {
 		if t.Mapping.PodsPerReplica > 1 {
 			row("podsPerReplica", "%d", t.Mapping.PodsPerReplica)
 		}
-		if t.Mapping.ScaleDown == scalebridgev1.ScaleDownDeny {
+		if t.Mapping.ReplicasPath != "" {
 			row("scaleDown", "%s", t.Mapping.ScaleDown)
 		}
 		if t.Mapping.SchemaChecked {

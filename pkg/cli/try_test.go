@@ -60,6 +60,9 @@ spec:
 		{mapping: size, args: "--unit pod", code: 2, want: "Replicas or Pods"},
 		{mapping: size + "allowedReplicas: replicas % 2 == 1", args: "--replicas 4", code: 1, want: "the nearest are 3 and 5\nAn autoscaler's is clamped to 5"},
 		{mapping: size + "scaleDown: Deny", args: "--replicas 2", code: 1, want: "scaleDown is Deny"},
+		{mapping: size + "safeToScaleDown: self.spec.hosts == 4", args: "--replicas 2", want: ".spec.size: 3 -> 2"},
+		{mapping: size + "safeToScaleDown: self.spec.hosts == 4", args: "-o yaml", want: "scaleDown: Allow"},
+		{mapping: size + "safeToScaleDown: self.spec.hosts == 1", args: "--replicas 2", code: 1, want: "scaleDown is Deny"},
 		{mapping: size + "alsoSet: [{path: .spec.maxSize, value: replicas}]", args: "--replicas 5", more: definition, want: "changes 2 fields at once"},
 
 		{mapping: size, more: definition, want: "its schema has the fields"},

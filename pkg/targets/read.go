@@ -195,8 +195,8 @@ func (b *binding) view(e *evaluation, cached bool) (*View, error) {
 	}
 	spec, status := &b.target.Spec, &b.target.Status
 	reading, limits := e.reading.InUnit(spec.Unit), subject.Limits(b.target)
-	// It is empty if the profile came after the ScaleTarget.
-	limits.DenyScaleDown = cmp.Or(spec.ScaleDown, b.mapping.ScaleDown()) == scalebridgev1.ScaleDownDeny
+	// It is empty if the profile came after the ScaleTarget, or leaves the answer to the target.
+	limits.DenyScaleDown = cmp.Or(spec.ScaleDown, reading.ScaleDown) == scalebridgev1.ScaleDownDeny
 	v := &View{
 		UID:            e.uid,
 		Replicas:       reading.Replicas,

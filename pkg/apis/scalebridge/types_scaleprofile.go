@@ -49,6 +49,7 @@ type Mapping struct {
 	AllowedReplicas    string
 	Components         string
 	ScaleDown          ScaleDownPolicy
+	SafeToScaleDown    string
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

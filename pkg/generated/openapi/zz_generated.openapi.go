@@ -20690,6 +20690,13 @@ func schema_pkg_apis_scalebridge_v1_Mapping(ref common.ReferenceCallback) common
 							Enum:        []interface{}{"Allow", "Deny"},
 						},
 					},
+					"safeToScaleDown": {
+						SchemaProps: spec.SchemaProps{
+							Description: "safeToScaleDown says whether the target, as it is now, loses no data by a decrease. Unless scaleDown is Allow, it decides that default: Allow while it gives true, and otherwise Deny.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 			},
 		},

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/memo"
 	"scalebridge.dev/scalebridge/pkg/admission/access"
@@ -52,28 +51,13 @@ func (a admission) beginCreate(ctx context.Context, obj runtime.Object, _ *metav
 	return finishNothing, a.checkAuthor(ctx, target)
 }
 
-// defaultScaleDown leaves the field empty while the profile that would give it is yet to come.
-func (a admission) defaultScaleDown(ctx context.Context, target *scalebridge.ScaleTarget) error {
-	if target.Spec.ScaleDown != "" {
-		return nil
-	}
-	base, profileExists, err := a.profileMapping(ctx, target)
-	if profileExists {
-		own := ptr.Deref(target.Spec.Mapping, scalebridge.Mapping{}).ScaleDown
-		target.Spec.ScaleDown = cmp.Or(own, scalebridge.ScaleDownPolicy(base.ScaleDown), scalebridge.ScaleDownAllow)
-	}
-	return err
-}
-
 func (a admission) beginUpdate(ctx context.Context, obj, oldObj runtime.Object, _ *metav1.UpdateOptions) (registry.FinishFunc, error) {
 	target, old := obj.(*scalebridge.ScaleTarget), oldObj.(*scalebridge.ScaleTarget)
 	// A manifest that left the choice to the server goes on leaving it out.
 	target.Spec.Profile = cmp.Or(target.Spec.Profile, old.Spec.Profile)
 	target.Status.Access = old.Status.Access
-	if target.Spec.ScaleDown == "" && old.Spec.ScaleDown != "" {
-		if err := a.defaultScaleDown(ctx, target); err != nil {
-			return nil, err
-		}
+	if err := a.updateScaleDown(ctx, target, old); err != nil {
+		return nil, err
 	}
 
 	if equality.Semantic.DeepEqual(target.Spec, old.Spec) {
@@ -101,8 +85,8 @@ func (a admission) chooseProfile(ctx context.Context, target *scalebridge.ScaleT
 	spec := &converted.Spec
 	found, _ := a.kindOf(ctx, spec.TargetRef) // checkAuthor tells of a failure.
 	fitting := profiles.Needed(profiles.Fitting(all.Items, spec), spec, found.HasScale)
-	if len(fitting) > 1 && spec.Component != "" && spec.Mapping == nil && found.Namespaced {
-		if object := a.Targets.Peek(ctx, found.Resource, cache.NewObjectName(target.Namespace, spec.TargetRef.Name)); object != nil {
+	if len(fitting) > 1 && spec.Component != "" && spec.Mapping == nil {
+		if object := a.peek(ctx, target); object != nil {
 			if having := profiles.Having(fitting, object, spec.Component); len(having) == 1 {
 				fitting = having
 			}

@@ -83,11 +83,15 @@ func validateMapping(spec *scalebridge.Mapping) field.ErrorList {
 
 // compileOver compiles base with a ScaleTarget's overrides, which may be nil.
 func compileOver(base scalebridgev1.Mapping, spec *scalebridge.Mapping) (*mapping.Mapping, field.ErrorList) {
+	return mapping.Compile(override(base, spec), field.NewPath("spec", "mapping"))
+}
+
+func override(base scalebridgev1.Mapping, spec *scalebridge.Mapping) scalebridgev1.Mapping {
 	var overrides scalebridgev1.Mapping
 	if spec != nil {
 		utilruntime.Must(scalebridgev1.Convert_scalebridge_Mapping_To_v1_Mapping(spec, &overrides, nil))
 	}
-	return mapping.Compile(mapping.Override(base, &overrides), field.NewPath("spec", "mapping"))
+	return mapping.Override(base, &overrides)
 }
 
 // statusStrategy governs writes of the status subresource, which are the server's alone: forging

@@ -45,6 +45,7 @@ var (
 	namesResult     = role{"a list of strings", []types.Kind{types.ListKind}, false, trying((*expression).names)}
 	effectiveResult = role{"an int or null", []types.Kind{types.IntKind, types.NullTypeKind}, true, trying((*expression).count)}
 	allowedResult   = role{"a bool", []types.Kind{types.BoolKind}, true, trying((*expression).holds)}
+	truthResult     = role{"a bool", []types.Kind{types.BoolKind}, false, trying((*expression).holds)}
 	scalarResult    = role{"an int, a string or a bool", []types.Kind{types.IntKind, types.StringKind, types.BoolKind}, true, trying((*expression).scalar)}
 )
 

@@ -3,7 +3,6 @@
 package mapping
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ type Mapping struct {
 	minReplicas, maxReplicas   *expression
 	podsPerReplica, components *expression
 	revisionLabels             []string
-	scaleDown                  scalebridgev1.ScaleDownPolicy
+	scaleDown                  ScaleDown
 	readsObject, usesComponent bool
 }
 
@@ -41,7 +40,7 @@ type Mapping struct {
 //
 // It is the one list of a mapping's fields: validation is its errors, and Override and Key go by the type.
 func Compile(spec scalebridgev1.Mapping, parent *field.Path) (*Mapping, field.ErrorList) {
-	c := &compiler{Mapping: &Mapping{scaleDown: spec.ScaleDown}}
+	c := &compiler{Mapping: &Mapping{scaleDown: ScaleDown{policy: spec.ScaleDown}}}
 	c.path = c.compilePath(parent.Child("replicasPath"), spec.ReplicasPath)
 	if spec.ReplicasPath != "" && spec.ReplicasExpression != "" {
 		c.fail(field.Forbidden(parent.Child("replicasExpression"), "cannot be set together with replicasPath; keep one of the two"))
@@ -63,6 +62,7 @@ func Compile(spec scalebridgev1.Mapping, parent *field.Path) (*Mapping, field.Er
 	if c.components = compileField("components", spec.Components, namesResult); c.components != nil {
 		c.usesComponent = true
 	}
+	c.scaleDown.safe = compileField("safeToScaleDown", spec.SafeToScaleDown, truthResult)
 	c.compileAlsoSet(parent.Child("alsoSet"), spec.AlsoSet)
 	c.compileRevisionLabels(parent.Child("revisionLabels"), spec.RevisionLabels)
 	if policies := []scalebridgev1.ScaleDownPolicy{scalebridgev1.ScaleDownAllow, scalebridgev1.ScaleDownDeny}; spec.ScaleDown != "" && !slices.Contains(policies, spec.ScaleDown) {
@@ -177,9 +177,4 @@ func (m *Mapping) RevisionLabelsOf(component string) []string {
 		labels[i] = strings.ReplaceAll(label, componentVariable, component)
 	}
 	return labels
-}
-
-// ScaleDown returns the default of the ScaleTargets that use the mapping.
-func (m *Mapping) ScaleDown() scalebridgev1.ScaleDownPolicy {
-	return cmp.Or(m.scaleDown, scalebridgev1.ScaleDownAllow)
 }

@@ -17,7 +17,7 @@ func Override(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scal
 		return base
 	}
 	if overrides.ReplicasPath != "" || overrides.ReplicasExpression != "" {
-		base.AlsoSet, base.EffectiveReplicas = nil, ""
+		base.AlsoSet, base.EffectiveReplicas, base.SafeToScaleDown = nil, "", ""
 	}
 	if overrides.Selector != "" {
 		base.PodsPerReplica = ""
@@ -29,6 +29,10 @@ func Override(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scal
 func overlay(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scalebridgev1.Mapping {
 	if overrides.ReplicasPath != "" || overrides.ReplicasExpression != "" {
 		base.ReplicasPath, base.ReplicasExpression = "", ""
+	}
+	// An inherited expression would lift a Deny that was meant to hold.
+	if overrides.ScaleDown != "" {
+		base.SafeToScaleDown = ""
 	}
 	from, to := reflect.ValueOf(overrides).Elem(), reflect.ValueOf(&base).Elem()
 	for i := range from.NumField() {

@@ -37,6 +37,9 @@ func TestEveryFieldIsOverriddenKeyedAndCompiled(t *testing.T) {
 			if name == "replicasPath" || name == "replicasExpression" {
 				changed.ReplicasPath, changed.ReplicasExpression = alone.ReplicasPath, alone.ReplicasExpression
 			}
+			if name == "scaleDown" {
+				changed.SafeToScaleDown = ""
+			}
 			if diff := cmp.Diff(changed, overlay(base, &alone)); diff != "" {
 				t.Errorf("it is not overridden, or not alone:\n%s", diff)
 			}
@@ -62,7 +65,7 @@ func TestWhatAProfileSaysOfItsOwnPodsAndCountIsNotInherited(t *testing.T) {
 	if got := Override(base, &scalebridgev1.Mapping{Selector: "leaders"}); got.PodsPerReplica != "" || got.EffectiveReplicas == "" {
 		t.Errorf("with another selector, got %+v", got)
 	}
-	if got := Override(base, &scalebridgev1.Mapping{ReplicasPath: ".spec.other"}); got.PodsPerReplica == "" || got.EffectiveReplicas != "" || got.AlsoSet != nil {
+	if got := Override(base, &scalebridgev1.Mapping{ReplicasPath: ".spec.other"}); got.PodsPerReplica == "" || got.EffectiveReplicas != "" || got.AlsoSet != nil || got.SafeToScaleDown != "" {
 		t.Errorf("with another path, got %+v", got)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
@@ -32,6 +33,8 @@ type Reading struct {
 	Absent, Blank bool
 	// AsStored is the count before effectiveReplicas, in replicas.
 	AsStored int32
+	// ScaleDown is the policy of a ScaleTarget that has none of its own.
+	ScaleDown scalebridgev1.ScaleDownPolicy
 
 	step    int32
 	allowed *allowance
@@ -71,7 +74,7 @@ func (m *Mapping) Count(object *unstructured.Unstructured, component string) (in
 }
 
 func (m *Mapping) read(object *unstructured.Unstructured, own *autoscalingv1.Scale, component string) (*Reading, error) {
-	r, variables := &Reading{PodsPerReplica: 1}, variablesOf(object, component)
+	r, variables := &Reading{PodsPerReplica: 1, ScaleDown: m.scaleDown.For(object, component)}, variablesOf(object, component)
 	err := m.readCount(r, object, own, variables)
 	if err != nil {
 		return nil, err

@@ -53,10 +53,22 @@ func notesOn(profile *scalebridgev1.ScaleProfile) (notes []string) {
 	if len(pathsOf(profile)) == 0 {
 		notes = append(notes, "read-only")
 	}
-	if slices.ContainsFunc(mappingsOf(profile), func(m scalebridgev1.Mapping) bool { return m.ScaleDown == scalebridgev1.ScaleDownDeny }) {
-		notes = append(notes, "Deny")
+	if profile.Spec.Mapping.ScaleDown != scalebridgev1.ScaleDownDeny {
+		return notes
 	}
-	return notes
+	var allowed []string
+	for _, variant := range profile.Spec.Variants {
+		if variant.Mapping.ScaleDown == scalebridgev1.ScaleDownAllow {
+			allowed = append(allowed, variant.Components...)
+		}
+	}
+	switch slices.Sort(allowed); {
+	case profile.Spec.Mapping.SafeToScaleDown != "":
+		return append(notes, "Deny unless safe")
+	case len(allowed) > 0:
+		return append(notes, "Deny except `"+strings.Join(allowed, "`, `")+"`")
+	}
+	return append(notes, "Deny")
 }
 
 // resourceOf returns the name of a profile's CRD, which is also its key in the chart's value `targets`.

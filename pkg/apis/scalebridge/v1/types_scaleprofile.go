@@ -102,6 +102,10 @@ type Mapping struct {
 	// scaleDown is the default of spec.scaleDown in the ScaleTargets that use the mapping.
 	// +optional
 	ScaleDown ScaleDownPolicy `json:"scaleDown,omitempty"`
+	// safeToScaleDown says whether the target, as it is now, loses no data by a decrease. Unless scaleDown
+	// is Allow, it decides that default: Allow while it gives true, and otherwise Deny.
+	// +optional
+	SafeToScaleDown string `json:"safeToScaleDown,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -150,7 +150,11 @@ func (j *judge) ownerRemedy(finding Finding, owner Relative, count *ownersCount)
 	finding.Remedy = "scale " + owner.String() + " instead"
 	if old := j.scaleTarget(); old != nil || spec.Profile != "" || spec.Mapping != nil {
 		if old != nil {
-			spec.MinReplicas, spec.MaxReplicas, spec.ScaleDown, spec.RolloutGuard = old.Spec.MinReplicas, old.Spec.MaxReplicas, old.Spec.ScaleDown, old.Spec.RolloutGuard
+			spec.MinReplicas, spec.MaxReplicas, spec.RolloutGuard = old.Spec.MinReplicas, old.Spec.MaxReplicas, old.Spec.RolloutGuard
+			// An Allow may be the mere default of the old target, and would overrule the owner's profile.
+			if old.Spec.ScaleDown == scalebridgev1.ScaleDownDeny {
+				spec.ScaleDown = old.Spec.ScaleDown
+			}
 		}
 		name := j.HPA.Name + "-" + strings.ToLower(owner.Ref.Kind)
 		to = Relative{Ref: metav1.OwnerReference{APIVersion: scalebridgev1.SchemeGroupVersion.String(), Kind: "ScaleTarget", Name: name}}

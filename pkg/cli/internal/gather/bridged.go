@@ -3,6 +3,7 @@ package gather
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -42,26 +43,19 @@ func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, t
 	spec, bridged := target.Spec, facts.Bridged
 	bridged.Reverts, bridged.Component = spec.ExternalChanges == scalebridgev1.ExternalChangesRevert, spec.Component
 
-	var base scalebridgev1.Mapping
-	for _, profile := range g.cluster.Profiles {
-		if profile.Name == spec.Profile {
-			base = mapping.OfProfile(&profile.Spec, spec.Component)
-		}
-	}
-	effective := mapping.Override(base, spec.Mapping)
+	effective := g.mappingOf(&spec)
 	if effective.ReplicasExpression != "" {
 		bridged.ReadOnly = "its count is computed by replicasExpression"
 	}
-	kind := g.served(schema.FromAPIVersionAndKind(spec.TargetRef.APIVersion, "").Group, spec.TargetRef.Kind)
-	if kind == nil {
-		return
-	}
 	// If the workload is missing, the ScaleTarget's Scale says so.
-	workload, err := g.object(ctx, kind, target.Namespace, spec.TargetRef.Name)
-	if err != nil {
+	workload := g.workloadOf(ctx, target)
+	if workload == nil {
 		return
 	}
 	facts.Workload = workload
+	if spec.ScaleDown == "" {
+		bridged.Limits.DenyScaleDown = g.deniesByDefault(ctx, target)
+	}
 	if effective.MinReplicas == "" && effective.MaxReplicas == "" {
 		return
 	}
@@ -73,4 +67,29 @@ func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, t
 	if reading, err := ownBounds.Read(workload, newScale(nil, nil, target.Status.Selector), spec.Component); err == nil {
 		bridged.Limits = reading.Limits(bridged.Limits)
 	}
+}
+
+// mappingOf returns the mapping in force for a ScaleTarget.
+func (g *gatherer) mappingOf(spec *scalebridgev1.ScaleTargetSpec) scalebridgev1.Mapping {
+	var base scalebridgev1.Mapping
+	for _, profile := range g.cluster.Profiles {
+		if profile.Name == spec.Profile {
+			base = mapping.OfProfile(&profile.Spec, spec.Component)
+		}
+	}
+	return mapping.Override(base, spec.Mapping)
+}
+
+// workloadOf returns the object behind a ScaleTarget, or nil if it cannot be read.
+func (g *gatherer) workloadOf(ctx context.Context, target *scalebridgev1.ScaleTarget) *unstructured.Unstructured {
+	ref := target.Spec.TargetRef
+	kind := g.served(schema.FromAPIVersionAndKind(ref.APIVersion, "").Group, ref.Kind)
+	if kind == nil {
+		return nil
+	}
+	workload, err := g.object(ctx, kind, target.Namespace, ref.Name)
+	if err != nil {
+		return nil
+	}
+	return workload
 }

@@ -18,3 +18,10 @@ spec:
         "elasticsearch.k8s.elastic.co/cluster-name": self.metadata.name,
         "elasticsearch.k8s.elastic.co/statefulset-name": self.metadata.name + "-es-" + component
       }
+    # The operator deletes the volumes of the nodes that go, replica shards may have no node left, and masters are a quorum.
+    scaleDown: Deny
+    # A node set that lists no roles has them all, and one with an empty list only coordinates.
+    safeToScaleDown: |-
+      self.spec.nodeSets.exists(s, s.name == component &&
+        s.?config[?"node.roles"].or(s.?config.?node.?roles).orValue(["data"])
+          .all(r, r in ["ingest", "ml", "remote_cluster_client", "transform"]))

@@ -19,7 +19,5 @@ spec:
     # With no replicants, the operator treats the cluster as one of core nodes alone.
     minReplicas: 1
     revisionLabels: [apps.emqx.io/pod-template-hash]
-  variants:
-  - components: [core]
-    mapping:
-      scaleDown: Deny
+    # Core nodes hold the database. A replicant holds its clients' sessions, with the messages that wait for them.
+    scaleDown: Deny

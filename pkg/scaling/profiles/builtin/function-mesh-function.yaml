@@ -16,3 +16,6 @@ spec:
     selector: '{"compute.functionmesh.io/component": "function", "compute.functionmesh.io/name": self.metadata.name}'
     minReplicas: self.spec.?minReplicas.orValue(1)
     maxReplicas: self.spec.?maxReplicas
+    # What a pod keeps on a volume of its own goes with it.
+    scaleDown: Deny
+    safeToScaleDown: size(self.spec.?volumeClaimTemplates.orValue([])) == 0

@@ -16,3 +16,6 @@ spec:
     selector: '{"compute.functionmesh.io/component": "function", "compute.functionmesh.io/name": self.metadata.name + "-" + component}'
     minReplicas: *min
     maxReplicas: self.spec.functions.filter(e, e.?name.orValue("") == component)[0].?maxReplicas
+    # What a pod keeps on a volume of its own goes with it.
+    scaleDown: Deny
+    safeToScaleDown: self.spec.functions.exists(e, e.?name.orValue("") == component && size(e.?volumeClaimTemplates.orValue([])) == 0)

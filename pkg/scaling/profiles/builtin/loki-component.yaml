@@ -25,8 +25,9 @@ spec:
         "app.kubernetes.io/instance": self.metadata.name,
         "app.kubernetes.io/component": {"queryFrontend": "query-frontend", "indexGateway": "index-gateway"}[?component].orValue(component)
       }
+    # An ingester holds logs that it has not flushed yet.
+    scaleDown: Deny
   variants:
-  - components: [ingester]
+  - components: [distributor, indexGateway, querier, queryFrontend]
     mapping:
-      # An ingester holds logs that it has not flushed yet.
-      scaleDown: Deny
+      scaleDown: Allow

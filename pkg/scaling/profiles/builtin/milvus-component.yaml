@@ -28,3 +28,9 @@ spec:
         "app.kubernetes.io/instance": self.metadata.name,
         "app.kubernetes.io/component": component.lowerAscii()
       }
+    # Query and streaming nodes each serve a part of a collection, which cannot be searched until another has loaded it.
+    scaleDown: Deny
+  variants:
+  - components: [dataNode, indexNode, proxy]
+    mapping:
+      scaleDown: Allow

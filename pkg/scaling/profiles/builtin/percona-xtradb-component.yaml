@@ -20,15 +20,17 @@ spec:
         "app.kubernetes.io/instance": self.metadata.name,
         "app.kubernetes.io/component": component
       }
+    # The database is a quorum.
+    scaleDown: Deny
   # The CRD accepts any size, but the operator stops reconciling at one that it finds unsafe.
   variants:
   - components: [haproxy, proxysql]
     mapping:
       effectiveReplicas: 'self.spec.?pause.orValue(false) ? 0 : replicas'
       minReplicas: 'self.spec.?unsafeFlags.?proxySize.orValue(false) ? 1 : 2'
+      scaleDown: Allow
   - components: [pxc]
     mapping:
       minReplicas: 'self.spec.?unsafeFlags.?pxcSize.orValue(false) ? 1 : 3'
       maxReplicas: 'self.spec.?unsafeFlags.?pxcSize.orValue(false) ? optional.none() : optional.of(5)'
       allowedReplicas: self.spec.?unsafeFlags.?pxcSize.orValue(false) || replicas % 2 == 1
-      scaleDown: Deny

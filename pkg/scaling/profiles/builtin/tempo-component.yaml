@@ -24,12 +24,19 @@ spec:
         "app.kubernetes.io/instance": self.metadata.name,
         "app.kubernetes.io/component": {"queryFrontend": "query-frontend", "metricsGenerator": "metrics-generator"}[?component].orValue(component)
       }
+    # An ingester holds traces, and a metrics generator samples and blocks, that it has not flushed yet.
+    scaleDown: Deny
   variants:
-  - components: [distributor, gateway, metricsGenerator, queryFrontend]
+  - components: [compactor, querier]
     mapping:
-      replicasPath: .spec.template.$(component).component.replicas
+      scaleDown: Allow
+  - components: [distributor, gateway, queryFrontend]
+    mapping:
+      replicasPath: &nested .spec.template.$(component).component.replicas
+      scaleDown: Allow
+  - components: [metricsGenerator]
+    mapping:
+      replicasPath: *nested
   - components: [ingester]
     mapping:
       minReplicas: self.spec.?replicationFactor.orValue(1) / 2 + 1
-      # An ingester holds traces that it has not flushed yet.
-      scaleDown: Deny

@@ -21,7 +21,9 @@ spec:
         "app.kubernetes.io/instance": self.metadata.?labels[?"app.kubernetes.io/instance"].orValue(self.metadata.name),
         "app.kubernetes.io/component": component
       }
+    # TiKV and TiFlash hold the regions.
+    scaleDown: Deny
   variants:
-  - components: [tiflash, tikv]
+  - components: [tidb]
     mapping:
-      scaleDown: Deny
+      scaleDown: Allow

@@ -5,7 +5,7 @@ metadata:
   annotations:
     scalebridge.dev/resource: vmclusters
     scalebridge.dev/tested-on: source and CRD at VictoriaMetrics/operator@d0d258c
-    kubernetes.io/description: The vmselect, vminsert or vmstorage of a VMCluster. The count is ignored while the component has an hpa, and a decrease of vmstorage hides data.
+    kubernetes.io/description: The vmselect, vminsert or vmstorage of a VMCluster. The count is ignored while the component has an hpa.
 spec:
   group: operator.victoriametrics.com
   kind: VMCluster
@@ -21,3 +21,9 @@ spec:
         "app.kubernetes.io/component": "monitoring",
         "managed-by": "vm-operator"
       }
+    # Each vmstorage has its own share of the series, which nothing moves to the others.
+    scaleDown: Deny
+  variants:
+  - components: [vminsert, vmselect]
+    mapping:
+      scaleDown: Allow

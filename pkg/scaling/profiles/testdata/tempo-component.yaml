@@ -23,5 +23,9 @@ cases:
 - {component: queryFrontend, replicas: 2, statusReplicas: 2, selector: "app.kubernetes.io/component=query-frontend,app.kubernetes.io/instance=traces,app.kubernetes.io/name=tempo"}
 - {component: distributor, replicas: 1, statusReplicas: 1, selector: "app.kubernetes.io/component=distributor,app.kubernetes.io/instance=traces,app.kubernetes.io/name=tempo"}
 - {component: ingester, replicas: 3, statusReplicas: 3, min: 2, selector: "app.kubernetes.io/component=ingester,app.kubernetes.io/instance=traces,app.kubernetes.io/name=tempo"}
+- component: metricsGenerator
+  set: {/spec/template/metricsGenerator: {enabled: true, component: {replicas: 2}}}
+  replicas: 2
+  selector: app.kubernetes.io/component=metrics-generator,app.kubernetes.io/instance=traces,app.kubernetes.io/name=tempo
 - {component: gateway, error: "it has: compactor, distributor, ingester, querier, queryFrontend"}
 - {component: querier, set: {/spec/managementState: Unmanaged}, error: "it has: none"}

@@ -47,6 +47,9 @@ type MappingApplyConfiguration struct {
 	Components *string `json:"components,omitempty"`
 	// scaleDown is the default of spec.scaleDown in the ScaleTargets that use the mapping.
 	ScaleDown *scalebridgev1.ScaleDownPolicy `json:"scaleDown,omitempty"`
+	// safeToScaleDown says whether the target, as it is now, loses no data by a decrease. Unless scaleDown
+	// is Allow, it decides that default: Allow while it gives true, and otherwise Deny.
+	SafeToScaleDown *string `json:"safeToScaleDown,omitempty"`
 }
 
 // MappingApplyConfiguration constructs a declarative configuration of the Mapping type for use with
@@ -171,5 +174,13 @@ func (b *MappingApplyConfiguration) WithComponents(value string) *MappingApplyCo
 // If called multiple times, the ScaleDown field is set to the value of the last call.
 func (b *MappingApplyConfiguration) WithScaleDown(value scalebridgev1.ScaleDownPolicy) *MappingApplyConfiguration {
 	b.ScaleDown = &value
+	return b
+}
+
+// WithSafeToScaleDown sets the SafeToScaleDown field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SafeToScaleDown field is set to the value of the last call.
+func (b *MappingApplyConfiguration) WithSafeToScaleDown(value string) *MappingApplyConfiguration {
+	b.SafeToScaleDown = &value
 	return b
 }
