@@ -169,6 +169,8 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 		}
 	})
 
+	t.Run("adds an HPA's kind to its webhooks", func(t *testing.T) { testAnHPAsKindIsAdded(t, c) })
+
 	t.Run("guards, keeps the count, and pays its debt after the leader is killed", func(t *testing.T) {
 		s := newShop(t, c)
 		s.startCanary()
@@ -187,8 +189,6 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 			t.Errorf("the count is %d after the debt was paid", got)
 		}
 	})
-
-	t.Run("adds an HPA's kind to its webhooks", func(t *testing.T) { testAnHPAsKindIsAdded(t, c) })
 
 	t.Run("is refused nothing that it asks for", func(t *testing.T) {
 		requests, err := audit.Requests(cluster.ServerUser)

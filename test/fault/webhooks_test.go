@@ -137,7 +137,7 @@ func testAnHPAsKindIsAdded(t *testing.T, c *cluster.Cluster) {
 // It leaves the server with the rights of an install that has tls.existingSecret and no API.
 func testAKindThatCannotBeAddedIsLogged(t *testing.T, c *cluster.Cluster) {
 	clustertest.Must(t, c.Apply(t.Context(), cluster.ServerNamespace,
-		render(t, "--show-only=templates/rbac.yaml", "--set=api.enabled=false,tls.existingSecret=mine,tls.caBundle=mine")))
+		render(t, "--show-only=templates/rbac.yaml", "--set=api.enabled=false,tls.existingSecret=mine,tls.injectorAnnotations.by=mine")))
 	g := newGizmo(t, c, "Unnamed", "keep-count").create()
 	g.autoscale(g.ref())
 	clustertest.Eventually(t, func() error {
