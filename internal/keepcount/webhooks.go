@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"scalebridge.dev/scalebridge/internal/kube/webhook/registration"
 	"scalebridge.dev/scalebridge/internal/subject"
-	"scalebridge.dev/scalebridge/internal/webhook/registration"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/targets"

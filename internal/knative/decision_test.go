@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 var now = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)

@@ -6,10 +6,10 @@ import (
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
+	"scalebridge.dev/scalebridge/internal/kube/memo"
+	"scalebridge.dev/scalebridge/internal/kube/plainnumbers"
+	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	"scalebridge.dev/scalebridge/internal/limits"
-	"scalebridge.dev/scalebridge/internal/memo"
-	"scalebridge.dev/scalebridge/internal/plainnumbers"
-	"scalebridge.dev/scalebridge/internal/webhook"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/drain"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/frontproxy"

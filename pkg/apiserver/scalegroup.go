@@ -2,7 +2,7 @@ package apiserver
 
 import (
 	"scalebridge.dev/scalebridge/internal/guarding"
-	"scalebridge.dev/scalebridge/pkg/admission/access"
+	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	groupcontroller "scalebridge.dev/scalebridge/pkg/controller/scalegroup"

@@ -11,8 +11,8 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/internal/keepcount"
+	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
-	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	profilecontroller "scalebridge.dev/scalebridge/pkg/controller/scaleprofile"
 	targetcontroller "scalebridge.dev/scalebridge/pkg/controller/scaletarget"

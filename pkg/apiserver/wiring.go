@@ -15,15 +15,15 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guarding"
 	"scalebridge.dev/scalebridge/internal/keepcount"
-	webhookregistration "scalebridge.dev/scalebridge/internal/webhook/registration"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
+	webhookregistration "scalebridge.dev/scalebridge/internal/kube/webhook/registration"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/hostinformers"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/registration"
 	"scalebridge.dev/scalebridge/pkg/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/events"
-	"scalebridge.dev/scalebridge/pkg/kinds"
-	"scalebridge.dev/scalebridge/pkg/pods"
 )
 
 // wiring is the base of the server, which needs no etcd. It also collects what the other parts add.

@@ -13,7 +13,7 @@ import (
 	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
 )
 
 const byTarget = "scaleTargetRef"

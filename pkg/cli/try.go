@@ -14,7 +14,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 
-	"scalebridge.dev/scalebridge/internal/plainnumbers"
+	"scalebridge.dev/scalebridge/internal/kube/plainnumbers"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/crd"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"

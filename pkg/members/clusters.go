@@ -10,7 +10,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
 )
 
 // Config says how to reach the host cluster, and where the others are registered.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
 )
 
 // concurrentRequests spares a cluster the burst of all its members being read at start-up.

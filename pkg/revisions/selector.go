@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
-	"scalebridge.dev/scalebridge/pkg/pods"
 )
 
 // PodSelector matches the pods of all revisions of a config. It is the config's selector and its

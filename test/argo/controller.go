@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/internal/loop"
+	"scalebridge.dev/scalebridge/internal/kube/loop"
 )
 
 const hashLabel = "rollouts-pod-template-hash"

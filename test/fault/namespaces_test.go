@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"scalebridge.dev/scalebridge/internal/watchlimit"
+	"scalebridge.dev/scalebridge/internal/kube/watchlimit"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 )

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"scalebridge.dev/scalebridge/internal/webhook"
+	"scalebridge.dev/scalebridge/internal/kube/webhook"
 )
 
 func TestTheWebhookRefusesNoHPAAndSurvivesAnyBody(t *testing.T) {

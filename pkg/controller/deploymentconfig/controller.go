@@ -21,12 +21,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
-	"scalebridge.dev/scalebridge/internal/loop"
+	"scalebridge.dev/scalebridge/internal/kube/loop"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	appsclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/apps/v1"
 	appsinformers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/apps/v1"
 	appslisters "scalebridge.dev/scalebridge/pkg/generated/listers/apps/v1"
-	"scalebridge.dev/scalebridge/pkg/pods"
 )
 
 const (

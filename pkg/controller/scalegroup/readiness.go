@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 // A group has an interest in the pods of each member, under a name that no object can have.

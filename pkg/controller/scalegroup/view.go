@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/subject"
-	"scalebridge.dev/scalebridge/pkg/admission/access"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/members"
 	"scalebridge.dev/scalebridge/pkg/scaling/split"

@@ -18,7 +18,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"scalebridge.dev/scalebridge/internal/memo"
+	"scalebridge.dev/scalebridge/internal/kube/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scaling "scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
 	"scalebridge.dev/scalebridge/pkg/revisions"

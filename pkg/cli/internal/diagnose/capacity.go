@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"scalebridge.dev/scalebridge/pkg/pods"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 const (

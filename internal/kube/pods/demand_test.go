@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"scalebridge.dev/scalebridge/internal/watchlimit"
+	"scalebridge.dev/scalebridge/internal/kube/watchlimit"
 )
 
 func podIn(namespace, name string) *corev1.Pod {

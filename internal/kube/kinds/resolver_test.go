@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
-	"scalebridge.dev/scalebridge/pkg/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
 )
 
 var widget = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}

@@ -17,7 +17,7 @@ import (
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"scalebridge.dev/scalebridge/internal/memo"
+	"scalebridge.dev/scalebridge/internal/kube/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/internal/watchlimit"
+	"scalebridge.dev/scalebridge/internal/kube/watchlimit"
 )
 
 const (
