@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 )
 
 // The limits of the metrics that name a workload.

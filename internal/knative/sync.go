@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
-	"scalebridge.dev/scalebridge/internal/scaleclient"
+	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 )
 
 // observed is a Revision with its parts, as the host has them now.

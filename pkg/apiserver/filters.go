@@ -6,6 +6,7 @@ import (
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
+	"scalebridge.dev/scalebridge/internal/hpa/settings"
 	"scalebridge.dev/scalebridge/internal/kube/memo"
 	"scalebridge.dev/scalebridge/internal/kube/plainnumbers"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
@@ -15,7 +16,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/frontproxy"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/patchtypes"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/settingsheader"
-	"scalebridge.dev/scalebridge/pkg/settings"
 )
 
 // buildHandlerChain has every HTTP filter, in the order in which a request meets them.

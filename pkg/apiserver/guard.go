@@ -2,8 +2,8 @@ package apiserver
 
 import (
 	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/hpametrics"
 )
 
 // wireGuard comes before the kinds, each of which adds itself to the guard.

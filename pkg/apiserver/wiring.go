@@ -14,6 +14,8 @@ import (
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
@@ -22,8 +24,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/hostinformers"
 	"scalebridge.dev/scalebridge/pkg/apiserver/internal/registration"
-	"scalebridge.dev/scalebridge/pkg/autoscalers"
-	"scalebridge.dev/scalebridge/pkg/events"
 )
 
 // wiring is the base of the server, which needs no etcd. It also collects what the other parts add.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
-	"scalebridge.dev/scalebridge/internal/scaleclient"
+	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
-	"scalebridge.dev/scalebridge/internal/scaleclient"
+	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )

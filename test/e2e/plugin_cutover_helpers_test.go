@@ -26,7 +26,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	"scalebridge.dev/scalebridge/internal/scaleclient"
+	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/kubelet"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
@@ -28,8 +30,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
-	"scalebridge.dev/scalebridge/pkg/autoscalers"
-	"scalebridge.dev/scalebridge/pkg/events"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
 	"scalebridge.dev/scalebridge/pkg/generated/informers/externalversions"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"

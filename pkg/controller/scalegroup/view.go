@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"scalebridge.dev/scalebridge/internal/kube/access"
-	"scalebridge.dev/scalebridge/internal/subject"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/members"
 	"scalebridge.dev/scalebridge/pkg/scaling/split"

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apiserver/pkg/util/dryrun"
 
 	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
-	"scalebridge.dev/scalebridge/pkg/events"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 

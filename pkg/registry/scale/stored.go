@@ -12,10 +12,10 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	storageerrors "k8s.io/apiserver/pkg/storage/errors"
 
+	"scalebridge.dev/scalebridge/internal/scale/bounds"
+	"scalebridge.dev/scalebridge/internal/scale/history"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
-	"scalebridge.dev/scalebridge/pkg/scaling/history"
 )
 
 // StoredKind describes a kind that holds its count in its own spec.replicas.

@@ -17,11 +17,11 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/scale/history"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
-	"scalebridge.dev/scalebridge/pkg/scaling/history"
 )
 
 // strategy governs writes of the whole object. The hooks have already replaced the status that

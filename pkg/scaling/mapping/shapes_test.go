@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/bounds"
 )
 
 func mustRead(t *testing.T, s spec, object *unstructured.Unstructured, component string) *Reading {

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"scalebridge.dev/scalebridge/pkg/settings"
+	"scalebridge.dev/scalebridge/internal/hpa/settings"
 )
 
 // Filter answers a client that asks for the settings. It runs behind authorization and

@@ -23,9 +23,9 @@ import (
 	"k8s.io/client-go/tools/pager"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/hpa/settings"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
-	"scalebridge.dev/scalebridge/pkg/hpametrics"
-	"scalebridge.dev/scalebridge/pkg/settings"
 )
 
 const (

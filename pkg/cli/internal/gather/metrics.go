@@ -13,8 +13,8 @@ import (
 	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
-	"scalebridge.dev/scalebridge/pkg/hpametrics"
 	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 

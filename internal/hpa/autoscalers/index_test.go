@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/pkg/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 )
 
 func TestAnHPAIsFoundByItsPresentTargetInAnyVersionOrAlias(t *testing.T) {
