@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
@@ -69,7 +69,7 @@ func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, w.onceWorkloadsAreListed(controller.Run))
-	return w.guard.Status.Watch(guarding.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()).Through(w.dynamic))
+	return w.guard.Status.Watch(guard.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()).Through(w.dynamic))
 }
 
 // preferredConfigVersion is the version that an HPA is given for a DeploymentConfig.

@@ -1,7 +1,7 @@
 package apiserver
 
 import (
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -12,7 +12,7 @@ func wireGuard(w *wiring) error {
 	if err != nil {
 		return err
 	}
-	guard := &guarding.Guard{
+	g := &guard.Guard{
 		DefaultMode: scalebridgev1.RolloutGuardMode(w.options.rolloutGuard),
 		Window:      w.options.guardWindow,
 		Timeout:     w.options.guardTimeout,
@@ -23,9 +23,9 @@ func wireGuard(w *wiring) error {
 		Namespaces:  w.host.informers.Core().V1().Namespaces().Lister(),
 		Events:      w.events,
 	}
-	controller := guarding.NewController(guard)
-	w.guard, w.tasks, w.controllers = guard, append(w.tasks, controller.Run), append(w.controllers, controller.Lead)
-	guarding.RegisterMetrics()
-	guard.Users, err = guarding.NewUsers(w.autoscalers, w.events, w.options.autoscalerUsers)
+	controller := guard.NewController(g)
+	w.guard, w.tasks, w.controllers = g, append(w.tasks, controller.Run), append(w.controllers, controller.Lead)
+	guard.RegisterMetrics()
+	g.Users, err = guard.NewUsers(w.autoscalers, w.events, w.options.autoscalerUsers)
 	return err
 }

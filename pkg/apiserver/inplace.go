@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -25,13 +25,13 @@ func wireInPlace(ctx context.Context, w *wiring) error {
 	if err != nil {
 		return err
 	}
-	w.inPlace = &guarding.InPlace{Guard: w.guard, Kinds: w.kinds, Dynamic: client, Metadata: objects}
+	w.inPlace = &guard.InPlace{Guard: w.guard, Kinds: w.kinds, Dynamic: client, Metadata: objects}
 	followRecords, err := w.inPlace.Start(w.options.namespace)
 	if err != nil {
 		return err
 	}
 	w.tasks, w.inUse = append(w.tasks, followRecords), append(w.inUse, w.labelled(scalebridgev1.GuardLabel))
-	if err := legacyregistry.CustomRegister(&guarding.Collector{InPlace: w.inPlace}); err != nil {
+	if err := legacyregistry.CustomRegister(&guard.Collector{InPlace: w.inPlace}); err != nil {
 		return err
 	}
 

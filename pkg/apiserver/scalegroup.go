@@ -1,7 +1,7 @@
 package apiserver
 
 import (
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -64,5 +64,5 @@ func wireScaleGroups(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Status.Watch(guarding.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()).Through(w.dynamic))
+	return w.guard.Status.Watch(guard.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()).Through(w.dynamic))
 }

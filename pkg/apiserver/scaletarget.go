@@ -9,7 +9,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/targetstatus"
@@ -85,7 +85,7 @@ func wireScaleTargets(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Status.Watch(guarding.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status).Through(w.dynamic))
+	return w.guard.Status.Watch(guard.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status).Through(w.dynamic))
 }
 
 func wireScaleProfiles(w *apiWiring) error {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount"
@@ -43,9 +43,9 @@ type wiring struct {
 	events      *events.Reporter
 	kinds       *kinds.Resolver
 
-	inPlace *guarding.InPlace
+	inPlace *guard.InPlace
 	keeper  *keepcount.Keeper
-	guard   *guarding.Guard
+	guard   *guard.Guard
 
 	// inUse list the namespaces in which each part needs the pods. They read the caches of factories.
 	inUse     []func() []string

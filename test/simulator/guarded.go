@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 	"scalebridge.dev/scalebridge/test/simulator/hpa"
 )
 
@@ -24,18 +24,18 @@ const (
 
 func at(seconds int) time.Time { return time.Unix(1_800_000_000+int64(seconds), 0) }
 
-// server stands in for internal/guarding: it keeps the window and the debt, and leaves every
+// server stands in for internal/guard: it keeps the window and the debt, and leaves every
 // decision to the real package guard. Its metrics are the HPA's, and are never slow.
 type server struct {
 	*world
 	autoscaler *autoscalingv2.HorizontalPodAutoscaler
 	window     *scalebridgev1.RolloutWindow
-	changes    []guard.Change
+	changes    []rules.Change
 
 	// objects are the pods in their API form, by id. shape is that of workload.
 	objects  map[int]*corev1.Pod
-	workload guard.Workload
-	shape    guard.Shape
+	workload rules.Workload
+	shape    rules.Shape
 }
 
 func newServer(w *world) *server {
@@ -49,7 +49,7 @@ func (s *server) look() {
 		pods[i] = s.objectOf(p)
 	}
 	last := s.workload
-	s.workload = guard.Workload{
+	s.workload = rules.Workload{
 		Replicas: s.count, Observed: s.observed(), Pods: pods, RevisionLabels: revisionLabels, Time: at(s.now), Changes: s.changes,
 	}
 	if last.Replicas != s.count || !slices.Equal(last.Pods, pods) {
@@ -92,13 +92,13 @@ func (s *server) objectOf(p *pod) *corev1.Pod {
 }
 
 func (s *server) statusReplicas() int32 {
-	return guard.ReportedReplicas(scalebridgev1.RolloutGuardEnabled, s.shape == guard.Mixed, s.count, s.observed())
+	return rules.ReportedReplicas(scalebridgev1.RolloutGuardEnabled, s.shape == rules.Mixed, s.count, s.observed())
 }
 
-func (s *server) evidence() guard.Evidence {
-	e := guard.Evidence{HPA: s.autoscaler, Time: at(s.now)}
+func (s *server) evidence() rules.Evidence {
+	e := rules.Evidence{HPA: s.autoscaler, Time: at(s.now)}
 	for i, m := range s.Metrics {
-		r := guard.Reading{Value: s.external[i]}
+		r := rules.Reading{Value: s.external[i]}
 		if m.Source < ExternalValue {
 			r.Pods = make(map[string]int64, len(s.pods))
 		}
@@ -117,23 +117,23 @@ func (s *server) evidence() guard.Evidence {
 	return e
 }
 
-func (s *server) decide(requested int32) (guard.Decision, guard.Phase) {
-	w := guard.Write{
+func (s *server) decide(requested int32) (rules.Decision, rules.Phase) {
+	w := rules.Write{
 		Workload: s.workload, Requested: requested, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled, Patient: true,
-		Phase: guard.PhaseAt(at(s.now), s.shape.Inflates(), s.window, guardWindow),
+		Phase: rules.PhaseAt(at(s.now), s.shape.Inflates(), s.window, guardWindow),
 	}
 	if s.window != nil {
 		w.HeldReplicas = s.window.HeldReplicas
 	}
-	return guard.Decide(w, s.evidence()), w.Phase
+	return rules.Decide(w, s.evidence()), w.Phase
 }
 
 // review handles a write of the HPA, which then reports which metrics it could read.
 func (s *server) review(requested int32, v hpa.View, metrics []hpa.Metric) {
 	if requested != s.count {
 		d, phase := s.decide(requested)
-		if phase == guard.Rolling && d.Outcome != guard.Exempt {
-			s.window = guard.NextWindow(at(s.now), true, s.window)
+		if phase == rules.Rolling && d.Outcome != rules.Exempt {
+			s.window = rules.NextWindow(at(s.now), true, s.window)
 		}
 		if s.window != nil && d.Excess > 0 {
 			s.window.HeldReplicas = max(s.window.HeldReplicas, requested)
@@ -150,7 +150,7 @@ func (s *server) review(requested int32, v hpa.View, metrics []hpa.Metric) {
 
 func (s *server) store(count int32) {
 	if count != s.count {
-		s.changes = slices.Insert(s.changes[:min(len(s.changes), historyLength-1)], 0, guard.Change{Time: at(s.now), From: s.count, To: count})
+		s.changes = slices.Insert(s.changes[:min(len(s.changes), historyLength-1)], 0, rules.Change{Time: at(s.now), From: s.count, To: count})
 		s.count = count
 	}
 }
@@ -158,17 +158,17 @@ func (s *server) store(count int32) {
 // observe moves the window on, and pays what has come to be needed of the debt.
 func (s *server) observe() {
 	now := at(s.now)
-	rolling := s.shape == guard.Mixed || s.shape.Inflates() && s.window != nil && s.window.InProgress
-	wasOpen := guard.PhaseAt(now, false, s.window, guardWindow) != guard.Steady
-	onTheBooks := guard.PhaseAt(now, false, s.window, guardWindow+guard.ScaleDownPeriod(s.autoscaler)) != guard.Steady
-	if s.window = guard.NextWindow(now, rolling, s.window); s.window == nil {
+	rolling := s.shape == rules.Mixed || s.shape.Inflates() && s.window != nil && s.window.InProgress
+	wasOpen := rules.PhaseAt(now, false, s.window, guardWindow) != rules.Steady
+	onTheBooks := rules.PhaseAt(now, false, s.window, guardWindow+rules.ScaleDownPeriod(s.autoscaler)) != rules.Steady
+	if s.window = rules.NextWindow(now, rolling, s.window); s.window == nil {
 		return
 	}
 	if !onTheBooks || !wasOpen && rolling {
 		s.window.HeldReplicas = 0
 	}
 	if wasOpen && s.window.HeldReplicas > s.count && s.now%debtPeriod == 0 {
-		if d, _ := s.decide(s.window.HeldReplicas); d.Outcome != guard.Unchecked && d.Outcome != guard.Exempt {
+		if d, _ := s.decide(s.window.HeldReplicas); d.Outcome != rules.Unchecked && d.Outcome != rules.Exempt {
 			s.store(d.Replicas)
 		}
 	}

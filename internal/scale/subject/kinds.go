@@ -13,12 +13,12 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // The kinds that the server stores.
@@ -52,7 +52,7 @@ func OfScale(kind schema.GroupVersionKind, scale *autoscalingv1.Scale) *Subject 
 	return &Subject{
 		Kind: kind, Object: &scale.ObjectMeta, Version: scale.ResourceVersion,
 		Replicas: scale.Spec.Replicas, StatusReplicas: scale.Status.Replicas, Selector: parseSelector(scale.Status.Selector),
-		Rollout: Rollout{RevisionLabels: guard.DefaultRevisionLabels()},
+		Rollout: Rollout{RevisionLabels: rules.DefaultRevisionLabels()},
 	}
 }
 
@@ -124,13 +124,13 @@ func ofGroup(group *scalebridge.ScaleGroup) *Subject {
 		Replicas: ptr.Deref(cmp.Or(group.Spec.Replicas, status.DesiredReplicas), 0), StatusReplicas: ptr.Deref(status.Replicas, 0),
 		Selector: parseSelector(status.Selector),
 		Rollout: Rollout{
-			Mode: group.Spec.RolloutGuard, RevisionLabels: guard.DefaultRevisionLabels(),
+			Mode: group.Spec.RolloutGuard, RevisionLabels: rules.DefaultRevisionLabels(),
 			Window: status.Rollout, Condition: meta.FindStatusCondition(status.Conditions, scalebridgev1.ConditionGuarding),
 		},
 	}
 	for _, member := range status.Members {
 		desired := ptr.Deref(member.DesiredReplicas, 0)
-		s.Rollout.Members = append(s.Rollout.Members, guard.Member{Selector: parseSelector(member.Selector), Replicas: max(desired-member.WaitingReplicas, 0), Waiting: member.WaitingReplicas})
+		s.Rollout.Members = append(s.Rollout.Members, rules.Member{Selector: parseSelector(member.Selector), Replicas: max(desired-member.WaitingReplicas, 0), Waiting: member.WaitingReplicas})
 		s.Rollout.Surging = s.Rollout.Surging || ptr.Deref(member.Replicas, 0) > desired
 	}
 	return s

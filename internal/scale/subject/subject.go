@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // Subject is one scalable thing at one moment. It shares its maps and slices with the object that
@@ -54,7 +54,7 @@ type Rollout struct {
 	// RevisionLabels are the pod labels that tell revisions apart.
 	RevisionLabels []string
 	// Members are the parts of a group, whose pods differ from each other's at all times.
-	Members []guard.Member
+	Members []rules.Member
 	// Surging is set by a kind that knows of extra pods without looking at any.
 	Surging bool
 	// Window is status.rollout, and Condition the condition Guarding.
@@ -68,9 +68,9 @@ func (s *Subject) Target() autoscalers.Target {
 }
 
 // Workload returns the subject as the rules of the guard take it, given the pods that it selects.
-func (s *Subject) Workload(pods []*corev1.Pod) guard.Workload {
-	w := guard.Workload{
-		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: guard.WithoutWaiting(pods, s.Rollout.Members), Time: time.Now(),
+func (s *Subject) Workload(pods []*corev1.Pod) rules.Workload {
+	w := rules.Workload{
+		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: rules.WithoutWaiting(pods, s.Rollout.Members), Time: time.Now(),
 		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
 	}
 	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
@@ -49,5 +49,5 @@ type (
 	// Rollout is what the rollout guard needs to know of one object.
 	Rollout = subject.Rollout
 	// Verdict is the guard's answer to one write.
-	Verdict = guarding.Verdict
+	Verdict = guard.Verdict
 )

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/util/dryrun"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
@@ -30,7 +30,7 @@ type Config struct {
 	// Keeper, if set, knows the counts that an apply does not reset.
 	Keeper *keepcount.Keeper
 	// Unlisted, if set, is told of the writes of all other users.
-	Unlisted *guarding.Users
+	Unlisted *guard.Users
 }
 
 // writer returns who makes a request, and whether that is an autoscaler.
@@ -104,7 +104,7 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
 	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
-	w := &write{rest: r, request: objInfo, admit: updateValidation, released: stored.ByServer(ctx) && options.FieldManager == guarding.FieldManager}
+	w := &write{rest: r, request: objInfo, admit: updateValidation, released: stored.ByServer(ctx) && options.FieldManager == guard.FieldManager}
 	dryRun := dryrun.IsDryRun(options.DryRun)
 	state, err := r.backend.Update(ctx, name, w.decide, dryRun)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
-	"scalebridge.dev/scalebridge/internal/guarding"
+	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
@@ -114,7 +114,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 	if !autoscaler && !w.released {
 		refusal := current.Limits.Refusal(current.Replicas, requested)
 		if unlisted := w.rest.config.Unlisted; unlisted != nil && requested != current.Replicas && !stored.ByServer(ctx) {
-			unlisted.Observe(guarding.UserWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
+			unlisted.Observe(guard.UserWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
 		}
 		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})
@@ -124,7 +124,7 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 	}
 
 	if w.released {
-		entry.User, entry.Reason, w.verdict.Replicas = guarding.FieldManager, scalebridge.ScaleReasonReleased, requested
+		entry.User, entry.Reason, w.verdict.Replicas = guard.FieldManager, scalebridge.ScaleReasonReleased, requested
 	} else if q := (question{current.Replicas, requested}); w.reviewed == nil || *w.reviewed != q {
 		w.reviewed, w.verdict = &q, w.rest.config.Guard.Review(ctx, current, requested)
 	}

@@ -10,8 +10,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // The longest path of a built-in profile has under 300 bytes, and the longest expression under 1,000.
@@ -140,7 +140,7 @@ func (c *compiler) compileRevisionLabels(at *field.Path, labels []string) {
 		return
 	}
 	if c.revisionLabels = slices.Clone(labels); len(labels) == 0 {
-		c.revisionLabels = guard.DefaultRevisionLabels()
+		c.revisionLabels = rules.DefaultRevisionLabels()
 	}
 	for i, label := range labels {
 		c.fail(metavalidation.ValidateLabelName(strings.ReplaceAll(label, componentVariable, "component"), at.Index(i))...)

@@ -9,23 +9,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // loudest returns the proposal that wins.
-func loudest(proposals []guard.Proposal) guard.Proposal {
-	rank := func(p guard.Proposal) int32 {
+func loudest(proposals []rules.Proposal) rules.Proposal {
+	rank := func(p rules.Proposal) int32 {
 		if !isKnown(p) {
 			return -1
 		}
 		return p.HPA
 	}
-	return slices.MaxFunc(proposals, func(a, b guard.Proposal) int { return cmp.Compare(rank(a), rank(b)) })
+	return slices.MaxFunc(proposals, func(a, b rules.Proposal) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-func needed(proposals []guard.Proposal) int32 {
-	return slices.MaxFunc(proposals, func(a, b guard.Proposal) int { return cmp.Compare(a.Needed, b.Needed) }).Needed
+func needed(proposals []rules.Proposal) int32 {
+	return slices.MaxFunc(proposals, func(a, b rules.Proposal) int { return cmp.Compare(a.Needed, b.Needed) }).Needed
 }
 
 // arithmetic returns the count that the metrics ask for.

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // Exposure is what a stalled rollout or an apply would do to one HPA's count, at the present load.
@@ -67,7 +67,7 @@ func (j *judge) exposeToStall(e *Exposure) error {
 	if err := j.obstacle(); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(j.proposals, func(p guard.Proposal) bool { return !isKnown(p) }); i >= 0 {
+	if i := slices.IndexFunc(j.proposals, func(p rules.Proposal) bool { return !isKnown(p) }); i >= 0 {
 		return errors.New(j.proposals[i].String())
 	}
 	if j.miscounted {

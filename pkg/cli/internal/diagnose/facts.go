@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // Facts are what a cluster said about one HPA. What lies beyond a broken link is left empty.
@@ -63,7 +63,7 @@ type Facts struct {
 	Notices []*corev1.Event
 
 	// Evidence holds the readings of the HPA's metrics.
-	Evidence guard.Evidence
+	Evidence rules.Evidence
 }
 
 // Cluster holds the facts that all HPAs share.

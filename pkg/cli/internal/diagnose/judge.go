@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 )
 
 // judge walks the chain of one HPA. Each link is a method, which says whether the next can be examined.
@@ -19,8 +19,8 @@ type judge struct {
 	group  string
 	report Report
 
-	workload  guard.Workload
-	proposals []guard.Proposal
+	workload  rules.Workload
+	proposals []rules.Proposal
 	// toldOfLabel is set once a link has said that a label does nothing.
 	toldOfLabel bool
 	// miscounted is set if the selector matches more than the replicas' pods, and lacksRoom if more pods cannot be had.

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 )
 
 // ErrNotRead is the error of a reading that was left out to save a request.
@@ -38,7 +38,7 @@ func (j *judge) requests() bool {
 		}
 		needed = append(needed, string(name))
 		for _, pod := range j.Pods {
-			if lacking, err := guard.MissingRequest(pod, container, name); err != nil {
+			if lacking, err := rules.MissingRequest(pod, container, name); err != nil {
 				j.find(Broken, j.missingRequest(pod, lacking, name, err))
 				break
 			}
@@ -102,7 +102,7 @@ func (j *judge) workloadName() string {
 // metrics reports whether every metric that can have a proposal has one.
 func (j *judge) metrics(hasRequests bool) bool {
 	j.begin("metrics")
-	j.proposals = guard.Propose(j.workload, j.Evidence)
+	j.proposals = rules.Propose(j.workload, j.Evidence)
 	for i, spec := range j.HPA.Spec.Metrics {
 		proposal := j.proposals[i]
 		_, _, isUtilization := utilizationOf(spec)
@@ -121,20 +121,20 @@ func (j *judge) metrics(hasRequests bool) bool {
 			j.find(Broken, j.unreadable(spec, proposal))
 		}
 	}
-	unread := slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return errors.Is(p.Err, ErrNotRead) })
+	unread := slices.ContainsFunc(j.proposals, func(p rules.Proposal) bool { return errors.Is(p.Err, ErrNotRead) })
 	return j.link().Status == OK && hasRequests && !unread && slices.ContainsFunc(j.proposals, isKnown)
 }
 
-func isKnown(proposal guard.Proposal) bool { return proposal.Err == nil }
+func isKnown(proposal rules.Proposal) bool { return proposal.Err == nil }
 
 func (j *judge) allKnown() bool {
-	return !slices.ContainsFunc(j.proposals, func(p guard.Proposal) bool { return !isKnown(p) })
+	return !slices.ContainsFunc(j.proposals, func(p rules.Proposal) bool { return !isKnown(p) })
 }
 
 // sources looks beyond a broken link at what needs no pods, so that the user learns of both faults at once.
 func (j *judge) sources() {
 	j.begin("metrics")
-	for i, proposal := range guard.Propose(guard.Workload{}, guard.Evidence{HPA: j.HPA}) {
+	for i, proposal := range rules.Propose(rules.Workload{}, rules.Evidence{HPA: j.HPA}) {
 		j.source(j.HPA.Spec.Metrics[i], proposal.Metric)
 	}
 	if j.link().Status == OK {
@@ -174,7 +174,7 @@ func noMetricsAPI(group string) Finding {
 	return finding
 }
 
-func (j *judge) unreadable(spec autoscalingv2.MetricSpec, proposal guard.Proposal) Finding {
+func (j *judge) unreadable(spec autoscalingv2.MetricSpec, proposal rules.Proposal) Finding {
 	finding := Finding{Code: "MetricUnavailable", Cause: proposal.String()}
 	if len(j.HPA.Spec.Metrics) > 1 {
 		finding.Cause += "; while one metric fails, the HPA never scales down"

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 var failureReasons = []string{"CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
@@ -58,12 +58,12 @@ func (j *judge) pods() bool {
 	j.workload.Time = j.Evidence.Time
 	if j.Namespace != nil {
 		var err error
-		if j.workload.Warmup, err = guard.ParseWarmup(j.Namespace.Annotations); err != nil {
+		if j.workload.Warmup, err = rules.ParseWarmup(j.Namespace.Annotations); err != nil {
 			j.fact("on the namespace, %v", err)
 		}
 	}
 	if j.Bridged != nil {
-		j.workload.Observed = guard.ReportedReplicas(j.guardMode(), j.rolling(), j.workload.Replicas, j.workload.Observed)
+		j.workload.Observed = rules.ReportedReplicas(j.guardMode(), j.rolling(), j.workload.Replicas, j.workload.Observed)
 	}
 	if j.workload.Replicas == 0 && j.switchedOff() {
 		first := int32(1)

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 func (j *judge) guardMode() scalebridgev1.RolloutGuardMode {
@@ -82,7 +82,7 @@ func (j *judge) foreseenInflation() string {
 	}
 	extra, _ := surgeOf(j.Workload, replicas)
 	if typical := j.typicalPods(); extra > 0 && len(typical) > 0 && replicas <= largestStep && replicas < limits.Max.Replicas {
-		surging := guard.Propose(j.withPods(typical, replicas, extra))
+		surging := rules.Propose(j.withPods(typical, replicas, extra))
 		if winner := loudest(surging); !winner.Shared && winner.HPA > max(replicas, needed(surging), asked) {
 			return fmt.Sprintf("with its %s, the HPA would go from %d to %d although %s", count(extra, "extra pod"), replicas, winner.HPA, winner)
 		}
@@ -147,27 +147,27 @@ func (j *judge) guarded() {
 			j.fact("that the label is at work could not be confirmed: %v", doubt)
 		}
 	}
-	write := guard.Write{Workload: j.workload, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled}
+	write := rules.Write{Workload: j.workload, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled}
 	write.Requested, _ = j.hpaLimits().Clamp(loudest(j.proposals).HPA)
-	write.Phase = guard.PhaseAt(j.Evidence.Time, j.rolling(), (*scalebridgev1.RolloutWindow)(bridged.Rollout.Window), window)
+	write.Phase = rules.PhaseAt(j.Evidence.Time, j.rolling(), (*scalebridgev1.RolloutWindow)(bridged.Rollout.Window), window)
 	last := j.lastNotice("UnlistedAutoscaler", "ScaleGuarded")
-	switch decision := guard.Decide(write, j.Evidence); {
-	case decision.Outcome == guard.Held && j.Bridged == nil && last != nil && last.Reason == "UnlistedAutoscaler":
+	switch decision := rules.Decide(write, j.Evidence); {
+	case decision.Outcome == rules.Held && j.Bridged == nil && last != nil && last.Reason == "UnlistedAutoscaler":
 		j.find(Warning, Finding{
 			Code: "UnlistedAutoscaler", Cause: fmt.Sprintf("the guard should hold the HPA's %d, but does not: %s", write.Requested, last.Message),
 			Remedy:   "add that user to the chart's value autoscalerUsers",
 			Commands: []string{j.kubectl("get", "events", "--field-selector", "reason=UnlistedAutoscaler,involvedObject.name="+j.HPA.Name)},
 		})
-	case decision.Outcome == guard.Held:
+	case decision.Outcome == rules.Held:
 		j.fact("holding: %s", decision.Reason)
 		if j.workload.PodsPerReplica > 1 && needed(j.proposals) < j.workload.Replicas {
 			j.fact("%d would do, but the count can fall only with spec.unit Pods", needed(j.proposals))
 		}
 	case meta.IsStatusConditionTrue(bridged.Conditions, scalebridgev1.ConditionGuarding):
 		j.fact("holding: %s", meta.FindStatusCondition(bridged.Conditions, scalebridgev1.ConditionGuarding).Message)
-	case write.Phase == guard.Rolling:
+	case write.Phase == rules.Rolling:
 		j.fact("enabled; a rollout is under way, and nothing is held back")
-	case write.Phase == guard.Settling:
+	case write.Phase == rules.Settling:
 		j.fact("enabled; a rollout has just ended, and nothing is held back")
 	default:
 		j.fact("enabled; no rollout is under way")

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // An HPA's maxReplicas can be any number, so a loop is followed only up to so many pods: in one step, and in all.
@@ -53,8 +53,8 @@ func surgeOf(workload *unstructured.Unstructured, replicas int32) (extra int32, 
 // typicalPods returns the pods that show what a new one will use: those that are ready, warm and measured.
 func (j *judge) typicalPods() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(j.Pods), func(pod *corev1.Pod) bool {
-		alone := guard.Workload{Pods: []*corev1.Pod{pod}, Time: j.workload.Time, Warmup: j.workload.Warmup}
-		return !isReady(pod) || alone.Cold() || slices.ContainsFunc(j.Evidence.Readings, func(reading guard.Reading) bool {
+		alone := rules.Workload{Pods: []*corev1.Pod{pod}, Time: j.workload.Time, Warmup: j.workload.Warmup}
+		return !isReady(pod) || alone.Cold() || slices.ContainsFunc(j.Evidence.Readings, func(reading rules.Reading) bool {
 			_, sampled := reading.Pods[pod.Name]
 			return reading.Pods != nil && !sampled
 		})
@@ -63,7 +63,7 @@ func (j *judge) typicalPods() []*corev1.Pod {
 
 // withPods returns the workload and its readings as they would be at another count, with extra pods, under
 // the same load: shared load spreads over all pods, and the rest is the same in each. typical is not empty.
-func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (guard.Workload, guard.Evidence) {
+func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (rules.Workload, rules.Evidence) {
 	workload, evidence := j.workload, j.Evidence
 	workload.PodsPerReplica = 1
 	workload.Replicas, workload.Observed, workload.Pods = replicas, replicas+extra, make([]*corev1.Pod, replicas+extra)
@@ -88,7 +88,7 @@ func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (guard.Wo
 				samples[twin.Name] = int64(load / float64(len(workload.Pods)))
 			}
 		}
-		evidence.Readings[i] = guard.Reading{Pods: samples}
+		evidence.Readings[i] = rules.Reading{Pods: samples}
 	}
 	return workload, evidence
 }
@@ -137,17 +137,17 @@ func (j *judge) follow(mode scalebridgev1.RolloutGuardMode) (int32, error) {
 			return 0, nil
 		}
 		workload, evidence := j.withPods(typical, replicas, extra)
-		proposals := guard.Propose(workload, evidence)
-		if i := slices.IndexFunc(proposals, func(p guard.Proposal) bool { return p.Err != nil }); i >= 0 {
+		proposals := rules.Propose(workload, evidence)
+		if i := slices.IndexFunc(proposals, func(p rules.Proposal) bool { return p.Err != nil }); i >= 0 {
 			return 0, errors.New(proposals[i].String())
 		}
 		asked := loudest(proposals).HPA
 		if b := j.HPA.Spec.Behavior; b != nil && (asked > replicas && isDisabled(b.ScaleUp) || asked < replicas && isDisabled(b.ScaleDown)) {
 			asked = replicas
 		}
-		write := guard.Write{Workload: workload, ByAutoscaler: true, Mode: mode, Phase: guard.Rolling}
+		write := rules.Write{Workload: workload, ByAutoscaler: true, Mode: mode, Phase: rules.Rolling}
 		write.Requested, _ = j.hpaLimits().Clamp(asked)
-		if replicas = guard.Decide(write, evidence).Replicas; j.Bridged != nil {
+		if replicas = rules.Decide(write, evidence).Replicas; j.Bridged != nil {
 			replicas, _ = j.Bridged.Limits.Fit(workload.Replicas, replicas)
 		}
 	}

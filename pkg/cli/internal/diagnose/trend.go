@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
-	"scalebridge.dev/scalebridge/pkg/scaling/guard"
 )
 
 // clockRounding is how far apart the API's times of a cause and its effect can be, in the wrong order.
@@ -56,7 +56,7 @@ func sizesOf(steps []step) string {
 
 // rolloutStart returns when the youngest revision got its first pod. Without several, it is not known.
 func (j *judge) rolloutStart() (start time.Time, known bool) {
-	if j.workload.Shape() != guard.Mixed {
+	if j.workload.Shape() != rules.Mixed {
 		return start, false
 	}
 	first := map[string]time.Time{}
@@ -80,7 +80,7 @@ func (j *judge) canRise() bool {
 }
 
 // excess returns the proposal that asks for more than the count and the load account for.
-func (j *judge) excess(proposals []guard.Proposal) (guard.Proposal, bool) {
+func (j *judge) excess(proposals []rules.Proposal) (rules.Proposal, bool) {
 	winner := loudest(proposals)
 	return winner, winner.HPA > max(j.workload.Replicas, needed(proposals))
 }
@@ -93,7 +93,7 @@ func (j *judge) inflation() string {
 	}
 	const warming = "pods that are still warming up inflate the count"
 	cause := fmt.Sprintf("a rollout inflates the count: %s run for %s", count(len(j.Pods), "pod"), count(j.workload.Replicas, "replica"))
-	if j.workload.Shape() == guard.Warming {
+	if j.workload.Shape() == rules.Warming {
 		cause = warming
 	}
 	if winner, exceeds := j.excess(j.proposals); exceeds && j.rolling() {
@@ -137,7 +137,7 @@ func creeps(raises []step) bool {
 // warmedUpAt reports whether a pod that existed before some time was within its warm-up then.
 func (j *judge) warmedUpAt(when time.Time) bool {
 	return slices.ContainsFunc(j.Pods, func(pod *corev1.Pod) bool {
-		return pod.CreationTimestamp.Add(clockRounding).Before(when) && guard.Workload{Pods: []*corev1.Pod{pod}, Time: when, Warmup: j.workload.Warmup}.Cold()
+		return pod.CreationTimestamp.Add(clockRounding).Before(when) && rules.Workload{Pods: []*corev1.Pod{pod}, Time: when, Warmup: j.workload.Warmup}.Cold()
 	})
 }
 

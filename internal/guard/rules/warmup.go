@@ -1,0 +1,54 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// WarmupAnnotation says, on a pod or else on its namespace, for how long after turning ready a
+// pod's metrics mean nothing.
+const WarmupAnnotation = "scalebridge.dev/warmup"
+
+// ParseWarmup reads the annotation. With an error, there is no warm-up.
+func ParseWarmup(annotations map[string]string) (time.Duration, error) {
+	text, ok := annotations[WarmupAnnotation]
+	if !ok {
+		return 0, nil
+	}
+	warmup, err := time.ParseDuration(text)
+	if err != nil || warmup < 0 {
+		return 0, fmt.Errorf("the annotation %s is %.40q, and is ignored; give a duration with its unit, such as 90s", WarmupAnnotation, text)
+	}
+	return warmup, nil
+}
+
+func (w Workload) warmupOf(pod *corev1.Pod) time.Duration {
+	if _, own := pod.Annotations[WarmupAnnotation]; own {
+		if warmup, err := ParseWarmup(pod.Annotations); err == nil {
+			return warmup
+		}
+	}
+	return w.Warmup
+}
+
+// warmsUp reports whether a running pod has yet to see the end of its warm-up at some time.
+func (w Workload) warmsUp(pod *corev1.Pod, at time.Time) bool {
+	warmup := w.warmupOf(pod)
+	if warmup == 0 || !isLive(pod) || pod.Status.Phase != corev1.PodRunning {
+		return false
+	}
+	// Pods that keep being replaced would otherwise hold the count for ever.
+	if !w.ColdSince.IsZero() && w.Time.Sub(w.ColdSince) >= warmup {
+		return false
+	}
+	return !isServing(pod) || at.Before(readyCondition(pod).LastTransitionTime.Add(warmup))
+}
+
+// Cold reports whether pods are warming up, and none is warm.
+func (w Workload) Cold() bool {
+	w.ColdSince = time.Time{}
+	warming := countPods(w.Pods, func(pod *corev1.Pod) bool { return w.warmsUp(pod, w.Time) })
+	return warming > 0 && warming == countPods(w.Pods, func(pod *corev1.Pod) bool { return isLive(pod) && pod.Status.Phase == corev1.PodRunning })
+}
