@@ -9,9 +9,9 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/kube/webhook/registration"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
 // OtherKinds is the label's webhook for the kinds that the chart does not name.

@@ -12,12 +12,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	configcontroller "scalebridge.dev/scalebridge/internal/deploymentconfig"
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/orphans"
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
-	"scalebridge.dev/scalebridge/pkg/apiserver/internal/orphans"
-	configcontroller "scalebridge.dev/scalebridge/pkg/controller/deploymentconfig"
 	"scalebridge.dev/scalebridge/pkg/registry/deploymentconfig"
 )
 

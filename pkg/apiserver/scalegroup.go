@@ -3,10 +3,10 @@ package apiserver
 import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/kube/access"
+	groupcontroller "scalebridge.dev/scalebridge/internal/scalegroup"
+	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	groupcontroller "scalebridge.dev/scalebridge/pkg/controller/scalegroup"
-	"scalebridge.dev/scalebridge/pkg/members"
 	"scalebridge.dev/scalebridge/pkg/registry/scalegroup"
 )
 

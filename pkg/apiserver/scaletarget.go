@@ -12,14 +12,14 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/kube/access"
-	"scalebridge.dev/scalebridge/internal/targetstatus"
+	targetcontroller "scalebridge.dev/scalebridge/internal/scaletarget"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
+	profilecontroller "scalebridge.dev/scalebridge/internal/scaletarget/scaleprofile"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	profilecontroller "scalebridge.dev/scalebridge/pkg/controller/scaleprofile"
-	targetcontroller "scalebridge.dev/scalebridge/pkg/controller/scaletarget"
 	"scalebridge.dev/scalebridge/pkg/registry/scaleprofile"
 	"scalebridge.dev/scalebridge/pkg/registry/scaletarget"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
-	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
 const (

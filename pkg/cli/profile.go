@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/draft"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/gather"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
 
 type profileOptions struct {

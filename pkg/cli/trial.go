@@ -15,9 +15,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/crd"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
 // trial is a Scale, with what try found out beside it. It is not autoscalingv1.Scale, which would

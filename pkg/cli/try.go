@@ -15,10 +15,10 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"scalebridge.dev/scalebridge/internal/kube/plainnumbers"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/crd"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
 
 const scaleProfileKind = "ScaleProfile"

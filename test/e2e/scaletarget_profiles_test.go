@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
@@ -78,7 +78,7 @@ func TestScaleTargetOnRealKinds(t *testing.T) {
 	for _, profile := range builtIn {
 		test, ok := profileCases[profile.Name]
 		if !ok {
-			continue // The chart grants no right on its kind. Its sample is tested in pkg/scaling/profiles.
+			continue // The chart grants no right on its kind. Its sample is tested in internal/scaletarget/profiles.
 		}
 		if test.crd != "" {
 			clustertest.Must(t, c.Apply(t.Context(), "", file(t, test.crd)))

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/util/dryrun"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"scalebridge.dev/scalebridge/pkg/revisions"
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 )
 
 // configREST is the store, with a deletion that reaches the config's revisions. See revisions.Anchor.

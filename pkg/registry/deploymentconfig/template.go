@@ -18,10 +18,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	"scalebridge.dev/scalebridge/internal/kube/memo"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	scaling "scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
-	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 // hostTimeout leaves a write time to succeed without the host's answer.

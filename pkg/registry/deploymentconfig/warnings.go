@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
-	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 // specWarnings names each part of a valid spec that is stored, but will not do what its author may expect.

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"scalebridge.dev/scalebridge/internal/kube/memo"
+	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
-	"scalebridge.dev/scalebridge/pkg/members"
 )
 
 // firstReadTimeout is how long the author of a spec waits for its new members. The controller

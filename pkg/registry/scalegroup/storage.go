@@ -12,8 +12,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/names"
 
 	"scalebridge.dev/scalebridge/internal/kube/access"
+	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	"scalebridge.dev/scalebridge/pkg/members"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )

@@ -7,9 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	"scalebridge.dev/scalebridge/pkg/members"
 	"scalebridge.dev/scalebridge/pkg/registry/scalegroup"
 	rt "scalebridge.dev/scalebridge/test/registrytest"
 )

@@ -20,11 +20,11 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/memo"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
-	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
 // admission chooses a ScaleTarget's profile and checks its author's rights. It hooks into the

@@ -15,12 +15,12 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"scalebridge.dev/scalebridge/internal/scale/subject"
-	"scalebridge.dev/scalebridge/internal/targetstatus"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
-	"scalebridge.dev/scalebridge/pkg/targets"
 )
 
 // writeLocks is large so that a target with a slow webhook is unlikely to hold up another.

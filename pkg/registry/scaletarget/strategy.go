@@ -12,11 +12,11 @@ import (
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
 // strategy governs writes of the whole object. By the time it runs, admission has settled

@@ -11,7 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
 
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 )
 
 const namedFields = 5

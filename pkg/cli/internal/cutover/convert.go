@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/migrate"
-	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 // convert does to the live config what migrate does to a file, so that a repository which was

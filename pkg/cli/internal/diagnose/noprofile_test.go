@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 )
 
 func TestAKindThatHasNoProfileOnPurposeIsToldWhy(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
 
 // operated reports whether a controller owns the workload, and so decides its count. One that made the

@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/hparef"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/hparef"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
 
 // AdoptedFromAnnotation holds the reference that an HPA had before adopt changed it.

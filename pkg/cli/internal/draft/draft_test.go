@@ -12,8 +12,8 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
 func must(t *testing.T, err error) {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 )
 
 // YAML returns the profile and the server's rights, ready to apply, with comments on each guess.

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
-	"scalebridge.dev/scalebridge/pkg/scaling/profiles"
 )
 
 // The floors are shares of the samples, a little under what is reached, so that a new sample may be a miss.

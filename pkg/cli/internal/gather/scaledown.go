@@ -8,9 +8,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/diagnose"
-	"scalebridge.dev/scalebridge/pkg/scaling/mapping"
 )
 
 // UnsafeTargets returns the ScaleTargets that allow a decrease which their profile denies. It returns what

@@ -9,9 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"
-	"scalebridge.dev/scalebridge/pkg/revisions"
 )
 
 // Hooks is the value of --hooks. The zero value makes plain Jobs.

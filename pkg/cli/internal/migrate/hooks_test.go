@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/rollout"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/cli/internal/manifest"
-	"scalebridge.dev/scalebridge/pkg/revisions"
-	"scalebridge.dev/scalebridge/pkg/scaling/rollout"
 )
 
 const hookedConfig = `apiVersion: apps.openshift.io/v1

@@ -1,0 +1,120 @@
+package deploymentconfig
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+)
+
+const (
+	// anchorBackoff is how long a revision's owners are left as others made them. It outlasts the request
+	// that deletes a config, and slows the dispute with a garbage collector that remembers a 404.
+	anchorBackoff = time.Minute
+	// deletionRace is how long before a config's end a revision can be anchored without its deletion seeing that.
+	deletionRace = 10 * time.Second
+)
+
+// A deletion is the end of a config whose revisions were to go with it.
+type deletion struct {
+	config types.UID
+	seen   time.Time
+}
+
+// owners returns both of a revision's. A cache could lack the namespace, or have an earlier one of its name.
+func (p *pass) owners(ctx context.Context) ([]metav1.OwnerReference, error) {
+	namespace, err := p.host.Namespaces().Get(ctx, p.config.Namespace, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading the namespace, which is to own the replication controller too: %w", err)
+	}
+	return []metav1.OwnerReference{revisions.Owner(p.config), revisions.Anchor(namespace)}, nil
+}
+
+// anchor gives a revision both of its owners, on condition that no deletion has unanchored it meanwhile.
+func (p *pass) anchor(ctx context.Context, r *revision) error {
+	owners, err := p.owners(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = p.patch(ctx, r, revisionPatch{Metadata: metadataPatch{
+		ResourceVersion: r.ResourceVersion, OwnerReferences: owners, Annotations: map[string]*string{revisions.UnanchoredAnnotation: nil},
+	}})
+	if err == nil {
+		p.noteAnchored(r.UID)
+	}
+	return err
+}
+
+func (c *Controller) noteAnchored(rc types.UID) { c.anchored.Set(rc, time.Now(), anchorBackoff) }
+
+// mendOwners anchors the revisions that lack an owner: those from before anchors, those of a deletion
+// that failed, and those that the garbage collector orphaned.
+func (p *pass) mendOwners(ctx context.Context) error {
+	for _, r := range p.owned {
+		if r.DeletionTimestamp != nil || revisions.IsAnchored(r) && metav1.IsControlledBy(r, p.config) {
+			continue
+		}
+		if _, justAnchored := p.anchored.Get(r.UID); justAnchored || p.now.Sub(r.unanchored).Abs() < anchorBackoff {
+			p.loop.AddAfter(r.config, anchorBackoff)
+			continue
+		}
+		if err := p.anchor(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// configDeleted ignores a config that is only missing from a new list, as it is after a restore.
+func (c *Controller) configDeleted(obj any) {
+	config, observed := obj.(*appsv1.DeploymentConfig)
+	if observed && cascaded(config) {
+		name := cache.MetaObjectToName(config)
+		c.deleted.Set(name, deletion{config.UID, time.Now()}, anchorBackoff)
+		c.loop.Add(name)
+	}
+}
+
+// cascaded reports whether a config's last state shows that its dependents were not orphaned.
+func cascaded(last *appsv1.DeploymentConfig) bool {
+	return last.DeletionTimestamp == nil || slices.Contains(last.Finalizers, metav1.FinalizerDeleteDependents)
+}
+
+// deleteLatecomers deletes the revisions that this controller anchored while their config was being
+// deleted. The garbage collector would keep them for ever.
+func (c *Controller) deleteLatecomers(ctx context.Context, name cache.ObjectName) error {
+	entry, found := c.deleted.Get(name)
+	if !found {
+		return nil
+	}
+	d := entry.(deletion)
+	labelled, err := c.revisions.ByIndex(byConfig, name.String())
+	if err != nil {
+		return err
+	}
+	for _, obj := range labelled {
+		r := obj.(*revision)
+		at, ours := c.anchored.Get(r.UID)
+		late := ours && d.seen.Sub(at.(time.Time)) < deletionRace
+		if !late || !revisions.IsAnchored(r) || !revisions.IsOwned(r, d.config) {
+			continue
+		}
+		err := c.host.ReplicationControllers(r.Namespace).Delete(ctx, r.Name, metav1.DeleteOptions{
+			Preconditions: &metav1.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion},
+			// A ReplicationController's default is to orphan its pods.
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("deleting replication controller %q, whose config has been deleted: %w", r.Name, err)
+		}
+	}
+	return nil
+}

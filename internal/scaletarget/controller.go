@@ -1,0 +1,196 @@
+// Package scaletarget keeps the status of ScaleTargets current, records the changes of a count that
+// were made behind the server's back, and undoes them where it is told to.
+package scaletarget
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
+	"scalebridge.dev/scalebridge/internal/kube/loop"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/history"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
+	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
+)
+
+const (
+	workers = 4
+	// batchDelay folds a burst of changes, of pods above all, into one write of the status.
+	batchDelay = 200 * time.Millisecond
+	// pollPeriod is for what no watch announces: a CRD or a right that arrives, and any change
+	// while the target's kind cannot be watched.
+	pollPeriod = 4 * time.Second
+)
+
+// Config is what the controller needs.
+type Config struct {
+	// Client writes the status, unless Status is set.
+	Client       scalebridgeclient.ScaleTargetsGetter
+	Status       *targetstatus.Writer
+	ScaleTargets informers.ScaleTargetInformer
+	Targets      *targets.Client
+	Pods         *pods.Cache
+	Events       *events.Reporter
+	// With these three, a ScaleTarget that has lost its HPA says so.
+	Autoscalers *autoscalers.Index
+	HPAs        autoscalinginformers.HorizontalPodAutoscalerInformer
+	ScaleGroups informers.ScaleGroupInformer
+}
+
+// Controller reconciles ScaleTargets.
+type Controller struct {
+	status    targetstatus.Writer
+	lister    listers.ScaleTargetLister
+	targets   *targets.Client
+	events    *events.Reporter
+	loop      *loop.Loop
+	interests *pods.Interests
+	doubts    doubts
+	restores  restores
+	// losses is nil unless the Config asks for it.
+	losses *losses
+}
+
+// New returns a controller that queues work from now on.
+func New(config Config) (*Controller, error) {
+	c := &Controller{status: ptr.Deref(config.Status, targetstatus.Through(config.Client)), lister: config.ScaleTargets.Lister(), targets: config.Targets, events: config.Events}
+	c.loop = loop.New("scaletarget", workers, c.sync)
+	soon := func(name cache.ObjectName) { c.loop.AddAfter(name, batchDelay) }
+	c.interests = config.Pods.NewInterests(soon)
+	config.Targets.OnChange(soon)
+	if _, err := config.ScaleTargets.Informer().AddEventHandler(c.loop.Handler()); err != nil {
+		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
+	}
+	if err := c.restores.watch(config.ScaleTargets.Informer()); err != nil {
+		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
+	}
+	if config.Autoscalers != nil {
+		if err := c.watchLosses(config); err != nil {
+			return nil, fmt.Errorf("watching HorizontalPodAutoscalers and ScaleGroups: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// Run works until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	if cache.WaitForCacheSync(ctx.Done(), c.restores.synced) {
+		c.loop.Run(ctx)
+	}
+}
+
+func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
+	target, err := c.lister.ScaleTargets(name.Namespace).Get(name.Name)
+	if apierrors.IsNotFound(err) {
+		c.interests.Set(name, nil)
+		c.doubts.forget(name)
+		c.losses.forget(name)
+		c.restores.forget(name)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// The history is never changed in place, and a shared one is compared at a glance.
+	status := target.Status.DeepCopy()
+	status.History = target.Status.History
+
+	view, err := c.targets.Read(ctx, target)
+	var external *scalebridgev1.ScaleChange
+	if err == nil && isAbout(target, view) && !view.Unset && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
+		var wait time.Duration
+		if view, external, wait, err = c.investigate(ctx, target, view); wait > 0 {
+			c.loop.AddAfter(name, wait)
+			return nil
+		}
+	}
+	c.doubts.forget(name)
+
+	var advice string
+	if err == nil {
+		// A pod that changed before the interest was set would go unnoticed.
+		c.interests.Set(name, view.Selector)
+		view, err = view.Recount()
+	}
+	if err == nil {
+		if !isAbout(target, view) {
+			status.LastWrittenReplicas, external = nil, nil
+		}
+		c.recordExternal(status, target, external)
+		if status.LastWrittenReplicas != nil && c.restores.has(name) {
+			status.LastWrittenReplicas = &view.Written
+		}
+		describeCount(status, target.Generation, view)
+		advice, err = view.CheckRights(ctx)
+	} else {
+		c.interests.Set(name, nil)
+		status.Replicas, external, view = nil, nil, nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	describeReadiness(status, target.Generation, advice, err)
+	if wait := c.losses.describe(status, target); wait > 0 {
+		c.loop.AddAfter(name, wait)
+	}
+	contest := history.ContestAt(time.Now(), status.History)
+	if describeContest(status, target, contest) {
+		c.loop.AddAfter(name, pollPeriod)
+	}
+	if (err != nil && targets.AsNotReady(err).NeedsRequeue()) || advice != "" || c.targets.Unwatched(ctx, target) {
+		c.loop.AddAfter(name, pollPeriod)
+	}
+
+	if !equality.Semantic.DeepEqual(status, &target.Status) {
+		return c.updateStatus(ctx, target, status, external, view)
+	}
+	if err != nil {
+		return nil
+	}
+	c.restores.forget(name)
+	if time.Now().Before(contest.NextRevert) {
+		return nil
+	}
+	if status.LastWrittenReplicas == nil {
+		return c.start(ctx, target, view)
+	}
+	return c.revert(ctx, target, view)
+}
+
+// updateStatus is conditional on the version that was read, which is what keeps a write through
+// the scale subresource from being recorded a second time as an external one. view is nil if the
+// target cannot be read.
+func (c *Controller) updateStatus(ctx context.Context, target *scalebridgev1.ScaleTarget, status *scalebridgev1.ScaleTargetStatus,
+	external *scalebridgev1.ScaleChange, view *targets.View,
+) error {
+	updated := *target
+	updated.Status = *status
+	if err := c.status.Replace(ctx, &updated); err != nil {
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+	if external != nil && !view.ReadOnly {
+		c.events.Warn(subject.ScaleTarget, target, eventExternalChange, externalMessage(target, external))
+	}
+	// Until the status was stored, the ownership may have been the only trace of a write.
+	if view != nil && target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert && target.Status.ObservedGeneration != target.Generation {
+		view.Disown(ctx)
+	}
+	return nil
+}

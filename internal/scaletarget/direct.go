@@ -1,0 +1,55 @@
+package scaletarget
+
+import (
+	"slices"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// hpaManager is the field manager of the HPA controller's writes.
+const hpaManager = "kube-controller-manager"
+
+// direct returns the HPAs that point at a ScaleTarget's workload, past the ScaleTarget.
+func (l *losses) direct(target *scalebridgev1.ScaleTarget) []*autoscalingv2.HorizontalPodAutoscaler {
+	if l == nil {
+		return nil
+	}
+	ref := target.Spec.TargetRef
+	return l.autoscalers.For(autoscalers.Target{GroupKind: targets.KindOf(ref).GroupKind(), ObjectName: cache.NewObjectName(target.Namespace, ref.Name)})
+}
+
+// writtenByGroup reports whether a ScaleGroup writes a ScaleTarget's workload, past the ScaleTarget. The
+// workload need not show that it did. Such a group undoes others' changes by itself.
+func (l *losses) writtenByGroup(target *scalebridgev1.ScaleTarget) bool {
+	if l == nil || target.Spec.Component != "" {
+		return false
+	}
+	isWorkload := func(cluster string, ref scalebridgev1.TargetReference) bool {
+		own := target.Spec.TargetRef
+		return cluster == "" && ref.Name == own.Name && targets.KindOf(ref).GroupKind() == targets.KindOf(own).GroupKind()
+	}
+	groups, _ := l.groups.ScaleGroups(target.Namespace).List(labels.Everything()) // A cache cannot fail.
+	return slices.ContainsFunc(groups, func(group *scalebridgev1.ScaleGroup) bool {
+		if mirror := group.Spec.MirrorTo; group.Spec.Policy == scalebridgev1.GroupPolicyObserve {
+			return mirror != nil && isWorkload(mirror.Cluster, *mirror)
+		}
+		return slices.ContainsFunc(group.Spec.Members, func(m scalebridgev1.GroupMember) bool { return isWorkload(m.Cluster, m.TargetRef) })
+	})
+}
+
+// scaled reports whether one of the HPAs says that it has lately asked for a change, or for more of it than
+// the guard granted. The workload cannot tell: where its count is kept, a write to its Scale leaves the
+// field to whoever applies it.
+func scaled(hpas []*autoscalingv2.HorizontalPodAutoscaler, from, to int32, within time.Duration) bool {
+	return slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		asked, when := hpa.Status.DesiredReplicas, hpa.Status.LastScaleTime
+		return min(from, asked) <= to && to <= max(from, asked) && when != nil && time.Since(when.Time) < within
+	})
+}

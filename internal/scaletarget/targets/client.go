@@ -1,0 +1,109 @@
+// Package targets reads and writes the counts that ScaleTargets stand for. A read comes from a watch
+// of the target's kind and namespace while that is healthy, and from the host otherwise. A write is always
+// checked against the live target.
+package targets
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/warning"
+	"k8s.io/client-go/dynamic"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
+	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
+)
+
+// FieldManager is the name under which the server writes to targets, with a suffix inside a list.
+const FieldManager = "scalebridge"
+
+const (
+	// readTimeout leaves an HPA's worker time for other targets.
+	readTimeout = 10 * time.Second
+	// writeTimeout outlasts the slowest admission webhook that a host allows.
+	writeTimeout = 32 * time.Second
+)
+
+// Config is what a Client needs.
+type Config struct {
+	// Host is the cluster that holds the targets.
+	Host    *rest.Config
+	Kinds   *kinds.Resolver
+	Pods    *pods.Cache
+	Reviews authorizationclient.SelfSubjectAccessReviewInterface
+
+	// Client and Informers reach the ScaleTargets and ScaleProfiles. The informers must not have started.
+	Client    versioned.Interface
+	Informers informers.Interface
+
+	// Locks put the writes to a target in order, where that matters.
+	Locks targetstatus.Locks
+
+	// Authorize says whether the server may use a target on a ScaleTarget's behalf: the object
+	// itself, or only its scale subresource. It is asked before every read and write.
+	Authorize func(target *scalebridgev1.ScaleTarget, resource schema.GroupResource, readsObject bool) error
+}
+
+// Client reads and writes targets. Its reads are live until Run is called.
+type Client struct {
+	host      dynamic.Interface
+	kinds     *kinds.Resolver
+	pods      *pods.Cache
+	authorize func(*scalebridgev1.ScaleTarget, schema.GroupResource, bool) error
+	locks     targetstatus.Locks
+	mappings  *mappings
+	rights    *rights
+	named     cache.Indexer
+	// unnamed wakes Run when a ScaleTarget has gone, which may have been the last of its kind.
+	unnamed chan struct{}
+
+	mu        sync.RWMutex
+	running   context.Context
+	watches   map[scope]*kindWatch
+	listeners []func(cache.ObjectName)
+}
+
+// NewClient returns a Client that watches nothing yet.
+func NewClient(config Config) (*Client, error) {
+	registerMetrics()
+	hostConfig := rest.CopyConfig(config.Host)
+	hostConfig.WarningHandlerWithContext = relayWarnings{}
+	host, err := dynamic.NewForConfig(hostConfig)
+	if err != nil {
+		return nil, fmt.Errorf("building a client for targets: %w", err)
+	}
+	c := &Client{
+		host:      host,
+		kinds:     config.Kinds,
+		pods:      config.Pods,
+		authorize: config.Authorize,
+		locks:     config.Locks,
+		mappings:  newMappings(config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister()),
+		rights:    newRights(config.Reviews),
+		unnamed:   make(chan struct{}, 1),
+		watches:   map[scope]*kindWatch{},
+	}
+	return c, c.addHandlers(config.Informers)
+}
+
+// relayWarnings hands the host's warnings about a target to whoever made the request.
+type relayWarnings struct{}
+
+func (relayWarnings) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
+	warning.AddWarning(ctx, "", text)
+}
+
+// KindOf returns the kind that a reference names.
+func KindOf(ref scalebridgev1.TargetReference) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+}
