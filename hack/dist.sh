@@ -14,7 +14,7 @@ fi
 build() {
   echo "==> building $1 for $2 (minutes, if Go's build cache lacks that platform)"
   CGO_ENABLED=0 GOOS=${2%/*} GOARCH=${2#*/} go build -trimpath \
-    -ldflags="-s -w -X scalebridge.dev/scalebridge/pkg/version.release=$version" -o "$3" "$1"
+    -ldflags="-s -w -X scalebridge.dev/scalebridge/internal/version.release=$version" -o "$3" "$1"
 }
 
 rm -rf dist

@@ -10,7 +10,7 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/component-base/cli"
 
-	"scalebridge.dev/scalebridge/pkg/apiserver"
+	"scalebridge.dev/scalebridge/internal/apiserver"
 )
 
 func main() {

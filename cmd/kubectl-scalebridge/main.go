@@ -10,7 +10,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the same kubeconfigs work as with kubectl
 
-	"scalebridge.dev/scalebridge/pkg/cli"
+	"scalebridge.dev/scalebridge/internal/cli"
 )
 
 func main() {

@@ -14,7 +14,7 @@ import (
 
 func TestAMigratedRepositoryDeploysWhatItDidBefore(t *testing.T) {
 	u := newPluginUser(t)
-	original, migrated := clustertest.Path(t, "pkg/cli/testdata/repository"), t.TempDir()
+	original, migrated := clustertest.Path(t, "internal/cli/testdata/repository"), t.TempDir()
 	clustertest.Must(t, os.CopyFS(migrated, os.DirFS(original)))
 	if result := u.must("migrate", "-f", migrated, "--to=deployment", "--in-place"); strings.Contains(result.Stderr, "Warning") {
 		t.Error(result)

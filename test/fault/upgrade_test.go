@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"scalebridge.dev/scalebridge/internal/apiserver/embeddedetcd"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
-	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
+	"scalebridge.dev/scalebridge/internal/apiserver/embeddedetcd"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/kube/access"
@@ -30,7 +31,6 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/pkg/apiserver/embeddedetcd"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
 	"scalebridge.dev/scalebridge/pkg/generated/informers/externalversions"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"

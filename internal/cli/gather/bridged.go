@@ -1,0 +1,95 @@
+package gather
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// readBridged adds what Scalebridge knows of a target, if it is one of its kinds.
+func (g *gatherer) readBridged(ctx context.Context, facts *diagnose.Facts) {
+	var obj runtime.Object
+	switch facts.Target.GroupVersionKind().GroupKind() {
+	case subject.DeploymentConfig.GroupKind():
+		obj = &appsv1.DeploymentConfig{}
+	case subject.ScaleGroup.GroupKind():
+		obj = &scalebridgev1.ScaleGroup{}
+	case subject.ScaleTarget.GroupKind():
+		obj = &scalebridgev1.ScaleTarget{}
+	}
+	if obj == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(facts.Target.Object, obj) != nil {
+		return
+	}
+	facts.Bridged = &diagnose.Bridged{Subject: *subject.Of(obj), Conditions: conditionsOf(facts.Target)}
+	switch obj := obj.(type) {
+	case *scalebridgev1.ScaleGroup:
+		if facts.Bridged.Group = obj; obj.Spec.Policy == scalebridgev1.GroupPolicyObserve {
+			facts.Bridged.ReadOnly = "its policy is Observe"
+		}
+	case *scalebridgev1.ScaleTarget:
+		g.readScaleTarget(ctx, facts, obj)
+	}
+}
+
+func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, target *scalebridgev1.ScaleTarget) {
+	spec, bridged := target.Spec, facts.Bridged
+	bridged.Reverts, bridged.Component = spec.ExternalChanges == scalebridgev1.ExternalChangesRevert, spec.Component
+
+	effective := g.mappingOf(&spec)
+	if effective.ReplicasExpression != "" {
+		bridged.ReadOnly = "its count is computed by replicasExpression"
+	}
+	// If the workload is missing, the ScaleTarget's Scale says so.
+	workload := g.workloadOf(ctx, target)
+	if workload == nil {
+		return
+	}
+	facts.Workload = workload
+	if spec.ScaleDown == "" {
+		bridged.Limits.DenyScaleDown = g.deniesByDefault(ctx, target)
+	}
+	if effective.MinReplicas == "" && effective.MaxReplicas == "" {
+		return
+	}
+	// Only the bounds are wanted, so the count and the selector are given.
+	ownBounds, errs := mapping.Compile(scalebridgev1.Mapping{MinReplicas: effective.MinReplicas, MaxReplicas: effective.MaxReplicas}, nil)
+	if len(errs) > 0 {
+		return
+	}
+	if reading, err := ownBounds.Read(workload, newScale(nil, nil, target.Status.Selector), spec.Component); err == nil {
+		bridged.Limits = reading.Limits(bridged.Limits)
+	}
+}
+
+// mappingOf returns the mapping in force for a ScaleTarget.
+func (g *gatherer) mappingOf(spec *scalebridgev1.ScaleTargetSpec) scalebridgev1.Mapping {
+	var base scalebridgev1.Mapping
+	for _, profile := range g.cluster.Profiles {
+		if profile.Name == spec.Profile {
+			base = mapping.OfProfile(&profile.Spec, spec.Component)
+		}
+	}
+	return mapping.Override(base, spec.Mapping)
+}
+
+// workloadOf returns the object behind a ScaleTarget, or nil if it cannot be read.
+func (g *gatherer) workloadOf(ctx context.Context, target *scalebridgev1.ScaleTarget) *unstructured.Unstructured {
+	ref := target.Spec.TargetRef
+	kind := g.served(schema.FromAPIVersionAndKind(ref.APIVersion, "").Group, ref.Kind)
+	if kind == nil {
+		return nil
+	}
+	workload, err := g.object(ctx, kind, target.Namespace, ref.Name)
+	if err != nil {
+		return nil
+	}
+	return workload
+}

@@ -1,0 +1,140 @@
+package gather
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"k8s.io/utils/ptr"
+
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+)
+
+// samples holds the metrics of pods, by namespace and name.
+type samples map[string]map[string]resourcev1beta1.PodMetrics
+
+func (g *gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
+	whole := sync.OnceValues(func() (samples, error) { return g.listSamples(ctx, g.Namespace) })
+	listed := map[string]func() (samples, error){}
+	for _, facts := range wanted {
+		namespace := facts.HPA.Namespace
+		listed[namespace] = sync.OnceValues(func() (samples, error) {
+			if all, err := whole(); err == nil && len(all[namespace]) > 0 {
+				return all, nil
+			}
+			// The HPA asks by namespace, and that is all that some metrics servers can answer.
+			return g.listSamples(ctx, namespace)
+		})
+	}
+	g.each("reading metrics", wanted, func(facts *diagnose.Facts) {
+		selector := selectorOf(facts)
+		if selector == nil {
+			return
+		}
+		if g.live(facts) || outrunsStatus(facts) {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			facts.Evidence = g.reader.Read(ctx, facts.HPA, selector)
+			return
+		}
+		for i, spec := range facts.HPA.Spec.Metrics {
+			if _, isListed := hpametrics.ReadListed(spec, nil); isListed {
+				facts.Evidence.Readings = append(facts.Evidence.Readings, readListed(facts, spec, listed[facts.HPA.Namespace]))
+			} else {
+				facts.Evidence.Readings = append(facts.Evidence.Readings, readReported(facts, i))
+			}
+		}
+	})
+}
+
+// outrunsStatus reports whether a metric that has no list is more than the HPA's status can tell: that
+// has one mean, which belongs to the count at which it was taken.
+func outrunsStatus(facts *diagnose.Facts) bool {
+	unlisted := slices.ContainsFunc(facts.HPA.Spec.Metrics, func(spec autoscalingv2.MetricSpec) bool {
+		_, isListed := hpametrics.ReadListed(spec, nil)
+		return !isListed
+	})
+	replicas := facts.Scale.Spec.Replicas
+	if replicas == 0 {
+		// With any other minimum, the HPA is switched off.
+		return unlisted && ptr.Deref(facts.HPA.Spec.MinReplicas, 1) == 0
+	}
+	return unlisted && (facts.HPA.Status.CurrentReplicas != replicas || len(facts.Pods) != facts.WantedPods() ||
+		rules.InRollout(facts.Pods, rules.DefaultRevisionLabels()))
+}
+
+func (g *gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {
+	if api, registered := g.cluster.APIs[resourcev1beta1.GroupName]; !registered || api.Outage != "" {
+		return nil, diagnose.ErrNotRead
+	}
+	list, err := g.samples.PodMetricses(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading metrics.k8s.io: %w", err)
+	}
+	all := samples{}
+	for _, item := range list.Items {
+		// The answer to a request for one namespace need not repeat it.
+		home := cmp.Or(namespace, item.Namespace)
+		if all[home] == nil {
+			all[home] = map[string]resourcev1beta1.PodMetrics{}
+		}
+		all[home][item.Name] = item
+	}
+	return all, nil
+}
+
+func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed func() (samples, error)) rules.Reading {
+	all, err := listed()
+	if err != nil {
+		return rules.Reading{Err: err}
+	}
+	var own []resourcev1beta1.PodMetrics
+	for _, pod := range facts.Pods {
+		if sample, ok := all[pod.Namespace][pod.Name]; ok {
+			own = append(own, sample)
+		}
+	}
+	reading, _ := hpametrics.ReadListed(spec, own)
+	return reading
+}
+
+// readReported takes a custom or external metric from the HPA's status, since those APIs have no list.
+func readReported(facts *diagnose.Facts, i int) rules.Reading {
+	spec, status := facts.HPA.Spec.Metrics[i], facts.HPA.Status
+	// An average belongs to the count at which it was taken.
+	if len(status.CurrentMetrics) != len(facts.HPA.Spec.Metrics) || status.CurrentReplicas != facts.Scale.Spec.Replicas {
+		return rules.Reading{Err: diagnose.ErrNotRead}
+	}
+	var current autoscalingv2.MetricValueStatus
+	switch reported := status.CurrentMetrics[i]; {
+	case reported.Type == "":
+		return rules.Reading{Err: errors.New("the HPA controller could not read it")}
+	case reported.Pods != nil && spec.Pods != nil && reported.Pods.Current.AverageValue != nil:
+		reading := rules.Reading{Pods: map[string]int64{}}
+		for _, pod := range facts.Pods {
+			reading.Pods[pod.Name] = reported.Pods.Current.AverageValue.MilliValue()
+		}
+		return reading
+	case reported.Object != nil && spec.Object != nil:
+		current = reported.Object.Current
+	case reported.External != nil && spec.External != nil:
+		current = reported.External.Current
+	}
+	switch {
+	case current.AverageValue != nil && facts.Scale.Status.Replicas > 0:
+		// The HPA rounds the average up, which must not add a replica here.
+		return rules.Reading{Value: max(current.AverageValue.MilliValue()-1, 0) * int64(facts.Scale.Status.Replicas)}
+	case current.Value != nil && current.AverageValue == nil:
+		return rules.Reading{Value: current.Value.MilliValue()}
+	default:
+		return rules.Reading{Err: diagnose.ErrNotRead}
+	}
+}

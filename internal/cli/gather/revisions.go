@@ -1,0 +1,66 @@
+package gather
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+)
+
+var knativeRevisions = schema.GroupVersionResource{Group: diagnose.KnativeGroup, Version: "v1", Resource: "revisions"}
+
+// Revisions returns the facts of the Knative Revisions that are wanted. It returns none without an error
+// where it cannot list them: most clusters have no Knative, and many users may not read its kinds.
+func Revisions(ctx context.Context, config *rest.Config, namespace string, wanted func(*unstructured.Unstructured) bool) ([]*diagnose.Revision, error) {
+	g, err := newGatherer(config, Scope{Namespace: namespace})
+	if err != nil {
+		return nil, err
+	}
+	type key struct{ namespace, name string }
+	labelled := func(object metav1.Object, label string) key {
+		return key{object.GetNamespace(), object.GetLabels()[label]}
+	}
+	var revisions []*diagnose.Revision
+	configurations := map[key][]*unstructured.Unstructured{}
+	_ = eachItem(ctx, g.dynamic.Resource(knativeRevisions).Namespace(namespace).List, func(object *unstructured.Unstructured) {
+		configuration := labelled(object, diagnose.KnativeConfigurationLabel)
+		if configurations[configuration] = append(configurations[configuration], object); wanted(object) {
+			revisions = append(revisions, &diagnose.Revision{Object: object, Conditions: conditionsOf(object), Cluster: &g.cluster, Time: time.Now()})
+		}
+	})
+	if len(revisions) == 0 {
+		return nil, ctx.Err()
+	}
+	pods := map[key][]*corev1.Pod{}
+	podsErr := eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+		options.LabelSelector = diagnose.KnativeRevisionLabel
+		return g.kube.CoreV1().Pods(namespace).List(ctx, options)
+	}, func(pod *corev1.Pod) {
+		revision := labelled(pod, diagnose.KnativeRevisionLabel)
+		pods[revision] = append(pods[revision], trimmed(pod))
+	})
+	for _, r := range revisions {
+		r.Siblings = configurations[labelled(r.Object, diagnose.KnativeConfigurationLabel)]
+		r.Pods, r.PodsErr = pods[key{r.Object.GetNamespace(), r.Object.GetName()}], podsErr
+	}
+	// Only a remedy needs the rest.
+	if !slices.ContainsFunc(revisions, func(r *diagnose.Revision) bool { return len(r.Failing()) > 0 }) {
+		return revisions, ctx.Err()
+	}
+	if err := g.discover(ctx); err != nil {
+		return nil, err
+	}
+	g.cluster.Webhooks = g.readWebhooks(ctx)
+	namespaces, _ := g.namespaces(ctx) // The remedy then has the label, which does no harm twice.
+	for _, r := range revisions {
+		r.Namespace = namespaces[r.Object.GetNamespace()]
+	}
+	return revisions, ctx.Err()
+}
