@@ -78,7 +78,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 		wiring:    base,
 		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, o.embedsEtcd()),
 		locks:     targetstatus.Locks{Etcd: etcd, Prefix: o.recommended.Etcd.StorageConfig.Prefix},
-		scale:     &scale.Config{AutoscalerUsers: sets.New(o.autoscalerUsers...), Events: base.events, Guard: base.guard, Unlisted: base.guard.Users, Keeper: base.keeper},
+		scale:     &scale.Config{Pipeline: base.pipeline, Users: base.users, StatusReplicas: base.guard.StatusReplicas, Keep: base.keeper.KeepOwn},
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
 	}
@@ -167,6 +167,7 @@ func wireClients(w *apiWiring) (err error) {
 	if w.dynamic, err = dynamic.NewForConfig(loopback); err != nil {
 		return fmt.Errorf("building the loopback client: %w", err)
 	}
+	w.scales.Loopback = w.dynamic
 	w.informers = externalversions.NewSharedInformerFactoryWithOptions(w.client, 0, externalversions.WithTransform(dropManagedFields))
 	w.factories = append(w.factories, w.informers)
 	w.follow(scalebridgev1.SchemeGroupVersion, "scaletargets", &scalebridgev1.ScaleTarget{})

@@ -15,6 +15,7 @@ import (
 	configcontroller "scalebridge.dev/scalebridge/internal/deploymentconfig"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/orphans"
 	"scalebridge.dev/scalebridge/internal/guard"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
@@ -69,7 +70,7 @@ func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, w.onceWorkloadsAreListed(controller.Run))
-	return w.guard.Status.Watch(guard.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()).Through(w.dynamic))
+	return w.guard.Serve(subject.DeploymentConfig.GroupKind(), guard.DeploymentConfigs(w.informers.Apps().V1().DeploymentConfigs(), w.client.AppsV1()))
 }
 
 // preferredConfigVersion is the version that an HPA is given for a DeploymentConfig.

@@ -10,8 +10,10 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -24,8 +26,10 @@ const reachTimeout = 10 * time.Second
 // host is the cluster that the server extends.
 type host struct {
 	// config has no rate limit, since requests wait on it; the host has priority and fairness.
-	config *rest.Config
-	client kubernetes.Interface
+	config   *rest.Config
+	client   kubernetes.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
 	// informers drop managedFields. Readiness waits for each, unless the host refuses it.
 	informers *hostinformers.Factory
 	// servesMutatingPolicies is false before Kubernetes 1.36.
@@ -55,8 +59,11 @@ func connectToHost(ctx context.Context, kubeconfig string) (*host, error) {
 		return nil, fmt.Errorf("cannot reach the host cluster at %s (check --kubeconfig): %w", config.Host, err)
 	}
 	return &host{
-		config:    config,
-		client:    client,
+		config: config,
+		client: client,
+		// The typed client has shown that the configuration is good.
+		dynamic:   dynamic.NewForConfigOrDie(config),
+		metadata:  metadata.NewForConfigOrDie(config),
 		informers: hostinformers.New(informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(dropManagedFields))),
 		servesMutatingPolicies: slices.ContainsFunc(admission.APIResources, func(r metav1.APIResource) bool {
 			return r.Name == "mutatingadmissionpolicies"

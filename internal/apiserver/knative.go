@@ -1,20 +1,14 @@
 package apiserver
 
 import (
-	"k8s.io/client-go/dynamic"
-
 	"scalebridge.dev/scalebridge/internal/knative"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // wireKnative adds the retirement of Revisions, which needs no API and adds nothing to readiness.
 func wireKnative(w *wiring) error {
-	client, err := dynamic.NewForConfig(w.host.config)
-	if err != nil {
-		return err
-	}
 	controller := &knative.Controller{
-		Host: w.host.client, Dynamic: client, Pods: w.pods, Recorder: w.recorder, Namespace: w.options.namespace,
+		Host: w.host.client, Dynamic: w.host.dynamic, Pods: w.pods, Recorder: w.recorder, Namespace: w.options.namespace,
 		HPAs: w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers().Lister(),
 	}
 	w.controllers, w.inUse = append(w.controllers, controller.Run), append(w.inUse, w.labelled(scalebridgev1.KnativeLabel))

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/kube/access"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	groupcontroller "scalebridge.dev/scalebridge/internal/scalegroup"
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
@@ -53,7 +54,7 @@ func wireScaleGroups(w *apiWiring) error {
 		Informers:    informers,
 		HPAs:         w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
 		Autoscalers:  w.autoscalers,
-		Events:       w.scale.Events,
+		Events:       w.events,
 		Clusters:     clusters,
 		Identities:   identities,
 		Pods:         w.pods,
@@ -64,5 +65,5 @@ func wireScaleGroups(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Status.Watch(guard.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()).Through(w.dynamic))
+	return w.guard.Serve(subject.ScaleGroup.GroupKind(), guard.ScaleGroups(informers.ScaleGroups(), w.client.ScalebridgeV1()))
 }

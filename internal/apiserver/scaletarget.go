@@ -12,6 +12,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/kube/access"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	targetcontroller "scalebridge.dev/scalebridge/internal/scaletarget"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	profilecontroller "scalebridge.dev/scalebridge/internal/scaletarget/scaleprofile"
@@ -76,7 +77,7 @@ func wireScaleTargets(w *apiWiring) error {
 		ScaleTargets: w.informers.Scalebridge().V1().ScaleTargets(),
 		Targets:      client,
 		Pods:         w.pods,
-		Events:       w.scale.Events,
+		Events:       w.events,
 		Autoscalers:  w.autoscalers,
 		HPAs:         w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
 		ScaleGroups:  w.informers.Scalebridge().V1().ScaleGroups(),
@@ -85,7 +86,7 @@ func wireScaleTargets(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Status.Watch(guard.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status).Through(w.dynamic))
+	return w.guard.Serve(subject.ScaleTarget.GroupKind(), guard.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status.Replace))
 }
 
 func wireScaleProfiles(w *apiWiring) error {

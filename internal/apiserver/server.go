@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	genericapiserver "k8s.io/apiserver/pkg/server"
-	"k8s.io/apiserver/pkg/server/healthz"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 )
 
@@ -35,7 +34,7 @@ func run(ctx context.Context, o *options) error {
 		return err
 	}
 	w.tasks = append(w.tasks, paceCollector)
-	if err := wireGuard(w); err != nil {
+	if err := wirePipeline(w); err != nil {
 		return err
 	}
 	if err := wireInPlace(ctx, w); err != nil {
@@ -75,9 +74,6 @@ func (w *wiring) newServer() (*genericapiserver.GenericAPIServer, error) {
 	}
 	for path, handler := range w.webhooks() {
 		server.Handler.NonGoRestfulMux.Handle(path, handler)
-	}
-	if err := server.AddReadyzChecks(healthz.NamedCheck("guard-records", w.inPlace.Ready)); err != nil {
-		return nil, err
 	}
 	return server, server.AddPostStartHook("start-scalebridge", func(hook genericapiserver.PostStartHookContext) error {
 		w.start(hook.Context)

@@ -22,6 +22,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	webhookregistration "scalebridge.dev/scalebridge/internal/kube/webhook/registration"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	"scalebridge.dev/scalebridge/pkg/apis/install"
 )
@@ -43,9 +44,12 @@ type wiring struct {
 	events      *events.Reporter
 	kinds       *kinds.Resolver
 
-	inPlace *guard.InPlace
-	keeper  *keepcount.Keeper
-	guard   *guard.Guard
+	users    *events.Users
+	pipeline pipeline.Pipeline
+	scales   *pipeline.Scales
+	inPlace  *pipeline.Webhook
+	keeper   *keepcount.Keeper
+	guard    *guard.Guard
 
 	// inUse list the namespaces in which each part needs the pods. They read the caches of factories.
 	inUse     []func() []string

@@ -12,6 +12,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
@@ -30,7 +31,7 @@ const (
 type snapshot struct {
 	time     time.Time
 	pods     []*corev1.Pod
-	evidence []rules.Evidence
+	evidence []hpametrics.Evidence
 }
 
 // decide returns what a write would have been answered at the time of the read.
@@ -61,7 +62,7 @@ func newAnswers() answers {
 }
 
 func (a answers) came(s *subject.Subject, read snapshot) {
-	a.overdues.Set(s.Object.UID, false, patience)
+	a.overdues.Set(s.Object.UID, false, metricsTimeout)
 	a.snapshots.Add(snapshotKeyOf(s), read, snapshotLifetime)
 }
 
@@ -69,7 +70,7 @@ func (a answers) came(s *subject.Subject, read snapshot) {
 func (a answers) last(s *subject.Subject, hpas []*autoscalingv2.HorizontalPodAutoscaler) (snapshot, bool) {
 	found, _ := a.snapshots.Get(snapshotKeyOf(s))
 	read, known := found.(snapshot)
-	return read, known && slices.EqualFunc(read.evidence, hpas, func(e rules.Evidence, hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	return read, known && slices.EqualFunc(read.evidence, hpas, func(e hpametrics.Evidence, hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 		return equality.Semantic.DeepEqual(e.HPA.Spec, hpa.Spec)
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
-	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 const (
@@ -42,10 +42,11 @@ type missed struct {
 
 func newCalls() *calls { return &calls{started: time.Now(), recent: utilcache.NewExpiring()} }
 
-func (c *calls) came(target autoscalers.Target) {
-	c.joined.Store(true)
-	c.recent.Set(target, nil, callLifetime)
-	c.missed.forget(workloadFor(target))
+// Called notes that the webhook has been asked about a workload.
+func (g *Guard) Called(target autoscalers.Target) {
+	g.calls.joined.Store(true)
+	g.calls.recent.Set(target, nil, callLifetime)
+	g.calls.missed.forget(workloadFor(target))
 }
 
 func (c *calls) accountFor(target autoscalers.Target) bool {
@@ -53,14 +54,14 @@ func (c *calls) accountFor(target autoscalers.Target) bool {
 	return called || !c.joined.Load() && time.Since(c.started) < joinDelay
 }
 
-func (p *InPlace) expectsCalls(target autoscalers.Target) bool {
-	return !p.Guard.Status.serves(target) && p.modeOf(target.Namespace, p.Guard.Autoscalers.For(target)) != scalebridge.RolloutGuardDisabled
+func (g *Guard) expectsCalls(target autoscalers.Target) bool {
+	return !subject.IsOwn(target.GroupKind) && g.modeInPlace(target) != scalebridgev1.RolloutGuardDisabled
 }
 
 // noticeMissedCall needs a listener of its own, since it may wait for the host.
-func (p *InPlace) noticeMissedCall(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
-	target, rescaled := p.Guard.Autoscalers.TargetOf(hpa), hpa.Status.LastScaleTime
-	if rescaled == nil || rescaled.Equal(old.Status.LastScaleTime) || p.calls.accountFor(target) || !p.expectsCalls(target) {
+func (g *Guard) noticeMissedCall(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	target, rescaled := g.Autoscalers.TargetOf(hpa), hpa.Status.LastScaleTime
+	if rescaled == nil || rescaled.Equal(old.Status.LastScaleTime) || g.calls.accountFor(target) || !g.expectsCalls(target) {
 		return
 	}
 	// News that comes late, as after a broken watch, may be of a call that has been forgotten.
@@ -68,9 +69,9 @@ func (p *InPlace) noticeMissedCall(old, hpa *autoscalingv2.HorizontalPodAutoscal
 		return
 	}
 	ref := hpa.Spec.ScaleTargetRef
-	if p.exempts(context.Background(), &subject.Subject{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), Object: &metav1.ObjectMeta{Namespace: hpa.Namespace, Name: ref.Name}}) {
-		p.calls.missed.forget(workloadFor(target))
+	if g.exempts(context.Background(), &subject.Subject{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), Object: &metav1.ObjectMeta{Namespace: hpa.Namespace, Name: ref.Name}}) {
+		g.calls.missed.forget(workloadFor(target))
 		return
 	}
-	p.calls.missed.update(time.Now(), workloadFor(target), func(m *missed) { *m = missed{target, m.rescales + 1} })
+	g.calls.missed.update(time.Now(), workloadFor(target), func(m *missed) { *m = missed{target, m.rescales + 1} })
 }

@@ -1,5 +1,8 @@
-// Package guard is the rollout guard's whole life in a server. The rules are in package rules.
+// Package guard is the rollout guard: the step of the pipeline that holds what only a rollout's extra,
+// missing or starting pods explain. Its arithmetic and its state's transitions are in package rules.
 //
-// [Guard] answers a write: it gathers the pods, the HPAs and their metrics, and makes the decision
-// known. [Controller] keeps what has to outlast a write and a restart: the window and the condition.
+//   - guard.go answers a write, evidence.go reads the metrics, and answers.go remembers them.
+//   - settle.go keeps the state, and release.go grants what was held and has come to be needed.
+//   - store.go and records.go hold the state: in the status of the server's own kinds, or in a ConfigMap.
+//   - inplace.go has the label and its exemptions.
 package guard

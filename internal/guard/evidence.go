@@ -11,16 +11,18 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
 // selectPods returns the object's pods. A server that has just restarted asks the host, since one
-// unguarded write is enough to keep the inflated count. If that fails too there are no pods, and
+// unguarded write is enough to keep the inflated count. If that fails, or ctx has ended, there are no pods, and
 // no per-pod metric can refute the write.
 func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Pod {
-	selected, err := g.Pods.Select(s.Object.Namespace, s.Selector)
-	if err == nil {
+	selected, err := g.Pods.Peek(s.Object.Namespace, s.Selector)
+	if err == nil || ctx.Err() != nil {
 		return selected
 	}
 	list, err := g.Host.CoreV1().Pods(s.Object.Namespace).List(ctx, metav1.ListOptions{LabelSelector: s.Selector.String()})
@@ -36,32 +38,30 @@ func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Po
 
 // workloadOf adds to a subject what only a server knows.
 func (g *Guard) workloadOf(s *subject.Subject, selected []*corev1.Pod) rules.Workload {
-	workload := s.Workload(selected)
+	workload := rules.WorkloadOf(s, selected)
 	workload.Warmup, _ = rules.ParseWarmup(g.namespaceAnnotations(s)) // warnOfBadWarmups tells of it.
 	for _, change := range s.History {
-		if change.Reason == scalebridge.ScaleReasonReleased || g.Users != nil && g.Users.IsAutoscaler(change.User) {
-			workload.Changes = append(workload.Changes, rules.Change{Time: change.Time.Time, From: change.From, To: change.To})
+		if change.Reason == scalebridge.ScaleReasonReleased || g.Users.IsAutoscaler(change.User) {
+			workload.Changes = append(workload.Changes, behavior.Change{Time: change.Time.Time, From: change.From, To: change.To})
 		}
 	}
 	return workload
 }
 
 func (g *Guard) namespaceAnnotations(s *subject.Subject) map[string]string {
-	if g.Namespaces != nil {
-		if namespace, err := g.Namespaces.Get(s.Object.Namespace); err == nil {
-			return namespace.Annotations
-		}
+	if namespace, err := g.Namespaces.Get(s.Object.Namespace); err == nil {
+		return namespace.Annotations
 	}
 	return nil
 }
 
 // check decides a write on fresh evidence, however long that takes to come.
 func (g *Guard) check(ctx context.Context, s *subject.Subject, write rules.Write) rules.Decision {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, metricsTimeout)
 	defer cancel()
 	evidence := g.findAutoscalers(ctx, s)
 	// The HPA's bounds can settle a write by themselves, and should not wait for a slow metrics API.
-	if decision := rules.Decide(write, evidence...); len(evidence) == 0 || answered(decision) {
+	if decision := rules.Decide(write, evidence...); len(evidence) == 0 || decision.Answered() {
 		return decision
 	}
 	var reads sync.WaitGroup
@@ -75,41 +75,32 @@ func (g *Guard) check(ctx context.Context, s *subject.Subject, write rules.Write
 		read.pods, read.time = rules.WithoutWaiting(selected, write.Members), time.Now()
 	}
 	decision := read.decide(write)
-	if g.Status != nil && answered(decision) {
-		g.Status.answers.came(s, read)
+	if decision.Answered() {
+		g.answers.came(s, read)
 	}
 	return decision
 }
 
-// checkOnce returns a check that outlasts the request, and whose callers share one read.
-func (g *Guard) checkOnce(ctx context.Context, s *subject.Subject, write rules.Write) func() rules.Decision {
-	return sync.OnceValue(func() rules.Decision { return g.check(context.WithoutCancel(ctx), s, write) })
-}
-
-func answered(d rules.Decision) bool {
-	return d.Outcome != rules.Deferred && d.Outcome != rules.Unchecked
-}
-
 // evidenceOf has no readings yet.
-func evidenceOf(hpas []*autoscalingv2.HorizontalPodAutoscaler) (evidence []rules.Evidence) {
+func evidenceOf(hpas []*autoscalingv2.HorizontalPodAutoscaler) (evidence []hpametrics.Evidence) {
 	for _, hpa := range hpas {
-		evidence = append(evidence, rules.Evidence{HPA: hpa})
+		evidence = append(evidence, hpametrics.Evidence{HPA: hpa})
 	}
 	return evidence
 }
 
 // findAutoscalers returns the object's HPAs, with no readings yet. They are read from the host,
 // because the HPA controller may be acting on an edit that has not reached our cache.
-func (g *Guard) findAutoscalers(ctx context.Context, s *subject.Subject) []rules.Evidence {
+func (g *Guard) findAutoscalers(ctx context.Context, s *subject.Subject) []hpametrics.Evidence {
 	// Where the cache can stand in for a slow host, most of the time is left for the metrics.
 	briefly, cancel := context.WithTimeout(ctx, g.Timeout/4)
 	defer cancel()
 	client, target := g.Host.AutoscalingV2().HorizontalPodAutoscalers(s.Object.Namespace), s.Target()
 
-	var found []rules.Evidence
+	var found []hpametrics.Evidence
 	keep := func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 		if g.Autoscalers.TargetOf(hpa) == target {
-			found = append(found, rules.Evidence{HPA: hpa})
+			found = append(found, hpametrics.Evidence{HPA: hpa})
 		}
 	}
 	for _, hpa := range g.Autoscalers.For(target) {

@@ -3,57 +3,105 @@ package guard
 import (
 	"cmp"
 	"context"
+	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/utils/ptr"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-// Guard judges the writes of autoscalers.
-type Guard struct {
-	// DefaultMode is the mode of objects that name none.
+// Config is what a Guard needs. All of it is required.
+type Config struct {
+	// DefaultMode is the mode of the server's own objects that name none.
 	DefaultMode scalebridgev1.RolloutGuardMode
 	// Window is how long the guard outlasts a rollout.
 	Window time.Duration
-	// Timeout is how long a write waits for evidence. An HPA has few workers for all its targets.
+	// Timeout is how long a write may wait for metrics. An HPA has few workers for all its targets.
 	Timeout time.Duration
 
 	Host        kubernetes.Interface
+	Metadata    metadata.Interface
+	Kinds       *kinds.Resolver
+	Namespaces  corelisters.NamespaceLister
 	Pods        *pods.Cache
 	Autoscalers *autoscalers.Index
-	Metrics     *hpametrics.Reader
-	// Namespaces and Users are optional.
-	Namespaces corelisters.NamespaceLister
-	Users      *Users
+	Metrics     MetricsReader
+	Users       *events.Users
+	Events      *events.Reporter
 
-	Events *events.Reporter
-	Status *Controller
-
-	// counted is a pointer because a released Guard can be compared.
-	counted atomic.Pointer[series[activity]]
+	// Records holds the state of the workloads that are guarded in place.
+	Records Store
+	// Enqueue has Settle called for a workload, once delay has passed.
+	Enqueue func(target autoscalers.Target, delay time.Duration)
 }
 
-// Verdict is the guard's answer to one write.
-type Verdict struct {
-	// Replicas is the count that the guard grants.
-	Replicas int32
-	// Message gives the arithmetic, if Replicas is not what was asked for. It is for a Warning header.
-	Message string
-	// Unchecked is set if the write goes through for want of evidence.
-	Unchecked bool
-	// Commit, if set, is to be called once the write has succeeded, unless it was a dry run.
-	Commit func(ctx context.Context)
+// MetricsReader reads all of an HPA's metrics, for the pods that a selector matches.
+type MetricsReader interface {
+	Read(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, pods labels.Selector) hpametrics.Evidence
+}
+
+// Guard judges the writes of autoscalers.
+type Guard struct {
+	Config
+	// stores has those of the server's own kinds.
+	stores    map[schema.GroupKind]Store
+	interests *pods.Interests
+	// leading is set while this replica holds the Lease.
+	leading atomic.Bool
+
+	answers  answers
+	calls    *calls
+	activity series[activity]
+	// exempt has the workloads that were last seen with the annotation, and forbidden the resources whose annotations cannot be read.
+	exempt, forbidden *utilcache.Expiring
+	// recentlyHeld has the UIDs for which this replica has just held a write, and checked those
+	// whose debts are being, or have just been, worked out.
+	recentlyHeld, checked *utilcache.Expiring
+
+	mu sync.Mutex
+	// unsaved has the reviews of each workload that its state does not show yet, oldest first.
+	unsaved map[autoscalers.Target][]review
+	// due has the latest correction of each workload, until Settle hands it on.
+	due map[autoscalers.Target]*pipeline.Correction
+}
+
+var _ pipeline.Settler = &Guard{}
+
+// New returns a Guard on informers that have not started yet.
+func New(config Config) (*Guard, error) {
+	g := &Guard{
+		Config: config, stores: map[schema.GroupKind]Store{}, answers: newAnswers(), calls: newCalls(),
+		exempt: utilcache.NewExpiring(), forbidden: utilcache.NewExpiring(), recentlyHeld: utilcache.NewExpiring(), checked: utilcache.NewExpiring(),
+		unsaved: map[autoscalers.Target][]review{}, due: map[autoscalers.Target]*pipeline.Correction{},
+	}
+	g.interests = g.Pods.NewInterests(func(key cache.ObjectName) { g.Enqueue(autoscalers.TargetAt(key), 0) })
+	return g, errors.Join(g.Records.Watch(g.stateChanged), g.Autoscalers.OnUpdate(g.noticeMissedCall), g.Autoscalers.OnUpdate(g.recheckExemption))
+}
+
+// Serve adds one of the server's own kinds. Call it before the informers start.
+func (g *Guard) Serve(kind schema.GroupKind, store Store) error {
+	g.stores[kind] = store
+	return store.Watch(g.stateChanged)
 }
 
 // StatusReplicas hides a rollout's extra pods from the HPA. A group's may be in another cluster.
@@ -63,129 +111,106 @@ func (g *Guard) StatusReplicas(s *subject.Subject) int32 {
 		return s.StatusReplicas
 	}
 	selected, err := g.Pods.Select(s.Object.Namespace, s.Selector)
-	rolling := s.Workload(selected).Shape() == rules.Mixed ||
-		s.Rollout.Surging || s.Rollout.Members != nil && rules.HasExtraPods(selected, s.Replicas)
-	if window := s.Rollout.Window; err != nil && window != nil {
-		rolling = rolling || window.InProgress
-	}
+	groupSurges := s.Rollout.Surging || s.Rollout.Members != nil && rules.HasExtraPods(selected, s.Replicas)
+	wasRolling := err != nil && s.Rollout.Window != nil && s.Rollout.Window.InProgress
+	rolling := groupSurges || wasRolling || rules.WorkloadOf(s, selected).Shape() == rules.Mixed
 	return rules.ReportedReplicas(g.modeOf(s), rolling, s.Replicas, s.StatusReplicas)
 }
 
-// Review judges an autoscaler's write, and waits up to Timeout for the metrics. It has no side effects.
-func (g *Guard) Review(ctx context.Context, s *subject.Subject, requested int32) Verdict {
-	if g.modeOf(s) == scalebridgev1.RolloutGuardDisabled {
-		return Verdict{Replicas: requested}
+// Decide implements pipeline.Step.
+func (g *Guard) Decide(ctx context.Context, write pipeline.Write, requested int32) pipeline.Decision {
+	switch {
+	case !subject.IsOwn(write.Kind.GroupKind()):
+		return g.decideInPlace(ctx, write, requested)
+	case g.modeOf(write.Subject) == scalebridgev1.RolloutGuardDisabled:
+		return pipeline.Decision{Replicas: requested}
 	}
+	return g.decide(ctx, write.Subject, requested, write.AtOnce)
+}
+
+// decide holds what it cannot justify in time, and settles that when the metrics have come.
+func (g *Guard) decide(ctx context.Context, s *subject.Subject, requested int32, atOnce bool) pipeline.Decision {
 	waiting, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
+	if atOnce {
+		cancel()
+	}
 	write := g.writeOf(s, g.selectPods(waiting, s), requested)
-	decision, concerned := g.fromMemory(s, write)
-	if !concerned {
-		return Verdict{Replicas: requested}
+	g.warnOfBadWarmups(s, write.Pods)
+	// Without an HPA, only a rollout is worth the remark that nothing could be checked.
+	unscaled := g.Autoscalers.HasSynced() && len(g.Autoscalers.For(s.Target())) == 0
+	if unscaled && write.Shape() != rules.Mixed && !rules.StateOf(s).IsOpen(write.Time, g.Window) {
+		return pipeline.Decision{Replicas: requested}
 	}
-	if !write.Guarded() {
-		return g.verdict(s, write.Write, decision, nil)
+
+	decision := g.fromMemory(s, write)
+	granted := decision.Outcome == rules.Justified || decision.Outcome == rules.Exempt
+	switch atRest := write.Phase == rules.Steady && s.Rollout.Condition == nil && write.HeldReplicas == 0; {
+	case !write.Guarded() && atRest:
+		return pipeline.Decision{Replicas: requested}
+	case !write.Guarded(), granted && atOnce:
+		return g.answer(s, write, decision, nil)
 	}
-	check, done := g.checkOnce(ctx, s, write.Write), make(chan struct{})
-	go func() { check(); close(done) }()
+
+	// The read outlasts the request. A write that is lost to a conflict is never committed, and its retry should find the metrics there.
+	var fresh rules.Decision
+	done := make(chan struct{})
+	start := sync.OnceFunc(func() {
+		go func() { fresh = g.check(context.WithoutCancel(ctx), s, write); close(done) }()
+	})
+	check := func() rules.Decision { start(); <-done; return fresh }
+	if !atOnce || g.answers.mayReadAhead(s.Target()) {
+		start()
+	}
 	select {
 	case <-done:
-		return g.verdict(s, write.Write, check(), nil)
+		return g.answer(s, write, check(), nil)
 	case <-waiting.Done():
-		return g.verdict(s, write.Write, provisional(write.Write, decision), check)
+		return g.answer(s, write, decision.Provisional(), check)
 	}
 }
 
-// ReviewAtOnce is Review for a write that must not wait: kube-apiserver checks a resourceVersion after
-// admission, so in a rollout any time spent here turns into conflicts. What memory does not justify is
-// held, and settled when the metrics have come.
-func (g *Guard) ReviewAtOnce(ctx context.Context, s *subject.Subject, requested int32) Verdict {
-	selected, _ := g.Pods.Peek(s.Object.Namespace, s.Selector) // Without pods, the Scale's own counts tell of a surge.
-	write := g.writeOf(s, selected, requested)
-	decision, concerned := g.fromMemory(s, write)
-	if !concerned {
-		return Verdict{Replicas: requested}
-	}
-	if !write.Guarded() || decision.Outcome == rules.Justified || decision.Outcome == rules.Exempt {
-		return g.verdict(s, write.Write, decision, nil)
-	}
-	check := g.checkOnce(ctx, s, write.Write)
-	// A write that is lost to a conflict is never committed, and its retry should find the metrics there.
-	if g.Status.answers.mayReadAhead(s.Target()) {
-		go check()
-	}
-	return g.verdict(s, write.Write, provisional(write.Write, decision), check)
-}
-
-// fromMemory decides a write without a request. concerned is false if there is nothing to hold or to report.
-func (g *Guard) fromMemory(s *subject.Subject, write attempt) (decision rules.Decision, concerned bool) {
-	if g.Events != nil {
-		g.warnOfBadWarmups(s, write.Pods)
-	}
+// fromMemory decides a write without a request.
+func (g *Guard) fromMemory(s *subject.Subject, write rules.Write) rules.Decision {
 	hpas := g.Autoscalers.For(s.Target())
-	// Without an HPA, only a rollout is worth the remark that nothing could be checked.
-	if len(hpas) == 0 && g.Autoscalers.HasSynced() && write.Shape() != rules.Mixed && !write.windowIsOpen {
-		return decision, false
-	}
-	if write.Guarded() && write.Patient {
-		if last, known := g.Status.answers.last(s, hpas); known {
-			if decision = last.decide(write.Write); answered(decision) {
-				return decision, true
+	if write.Guarded() && write.MayDefer {
+		if last, known := g.answers.last(s, hpas); known {
+			if decision := last.decide(write); decision.Answered() {
+				return decision
 			}
 		}
 	}
-	decision = rules.Decide(write.Write, evidenceOf(hpas)...)
-	atRest := write.Phase == rules.Steady && s.Rollout.Condition == nil && write.HeldReplicas == 0
-	return decision, write.Guarded() || decision.Outcome != rules.Exempt || !atRest
+	return rules.Decide(write, evidenceOf(hpas)...)
 }
 
-// provisional keeps the count of a decision from memory, and leaves the last word to the read that is under way.
-func provisional(write rules.Write, decision rules.Decision) rules.Decision {
-	switch decision.Outcome {
-	case rules.Held:
-		decision.Outcome = rules.Deferred
-	case rules.WouldHold:
-		decision = rules.Decision{Outcome: rules.Deferred, Replicas: write.Requested}
-	default:
-	}
-	return decision
-}
-
-// verdict takes, for a deferred write, the check that is still under way, if one is.
-func (g *Guard) verdict(s *subject.Subject, write rules.Write, decision rules.Decision, check func() rules.Decision) Verdict {
-	verdict := Verdict{Replicas: decision.Replicas, Unchecked: decision.Outcome == rules.Unchecked && write.Mode == scalebridgev1.RolloutGuardEnabled}
-	if decision.Outcome != rules.Justified {
-		verdict.Message = decision.Reason
-	}
-	verdict.Commit = func(ctx context.Context) {
+// answer takes, for a deferred write, the check that is still under way, if one is.
+func (g *Guard) answer(s *subject.Subject, write rules.Write, decision rules.Decision, check func() rules.Decision) pipeline.Decision {
+	answer := pipeline.Decision{Replicas: decision.Replicas, Commit: func(ctx context.Context, _ int32) {
 		g.report(s, write, decision)
 		if decision.Outcome == rules.Deferred {
-			go g.settle(context.WithoutCancel(ctx), s, write, decision.Replicas, check)
+			go g.finishDeferred(context.WithoutCancel(ctx), s, write, decision.Replicas, check)
 		}
+	}}
+	if decision.Outcome != rules.Justified && decision.Reason != "" {
+		answer.Warnings = []string{decision.Reason}
 	}
-	return verdict
+	if decision.Replicas != write.Requested {
+		answer.Reason = scalebridge.ScaleReasonGuarded
+	} else if decision.Outcome == rules.Unchecked && write.Mode == scalebridgev1.RolloutGuardEnabled {
+		answer.Reason = scalebridge.ScaleReasonUnchecked
+	}
+	return answer
 }
 
-// attempt is a write, with what the guard remembers of its subject.
-type attempt struct {
-	rules.Write
-	windowIsOpen bool
-}
-
-func (g *Guard) writeOf(s *subject.Subject, selected []*corev1.Pod, requested int32) attempt {
-	workload, stored := g.workloadOf(s, selected), statusOf(s).window
-	window := ptr.Deref(stored, scalebridgev1.RolloutWindow{})
-	return attempt{
-		Write: rules.Write{
-			Workload: workload, Requested: requested, ByAutoscaler: true, Mode: g.modeOf(s),
-			Phase:        rules.PhaseAt(workload.Time, workload.Shape().Inflates(), stored, g.Window),
-			HeldReplicas: window.HeldReplicas, KeptReplicas: window.KeptReplicas,
-			Patient: g.Status != nil && !g.Status.answers.overdue(s.Object.UID),
-		},
-		windowIsOpen: rules.PhaseAt(workload.Time, false, stored, g.Window) != rules.Steady,
-	}
+func (g *Guard) writeOf(s *subject.Subject, selected []*corev1.Pod, requested int32) rules.Write {
+	write := rules.StateOf(s).WriteOf(g.workloadOf(s, selected), requested, g.Window)
+	write.Mode, write.MayDefer = g.modeOf(s), !g.answers.overdue(s.Object.UID)
+	return write
 }
 
 func (g *Guard) modeOf(s *subject.Subject) scalebridgev1.RolloutGuardMode {
+	if !subject.IsOwn(s.Kind.GroupKind()) {
+		return g.modeInPlace(s.Target())
+	}
 	return cmp.Or(scalebridgev1.RolloutGuardMode(s.Rollout.Mode), g.DefaultMode)
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -51,19 +53,19 @@ func justStarted(t *testing.T, mode scalebridgev1.RolloutGuardMode) (*Guard, cha
 	}))
 	t.Cleanup(server.Close)
 	config := &rest.Config{Host: server.URL}
-	g := &Guard{DefaultMode: mode, Window: time.Minute, Timeout: time.Minute, Host: kubernetes.NewForConfigOrDie(config)}
-	factory := informers.NewSharedInformerFactory(g.Host, 0)
-	var err error
-	if g.Pods, err = pods.NewCache(factory.Core().V1().Pods()); err != nil {
+	c := Config{DefaultMode: mode, Window: time.Minute, Timeout: time.Minute, Host: kubernetes.NewForConfigOrDie(config)}
+	factory := informers.NewSharedInformerFactory(c.Host, 0)
+	var errs [5]error
+	var g *Guard
+	c.Namespaces = factory.Core().V1().Namespaces().Lister()
+	c.Pods, errs[0] = pods.NewCache(factory.Core().V1().Pods())
+	c.Autoscalers, errs[1] = autoscalers.NewIndex(factory.Autoscaling().V2().HorizontalPodAutoscalers(), nil)
+	c.Metrics, errs[2] = hpametrics.NewReader(config)
+	c.Records, errs[3] = NewRecords(c.Host, "system", c.Autoscalers, c.Window)
+	g, errs[4] = New(c)
+	if err := errors.Join(errs[:]...); err != nil {
 		t.Fatal(err)
 	}
-	if g.Autoscalers, err = autoscalers.NewIndex(factory.Autoscaling().V2().HorizontalPodAutoscalers(), nil); err != nil {
-		t.Fatal(err)
-	}
-	if g.Metrics, err = hpametrics.NewReader(config); err != nil {
-		t.Fatal(err)
-	}
-	NewController(g)
 	return g, requests
 }
 
@@ -79,8 +81,8 @@ func midRollout(mode scalebridge.RolloutGuardMode) *subject.Subject {
 
 func TestAServerGuardsBeforeItsCachesHaveSynced(t *testing.T) {
 	g, _ := justStarted(t, scalebridgev1.RolloutGuardEnabled)
-	if verdict := g.Review(t.Context(), midRollout(""), 4); verdict.Replicas != 2 || !strings.HasPrefix(verdict.Message, "asked for 4, granted 2: 2 pods") {
-		t.Errorf("got %d: %s", verdict.Replicas, verdict.Message)
+	if decision := g.Decide(t.Context(), pipeline.Write{Subject: midRollout("")}, 4); decision.Replicas != 2 || !strings.HasPrefix(strings.Join(decision.Warnings, ""), "asked for 4, granted 2: 2 pods") {
+		t.Errorf("got %d: %s", decision.Replicas, decision.Warnings)
 	}
 	if reported := g.StatusReplicas(midRollout("")); reported != 1 {
 		t.Errorf("the Scale reports %d replicas, want 1", reported)
@@ -89,8 +91,8 @@ func TestAServerGuardsBeforeItsCachesHaveSynced(t *testing.T) {
 
 func TestARaisedMinimumWaitsForNoMetric(t *testing.T) {
 	g, requests := justStarted(t, scalebridgev1.RolloutGuardEnabled)
-	if verdict := g.Review(t.Context(), midRollout(""), 2); verdict.Replicas != 2 || verdict.Message != "" {
-		t.Errorf("got %d: %s", verdict.Replicas, verdict.Message)
+	if decision := g.Decide(t.Context(), pipeline.Write{Subject: midRollout("")}, 2); decision.Replicas != 2 || len(decision.Warnings) > 0 {
+		t.Errorf("got %d: %s", decision.Replicas, decision.Warnings)
 	}
 	for len(requests) > 0 {
 		if path := <-requests; strings.Contains(path, "metrics") {
@@ -101,10 +103,10 @@ func TestARaisedMinimumWaitsForNoMetric(t *testing.T) {
 
 func TestAnObjectsModeOverridesTheServers(t *testing.T) {
 	g, requests := justStarted(t, scalebridgev1.RolloutGuardDisabled)
-	if verdict := g.Review(t.Context(), midRollout(""), 4); verdict.Replicas != 4 || verdict.Commit != nil || len(requests) > 0 {
-		t.Errorf("a disabled guard gave %+v after %d requests", verdict, len(requests))
+	if decision := g.Decide(t.Context(), pipeline.Write{Subject: midRollout("")}, 4); decision.Replicas != 4 || decision.Commit != nil || len(requests) > 0 {
+		t.Errorf("a disabled guard gave %+v after %d requests", decision, len(requests))
 	}
-	if verdict := g.Review(t.Context(), midRollout(scalebridge.RolloutGuardEnabled), 4); verdict.Replicas != 2 {
-		t.Errorf("an object that enables the guard got %d, want 2", verdict.Replicas)
+	if decision := g.Decide(t.Context(), pipeline.Write{Subject: midRollout(scalebridge.RolloutGuardEnabled)}, 4); decision.Replicas != 2 {
+		t.Errorf("an object that enables the guard got %d, want 2", decision.Replicas)
 	}
 }

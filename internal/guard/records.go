@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net/http"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -15,12 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
-	"scalebridge.dev/scalebridge/internal/scale/history"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -46,60 +48,68 @@ type record struct {
 	History   []scalebridgev1.ScaleChange  `json:"history,omitempty"`
 }
 
-// records keeps each record in a ConfigMap of the server's namespace, where every replica finds it
-// and no user's object shows it.
-type records struct {
-	*InPlace
+// Records is the Store of the workloads that are guarded in place. It keeps each record in a ConfigMap of
+// the server's namespace, where every replica finds it and no user's object shows it.
+type Records struct {
 	namespace  string
+	window     time.Duration
+	hpas       *autoscalers.Index
 	configMaps corev1client.ConfigMapInterface
 	informer   cache.SharedIndexInformer
 }
 
-func newRecords(p *InPlace, namespace string) *records {
-	return &records{
-		InPlace: p, namespace: namespace, configMaps: p.Guard.Host.CoreV1().ConfigMaps(namespace),
-		informer: coreinformers.NewFilteredConfigMapInformer(p.Guard.Host, namespace, 0, nil, func(options *metav1.ListOptions) { options.LabelSelector = recordLabel }),
+// NewRecords returns Records that are empty until they are run. window is the guard's.
+func NewRecords(host kubernetes.Interface, namespace string, hpas *autoscalers.Index, window time.Duration) (*Records, error) {
+	rs := &Records{
+		namespace: namespace, window: window, hpas: hpas, configMaps: host.CoreV1().ConfigMaps(namespace),
+		informer: coreinformers.NewFilteredConfigMapInformer(host, namespace, 0, nil, func(options *metav1.ListOptions) { options.LabelSelector = recordLabel }),
 	}
+	return rs, rs.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		if apierrors.IsForbidden(err) {
+			err = fmt.Errorf(`the server is not ready without the rollout guard's records; add to the Role scalebridge:guard in namespace %s the rule `+
+				`{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}: %w`, namespace, err)
+		}
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	})
 }
 
-func (rs *records) explainFailure(ctx context.Context, reflector *cache.Reflector, err error) {
-	if apierrors.IsForbidden(err) {
-		err = fmt.Errorf(`the server is not ready without the rollout guard's records; add to the Role scalebridge:guard in namespace %s the rule `+
-			`{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}: %w`, rs.namespace, err)
+// Run follows the ConfigMaps until ctx ends.
+func (rs *Records) Run(ctx context.Context) { rs.informer.RunWithContext(ctx) }
+
+// Ready fails until the records have been read. Without them, an HPA's replay of an inflated count would go through.
+func (rs *Records) Ready(*http.Request) error {
+	if !rs.informer.HasSynced() {
+		return fmt.Errorf("the ConfigMaps of namespace %s, which hold the rollout guard's records, have not been listed; the log says why", rs.namespace)
 	}
-	cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	return nil
 }
 
-// recordName has the workload's namespace, by which queues take turns, and the ConfigMap's name.
-func recordName(target autoscalers.Target) cache.ObjectName {
+func recordName(target autoscalers.Target) string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s/%s", target.GroupKind, target.ObjectName))
-	return cache.NewObjectName(target.Namespace, fmt.Sprintf("scalebridge-guard-%x", digest[:16]))
+	return fmt.Sprintf("scalebridge-guard-%x", digest[:16])
 }
 
-// parseRecord returns the zero record, which is soon deleted, for a ConfigMap that someone has spoilt.
+// parseRecord returns the zero record for a ConfigMap that someone has spoilt. The workload's next review replaces that.
 func parseRecord(configMap *corev1.ConfigMap) (r record) {
-	if json.Unmarshal([]byte(configMap.Data[recordKey]), &r) != nil {
+	if configMap == nil || json.Unmarshal([]byte(configMap.Data[recordKey]), &r) != nil {
 		return record{}
 	}
 	return r
 }
 
-func (rs *records) get(name cache.ObjectName) (*corev1.ConfigMap, record) {
-	obj, exists, _ := rs.informer.GetStore().GetByKey(rs.namespace + "/" + name.Name) // A cache cannot fail.
-	if !exists {
-		return nil, record{}
-	}
-	return obj.(*corev1.ConfigMap), parseRecord(obj.(*corev1.ConfigMap))
+func (rs *Records) cached(target autoscalers.Target) *corev1.ConfigMap {
+	obj, _, _ := rs.informer.GetStore().GetByKey(rs.namespace + "/" + recordName(target)) // A cache cannot fail.
+	configMap, _ := obj.(*corev1.ConfigMap)
+	return configMap
 }
 
-// recall adds to a subject what is on record of it.
-func (rs *records) recall(s *subject.Subject) {
-	if _, r := rs.get(recordName(s.Target())); r.UID == s.Object.UID {
-		r.addTo(s)
-	}
-}
+// Recall implements Store.
+func (rs *Records) Recall(s *subject.Subject) { parseRecord(rs.cached(s.Target())).addTo(s) }
 
 func (r record) addTo(s *subject.Subject) {
+	if r.UID != s.Object.UID {
+		return
+	}
 	s.Rollout.Window, s.Rollout.Condition = (*scalebridge.RolloutWindow)(r.Rollout), r.Condition
 	s.History = make([]scalebridge.ScaleChange, len(r.History))
 	for i := range r.History {
@@ -107,80 +117,83 @@ func (r record) addTo(s *subject.Subject) {
 	}
 }
 
-// changed queues a change of a count for the record, if there is one by then.
-func (rs *records) changed(s *subject.Subject, from, to int32, user string) {
-	if to == from {
-		return
+func recordOf(s *subject.Subject, state rules.State) record {
+	r := record{
+		APIVersion: s.Kind.GroupVersion().String(), Kind: s.Kind.Kind, Namespace: s.Object.Namespace, Name: s.Object.Name, UID: s.Object.UID,
+		Rollout: state.Window, Condition: state.Condition, History: make([]scalebridgev1.ScaleChange, len(s.History)),
 	}
-	change := &scalebridgev1.ScaleChange{Time: metav1.Now().Rfc3339Copy(), User: user, From: from, To: to, Requested: to, Reason: scalebridgev1.ScaleReasonRequested}
-	if user == FieldManager {
-		change.Reason = scalebridgev1.ScaleReasonReleased
+	if s.Selector != nil {
+		r.Selector = s.Selector.String()
 	}
-	rs.Guard.Status.Observe(s.Target(), Review{UID: s.Object.UID, subject: s, change: change})
+	for i := range s.History {
+		utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(&s.History[i], &r.History[i], nil))
+	}
+	return r
 }
 
-func (rs *records) nameOf(obj any) cache.ObjectName {
-	configMap := obj.(*corev1.ConfigMap)
-	return cache.NewObjectName(parseRecord(configMap).Namespace, configMap.Name)
+func (r record) subject() *subject.Subject {
+	return subject.OfScale(schema.FromAPIVersionAndKind(r.APIVersion, r.Kind), &autoscalingv1.Scale{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, UID: r.UID}, Status: autoscalingv1.ScaleStatus{Selector: r.Selector},
+	})
 }
 
-func (rs *records) load(ctx context.Context, name cache.ObjectName, reviews []Review) (*subject.Subject, saveFunc, error) {
-	configMap, r := rs.get(name)
-	if configMap == nil && len(reviews) == 0 {
-		return nil, nil, nil
+// Load implements Store. The subject's Version is the ConfigMap's.
+func (rs *Records) Load(ctx context.Context, target autoscalers.Target, reviewed *subject.Subject) (*subject.Subject, error) {
+	configMap := rs.cached(target)
+	if configMap == nil && reviewed == nil {
+		return nil, nil
 	}
 	if configMap == nil {
 		// The record may be too new for the cache.
-		if live, err := rs.configMaps.Get(ctx, name.Name, metav1.GetOptions{}); err == nil {
-			configMap, r = live, parseRecord(live)
+		if live, err := rs.configMaps.Get(ctx, recordName(target), metav1.GetOptions{}); err == nil {
+			configMap = live
 		} else if !apierrors.IsNotFound(err) {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	for _, review := range reviews {
-		s := review.subject
-		if r.UID != s.Object.UID {
-			r = record{APIVersion: s.Kind.GroupVersion().String(), Kind: s.Kind.Kind, Namespace: s.Object.Namespace, Name: s.Object.Name, UID: s.Object.UID}
-		}
-		if r.Selector = s.Selector.String(); review.change != nil {
-			r.History = history.Record(r.History, *review.change)
-		}
+	stored := parseRecord(configMap)
+	s := stored.subject()
+	if reviewed != nil {
+		s = recordOf(reviewed, rules.State{}).subject()
 	}
-
-	scale := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, UID: r.UID}, Status: autoscalingv1.ScaleStatus{Selector: r.Selector}}
-	s := subject.OfScale(schema.FromAPIVersionAndKind(r.APIVersion, r.Kind), scale)
-	r.addTo(s)
-	hpas := rs.Guard.Autoscalers.For(s.Target())
-	s.Rollout.Mode = rs.modeOf(r.Namespace, hpas)
+	if stored.addTo(s); configMap != nil {
+		s.Version = configMap.ResourceVersion
+	}
 	// The HPA has the count as of its last poll, and reading that takes no right on the workload.
-	for _, hpa := range hpas {
+	for _, hpa := range rs.hpas.For(target) {
 		s.Replicas, s.StatusReplicas = hpa.Status.CurrentReplicas, hpa.Status.CurrentReplicas
 	}
-	return s, func(ctx context.Context, next status) error {
-		r.Rollout, r.Condition = next.window, next.condition
-		// A cache that is still empty says nothing of labels and HPAs.
-		unguarded := s.Rollout.Mode == scalebridge.RolloutGuardDisabled && rs.Guard.Status.leading.Load()
-		closed := rules.PhaseAt(time.Now(), false, next.window, rs.Guard.Window) == rules.Steady && (next.window == nil || next.window.HeldReplicas == 0)
-		return rs.save(ctx, name.Name, configMap, r, unguarded || closed)
-	}, nil
+	return s, nil
 }
 
-// save conflicts unless stored is the latest version, or nil with none.
-func (rs *records) save(ctx context.Context, name string, stored *corev1.ConfigMap, r record, over bool) error {
-	encoded, err := json.Marshal(r)
+// Save implements Store. It deletes a record that has nothing left to tell.
+func (rs *Records) Save(ctx context.Context, s *subject.Subject, state rules.State) error {
+	encoded, err := json.Marshal(recordOf(s, state))
 	next := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{recordLabel: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Name: recordName(s.Target()), ResourceVersion: s.Version, Labels: map[string]string{recordLabel: "true"}},
 		Data:       map[string]string{recordKey: string(encoded)},
 	}
-	switch {
-	case err != nil, over && stored == nil:
+	over := !state.IsOpen(time.Now(), rs.window) && (state.Window == nil || state.Window.HeldReplicas == 0)
+	switch cached := rs.cached(s.Target()); {
+	case err != nil, over && s.Version == "":
 	case over:
-		err = rs.configMaps.Delete(ctx, name, *metav1.NewRVDeletionPrecondition(stored.ResourceVersion))
-	case stored == nil:
-		_, err = rs.configMaps.Create(ctx, next, metav1.CreateOptions{FieldManager: FieldManager})
-	case stored.Data[recordKey] != next.Data[recordKey]:
-		next.ResourceVersion = stored.ResourceVersion
+		err = rs.configMaps.Delete(ctx, next.Name, *metav1.NewRVDeletionPrecondition(s.Version))
+	case s.Version == "":
+		_, err = rs.configMaps.Create(ctx, next, metav1.CreateOptions{FieldManager: updateOptions.FieldManager})
+	case cached == nil || cached.ResourceVersion != s.Version || !maps.Equal(cached.Data, next.Data):
 		_, err = rs.configMaps.Update(ctx, next, updateOptions)
 	}
 	return err
+}
+
+// List implements Store.
+func (rs *Records) List() []autoscalers.Target { return targetsIn(rs.informer, targetOfRecord) }
+
+// Watch implements Store.
+func (rs *Records) Watch(changed func(autoscalers.Target)) error {
+	return watchTargets(rs.informer, targetOfRecord, changed)
+}
+
+func targetOfRecord(obj any) autoscalers.Target {
+	return parseRecord(obj.(*corev1.ConfigMap)).subject().Target()
 }

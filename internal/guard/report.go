@@ -2,7 +2,6 @@ package guard
 
 import (
 	"math"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-base/metrics"
@@ -35,11 +34,10 @@ func newCounter(name, help string, labels ...string) *metrics.CounterVec {
 	}, labels)
 }
 
-var registration sync.Once
-
-// RegisterMetrics adds the guard's counters to the server's /metrics.
-func RegisterMetrics() {
-	registration.Do(func() { legacyregistry.MustRegister(heldWrites, heldReplicas, skippedWrites, releasedWrites) })
+// RegisterMetrics adds the guard's metrics to the server's /metrics.
+func (g *Guard) RegisterMetrics() error {
+	legacyregistry.MustRegister(heldWrites, heldReplicas, skippedWrites, releasedWrites)
+	return legacyregistry.CustomRegister(&collector{guard: g})
 }
 
 // report makes a decision known, once the write has been stored.
@@ -51,14 +49,14 @@ func (g *Guard) report(s *subject.Subject, write rules.Write, decision rules.Dec
 	}
 	if decision.Outcome == rules.Unchecked {
 		skippedWrites.WithLabelValues(s.Kind.Kind).Inc()
-		if !write.Patient {
-			g.Status.answers.lacked(s.Object.UID)
+		if !write.MayDefer {
+			g.answers.lacked(s.Object.UID)
 		}
 	}
 	if reason, ok := eventReasons[decision.Outcome]; ok {
 		g.Events.WarnAbout(s.Kind, s.Object, reason, decision.Summary, decision.Reason)
 	}
-	g.Status.Observe(s.Target(), Review{UID: s.Object.UID, Phase: write.Phase, Decision: decision, subject: s})
+	g.publish(review{subject: s, phase: write.Phase, decision: decision})
 }
 
 func (g *Guard) warnOfBadWarmups(s *subject.Subject, selected []*corev1.Pod) {

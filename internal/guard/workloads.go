@@ -38,11 +38,6 @@ type activity struct {
 	holds  map[autoscalers.Target]hold
 }
 
-func (g *Guard) activity() *series[activity] {
-	g.counted.CompareAndSwap(nil, &series[activity]{})
-	return g.counted.Load()
-}
-
 // hold is the last write to a workload, if some of it was not granted.
 type hold struct {
 	at                         time.Time
@@ -52,7 +47,7 @@ type hold struct {
 // lasts reports whether the HPA's last poll made this very write. Nothing else tells that the HPA
 // has stopped asking, or that another replica of the server has granted it.
 func (h hold) lasts(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-	return hpa.Status.CurrentReplicas == h.present && hpa.Status.DesiredReplicas == h.requested && asksForAnother(hpa, h.present)
+	return hpa.Status.CurrentReplicas == h.present && hpa.Status.DesiredReplicas == h.requested && rules.AsksForAnother(hpa, h.present)
 }
 
 func (g *Guard) countWrite(target autoscalers.Target, write rules.Write, decision rules.Decision) {
@@ -69,7 +64,7 @@ func (g *Guard) countWrite(target autoscalers.Target, write rules.Write, decisio
 
 func (g *Guard) count(target autoscalers.Target, outcome string, held *hold) {
 	now := time.Now()
-	g.activity().update(now, workloadFor(target), func(a *activity) {
+	g.activity.update(now, workloadFor(target), func(a *activity) {
 		if a.writes == nil {
 			a.writes, a.holds = map[string]float64{}, map[autoscalers.Target]hold{}
 		}
@@ -81,25 +76,25 @@ func (g *Guard) count(target autoscalers.Target, outcome string, held *hold) {
 	})
 }
 
-// Collector serves the metrics that name a workload.
-type Collector struct {
+// collector serves the metrics that name a workload.
+type collector struct {
 	metrics.BaseStableCollector
-	InPlace *InPlace
+	guard *Guard
 }
 
 // DescribeWithStability implements metrics.StableCollector.
-func (*Collector) DescribeWithStability(out chan<- *metrics.Desc) {
+func (*collector) DescribeWithStability(out chan<- *metrics.Desc) {
 	out <- writesDesc
 	out <- heldDesc
 	out <- uncalledDesc
 }
 
 // CollectWithStability implements metrics.StableCollector.
-func (c *Collector) CollectWithStability(out chan<- metrics.Metric) {
-	g, now := c.InPlace.Guard, time.Now()
+func (c *collector) CollectWithStability(out chan<- metrics.Metric) {
+	g, now := c.guard, time.Now()
 	// The zeros let Prometheus see the first write of each further outcome as an increase.
 	outcomes := append(slices.Collect(maps.Values(outcomeLabels)), outcomeReleased)
-	g.activity().each(now, func(w workload, a *activity) {
+	g.activity.each(now, func(w workload, a *activity) {
 		for _, outcome := range outcomes {
 			out <- metrics.NewLazyConstMetric(writesDesc, metrics.CounterValue, a.writes[outcome], w.labels(outcome)...)
 		}
@@ -112,9 +107,9 @@ func (c *Collector) CollectWithStability(out chan<- metrics.Metric) {
 		out <- metrics.NewLazyConstMetric(heldDesc, metrics.GaugeValue, up, w.labels("up")...)
 		out <- metrics.NewLazyConstMetric(heldDesc, metrics.GaugeValue, down, w.labels("down")...)
 	})
-	c.InPlace.calls.missed.each(now, func(w workload, m *missed) {
+	g.calls.missed.each(now, func(w workload, m *missed) {
 		// Removing the label, or the HPA, ends the alert at once.
-		if w == others || c.InPlace.expectsCalls(m.target) {
+		if w == others || g.expectsCalls(m.target) {
 			out <- metrics.NewLazyConstMetric(uncalledDesc, metrics.GaugeValue, m.rescales, w.labels()...)
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/warning"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -64,14 +65,15 @@ func (k *Keeper) labelled(namespace string, annotations map[string]string, hpas 
 var replicasField = fieldpath.MakePathOrDie("spec", "replicas")
 
 // KeepOwn reports whether the label keeps the count of one of the server's own kinds against an
-// update to next by a field manager. If so, it gives next the count's owners back.
-func (k *Keeper) KeepOwn(s *subject.Subject, manager string, next *metav1.ObjectMeta) bool {
-	if k == nil || !k.labelled(next.Namespace, next.Annotations, k.Autoscalers.For(s.Target())) {
+// update to next by a field manager. If so, it gives next the count's owners back, and warns the writer.
+func (k *Keeper) KeepOwn(ctx context.Context, s *subject.Subject, manager string, next *metav1.ObjectMeta) bool {
+	if !k.labelled(next.Namespace, next.Annotations, k.Autoscalers.For(s.Target())) {
 		return false
 	}
 	_, isApply := applierOf(manager, s.Object.ManagedFields, next.ManagedFields)
 	if isApply {
 		next.ManagedFields = restoreOwners(s.Object.ManagedFields, next.ManagedFields, manager, replicasField.Equals)
+		warning.AddWarning(ctx, "", keptWarning("spec.replicas", s.Replicas))
 	}
 	return isApply
 }
@@ -189,11 +191,11 @@ func (c count) warning(field string, live int32) string {
 	if c.target != nil {
 		return fmt.Sprintf("%s stays at %d, because a ScaleTarget with externalChanges: Revert sets it; scale that instead", field, live)
 	}
-	return KeptWarning(field, live)
+	return keptWarning(field, live)
 }
 
-// KeptWarning tells whoever applies that the namespace's label has kept a count.
-func KeptWarning(field string, live int32) string {
+// keptWarning tells whoever applies that the namespace's label has kept a count.
+func keptWarning(field string, live int32) string {
 	return fmt.Sprintf("%s stays at %d, because a HorizontalPodAutoscaler sets it and the namespace is labelled %s", field, live, scalebridgev1.KeepCountLabel)
 }
 

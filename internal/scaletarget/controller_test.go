@@ -35,7 +35,7 @@ func newFixture(t *testing.T, external scalebridge.ExternalChangePolicy) fixture
 	rt.Must(t, rt.PutScale(rt.As(t, rt.Author), r.Scale, 5, ""))
 	controller, err := New(Config{
 		Status: new(targetstatus.NewWriter(r.Store.(*registry.Store))), ScaleTargets: s.Informers.Scalebridge().V1().ScaleTargets(),
-		Targets: s.Targets, Pods: s.Pods, Events: s.Scale.Events,
+		Targets: s.Targets, Pods: s.Pods, Events: s.Scale.Pipeline.Events,
 	})
 	rt.Must(t, err)
 	return fixture{s, r, t, controller}

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -26,6 +26,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -79,7 +80,7 @@ func NewServer(t *testing.T) *Server {
 	Must(t, err)
 	s.Pods, err = pods.NewCache(host.Core().V1().Pods())
 	Must(t, err)
-	s.Scale = &scale.Config{AutoscalerUsers: sets.New(Autoscaler), Events: events.NewReporter(s.recorder, s.Autoscalers), Guard: openGuard{}}
+	s.Scale = ScaleConfig(t, s.recorder, s.Autoscalers)
 	s.Access = access.NewChecker(s.Host.Client.AuthorizationV1().SubjectAccessReviews())
 
 	s.kinds, s.client = kinds.NewResolver(s.Host.Client.Discovery()), versioned.NewForConfigOrDie(s.Host.Config)
@@ -131,10 +132,15 @@ func Serve(t *testing.T, storage map[string]rest.Storage, name string) Resource 
 	return r
 }
 
-type openGuard struct{}
-
-func (openGuard) StatusReplicas(state *scale.State) int32 { return state.StatusReplicas }
-
-func (openGuard) Review(_ context.Context, _ *scale.State, requested int32) scale.Verdict {
-	return scale.Verdict{Replicas: requested}
+// ScaleConfig has a pipeline without steps, hides no pod, and keeps no count.
+func ScaleConfig(t *testing.T, recorder record.EventRecorder, hpas *autoscalers.Index) *scale.Config {
+	t.Helper()
+	reporter := events.NewReporter(recorder, hpas)
+	users, err := events.NewUsers(hpas, reporter, []string{Autoscaler})
+	Must(t, err)
+	return &scale.Config{
+		Pipeline: pipeline.Pipeline{Events: reporter}, Users: users,
+		StatusReplicas: func(state *scale.State) int32 { return state.StatusReplicas },
+		Keep:           func(context.Context, *scale.State, string, *metav1.ObjectMeta) bool { return false },
+	}
 }

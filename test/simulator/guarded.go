@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/test/simulator/hpa"
 )
@@ -24,13 +26,13 @@ const (
 
 func at(seconds int) time.Time { return time.Unix(1_800_000_000+int64(seconds), 0) }
 
-// server stands in for internal/guard: it keeps the window and the debt, and leaves every
-// decision to the real package guard. Its metrics are the HPA's, and are never slow.
+// server stands in for internal/guard: it has its clock and its pods, and leaves every
+// decision, and the window and the debt, to package rules. Its metrics are the HPA's, and are never slow.
 type server struct {
 	*world
 	autoscaler *autoscalingv2.HorizontalPodAutoscaler
-	window     *scalebridgev1.RolloutWindow
-	changes    []rules.Change
+	state      rules.State
+	changes    []behavior.Change
 
 	// objects are the pods in their API form, by id. shape is that of workload.
 	objects  map[int]*corev1.Pod
@@ -95,10 +97,10 @@ func (s *server) statusReplicas() int32 {
 	return rules.ReportedReplicas(scalebridgev1.RolloutGuardEnabled, s.shape == rules.Mixed, s.count, s.observed())
 }
 
-func (s *server) evidence() rules.Evidence {
-	e := rules.Evidence{HPA: s.autoscaler, Time: at(s.now)}
+func (s *server) evidence() hpametrics.Evidence {
+	e := hpametrics.Evidence{HPA: s.autoscaler, Time: at(s.now)}
 	for i, m := range s.Metrics {
-		r := rules.Reading{Value: s.external[i]}
+		r := hpametrics.Reading{Value: s.external[i]}
 		if m.Source < ExternalValue {
 			r.Pods = make(map[string]int64, len(s.pods))
 		}
@@ -118,13 +120,8 @@ func (s *server) evidence() rules.Evidence {
 }
 
 func (s *server) decide(requested int32) (rules.Decision, rules.Phase) {
-	w := rules.Write{
-		Workload: s.workload, Requested: requested, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled, Patient: true,
-		Phase: rules.PhaseAt(at(s.now), s.shape.Inflates(), s.window, guardWindow),
-	}
-	if s.window != nil {
-		w.HeldReplicas = s.window.HeldReplicas
-	}
+	w := s.state.WriteOf(s.workload, requested, guardWindow)
+	w.Mode, w.MayDefer = scalebridgev1.RolloutGuardEnabled, true
 	return rules.Decide(w, s.evidence()), w.Phase
 }
 
@@ -132,12 +129,7 @@ func (s *server) decide(requested int32) (rules.Decision, rules.Phase) {
 func (s *server) review(requested int32, v hpa.View, metrics []hpa.Metric) {
 	if requested != s.count {
 		d, phase := s.decide(requested)
-		if phase == rules.Rolling && d.Outcome != rules.Exempt {
-			s.window = rules.NextWindow(at(s.now), true, s.window)
-		}
-		if s.window != nil && d.Excess > 0 {
-			s.window.HeldReplicas = max(s.window.HeldReplicas, requested)
-		}
+		s.state = s.state.AfterWrite(at(s.now), phase, d)
 		s.store(d.Replicas)
 	}
 	s.autoscaler.Status.CurrentMetrics = make([]autoscalingv2.MetricStatus, len(metrics))
@@ -150,25 +142,17 @@ func (s *server) review(requested int32, v hpa.View, metrics []hpa.Metric) {
 
 func (s *server) store(count int32) {
 	if count != s.count {
-		s.changes = slices.Insert(s.changes[:min(len(s.changes), historyLength-1)], 0, rules.Change{Time: at(s.now), From: s.count, To: count})
+		s.changes = slices.Insert(s.changes[:min(len(s.changes), historyLength-1)], 0, behavior.Change{Time: at(s.now), From: s.count, To: count})
 		s.count = count
 	}
 }
 
 // observe moves the window on, and pays what has come to be needed of the debt.
 func (s *server) observe() {
-	now := at(s.now)
-	rolling := s.shape == rules.Mixed || s.shape.Inflates() && s.window != nil && s.window.InProgress
-	wasOpen := rules.PhaseAt(now, false, s.window, guardWindow) != rules.Steady
-	onTheBooks := rules.PhaseAt(now, false, s.window, guardWindow+rules.ScaleDownPeriod(s.autoscaler)) != rules.Steady
-	if s.window = rules.NextWindow(now, rolling, s.window); s.window == nil {
-		return
-	}
-	if !onTheBooks || !wasOpen && rolling {
-		s.window.HeldReplicas = 0
-	}
-	if wasOpen && s.window.HeldReplicas > s.count && s.now%debtPeriod == 0 {
-		if d, _ := s.decide(s.window.HeldReplicas); d.Outcome != rules.Unchecked && d.Outcome != rules.Exempt {
+	seen := rules.Observation{Mode: scalebridgev1.RolloutGuardEnabled, Shape: s.shape, Booked: behavior.ScaleDownPeriod(s.autoscaler)}
+	s.state = s.state.AfterObservation(at(s.now), seen, guardWindow)
+	if s.now%debtPeriod == 0 && s.state.Owes(at(s.now), s.count, guardWindow) {
+		if d, _ := s.decide(s.state.Window.HeldReplicas); d.IsDue(s.count) {
 			s.store(d.Replicas)
 		}
 	}

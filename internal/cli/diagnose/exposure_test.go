@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -75,7 +74,7 @@ func TestNothingIsCalledSafeThatWasNotSeenToBe(t *testing.T) {
 			f.HPA.Spec.Metrics[0] = autoscalingv2.MetricSpec{Pods: &autoscalingv2.PodsMetricSource{Target: autoscalingv2.MetricTarget{AverageValue: new(resource.MustParse("80"))}}}
 		}, "? 4 false true", ""},
 		"all pods warm up": {func(f *Facts) {
-			f.Namespace.Annotations = map[string]string{rules.WarmupAnnotation: "1h"}
+			f.Namespace.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: "1h"}
 			for _, pod := range f.Pods {
 				pod.Status.Conditions[0].LastTransitionTime = metav1.Now()
 			}

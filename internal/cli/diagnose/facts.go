@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -63,7 +63,7 @@ type Facts struct {
 	Notices []*corev1.Event
 
 	// Evidence holds the readings of the HPA's metrics.
-	Evidence rules.Evidence
+	Evidence hpametrics.Evidence
 }
 
 // Cluster holds the facts that all HPAs share.

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
@@ -49,7 +49,7 @@ func steady(replicas int32, name corev1.ResourceName, percent int64) *Facts {
 		Cluster:  &Cluster{APIs: map[string]API{"apps": {}, "metrics.k8s.io": {}}},
 		Kind:     &Kind{Kind: "Deployment", Resource: schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}, Namespaced: true, ScaleVersion: "autoscaling/v1"},
 		Scale:    &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: replicas}, Status: autoscalingv1.ScaleStatus{Replicas: replicas, Selector: "app=web"}},
-		Evidence: rules.Evidence{HPA: hpa, Time: now.Time, Readings: []rules.Reading{{Pods: map[string]int64{}}}},
+		Evidence: hpametrics.Evidence{HPA: hpa, Time: now.Time, Readings: []hpametrics.Reading{{Pods: map[string]int64{}}}},
 	}
 	for i := range replicas {
 		pod := &corev1.Pod{

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 )
 
 // ErrNotRead is the error of a reading that was left out to save a request.
@@ -134,7 +135,7 @@ func (j *judge) allKnown() bool {
 // sources looks beyond a broken link at what needs no pods, so that the user learns of both faults at once.
 func (j *judge) sources() {
 	j.begin("metrics")
-	for i, proposal := range rules.Propose(rules.Workload{}, rules.Evidence{HPA: j.HPA}) {
+	for i, proposal := range rules.Propose(rules.Workload{}, hpametrics.Evidence{HPA: j.HPA}) {
 		j.source(j.HPA.Spec.Metrics[i], proposal.Metric)
 	}
 	if j.link().Status == OK {

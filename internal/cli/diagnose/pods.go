@@ -54,7 +54,7 @@ func (j *judge) pods() bool {
 	if j.Bridged != nil {
 		scaled.PodsPerReplica = j.Bridged.PodsPerReplica
 	}
-	j.workload = scaled.Workload(j.Pods)
+	j.workload = rules.WorkloadOf(scaled, j.Pods)
 	j.workload.Time = j.Evidence.Time
 	if j.Namespace != nil {
 		var err error

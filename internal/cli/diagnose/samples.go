@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
@@ -27,13 +28,13 @@ func resourceOf(spec autoscalingv2.MetricSpec) corev1.ResourceName {
 }
 
 // hasFirstSample reports whether a ready pod's sample reaches back to before it was ready.
-func hasFirstSample(pod *corev1.Pod, reading rules.Reading) bool {
+func hasFirstSample(pod *corev1.Pod, reading hpametrics.Reading) bool {
 	start, known := reading.Starts[pod.Name]
 	return known && isReady(pod) && start.Before(conditionOf(pod, corev1.PodReady).LastTransitionTime.Time)
 }
 
 // proposeWithout returns the arithmetic as it will be once some new pods use what the other ready ones do.
-func (j *judge) proposeWithout(isNew func(*corev1.Pod, corev1.ResourceName, rules.Reading) bool) []rules.Proposal {
+func (j *judge) proposeWithout(isNew func(*corev1.Pod, corev1.ResourceName, hpametrics.Reading) bool) []rules.Proposal {
 	evidence := j.Evidence
 	evidence.Readings = slices.Clone(evidence.Readings)
 	for i, reading := range evidence.Readings {
@@ -62,7 +63,7 @@ func (j *judge) proposeWithout(isNew func(*corev1.Pod, corev1.ResourceName, rule
 // onceMeasured looks past the pods that have no sample yet. While one is left the HPA stands still, and
 // in a rollout that it inflates one nearly always is: each step brings new pods.
 func (j *judge) onceMeasured() []rules.Proposal {
-	return j.proposeWithout(func(pod *corev1.Pod, name corev1.ResourceName, reading rules.Reading) bool {
+	return j.proposeWithout(func(pod *corev1.Pod, name corev1.ResourceName, reading hpametrics.Reading) bool {
 		_, sampled := reading.Pods[pod.Name]
 		if name == corev1.ResourceMemory {
 			return !sampled && pods.Live(pod) && Failure(pod) == ""
@@ -73,7 +74,7 @@ func (j *judge) onceMeasured() []rules.Proposal {
 
 // onceStarted looks past the CPU that pods use as they start.
 func (j *judge) onceStarted() []rules.Proposal {
-	return j.proposeWithout(func(pod *corev1.Pod, name corev1.ResourceName, _ rules.Reading) bool {
+	return j.proposeWithout(func(pod *corev1.Pod, name corev1.ResourceName, _ hpametrics.Reading) bool {
 		return name == corev1.ResourceCPU && isReady(pod) && j.since(conditionOf(pod, corev1.PodReady).LastTransitionTime) < startupTime
 	})
 }

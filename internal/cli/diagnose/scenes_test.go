@@ -18,7 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -57,13 +59,13 @@ func newScene(replicas int32, metric string, value, target int64) *scene {
 }
 
 func (s *scene) metric(name string, value, target int64) *scene {
-	spec, reading := autoscalingv2.MetricSpec{}, rules.Reading{Pods: map[string]int64{}, Starts: map[string]time.Time{}}
+	spec, reading := autoscalingv2.MetricSpec{}, hpametrics.Reading{Pods: map[string]int64{}, Starts: map[string]time.Time{}}
 	average := autoscalingv2.MetricTarget{AverageValue: resource.NewQuantity(target, resource.DecimalSI)}
 	switch name {
 	case "sessions":
 		spec.Pods = &autoscalingv2.PodsMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: name}, Target: average}
 	case "queue":
-		spec.External, reading = &autoscalingv2.ExternalMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: name}, Target: average}, rules.Reading{Value: value * 1000}
+		spec.External, reading = &autoscalingv2.ExternalMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: name}, Target: average}, hpametrics.Reading{Value: value * 1000}
 		if value == unsampled {
 			reading.Err = errors.New("no values")
 		}
@@ -203,10 +205,10 @@ func (s *scene) guarded() *scene { return s.fronted("Enabled") }
 // grouped makes a member of each ReplicaSet.
 func (s *scene) grouped(members map[string]int32) *scene {
 	s.guarded().Bridged.Group, s.HPA.Spec.ScaleTargetRef.Kind = &scalebridgev1.ScaleGroup{}, "ScaleGroup"
-	s.Bridged.Rollout.RevisionLabels = rules.DefaultRevisionLabels()
+	s.Bridged.Rollout.RevisionLabels = pods.DefaultRevisionLabels()
 	for set, replicas := range members {
 		s.Bridged.Group.Spec.Members = append(s.Bridged.Group.Spec.Members, scalebridgev1.GroupMember{Name: set})
-		s.Bridged.Rollout.Members = append(s.Bridged.Rollout.Members, rules.Member{Selector: labels.Set{"pod-template-hash": set}.AsSelector(), Replicas: replicas})
+		s.Bridged.Rollout.Members = append(s.Bridged.Rollout.Members, subject.Member{Selector: labels.Set{"pod-template-hash": set}.AsSelector(), Replicas: replicas})
 	}
 	return s
 }
@@ -236,7 +238,7 @@ func TestWhatMisleadsAnHPAIsFoundUnlessItIsGuarded(t *testing.T) {
 	const inflates, deflates = "RolloutInflates", "CountDeflates"
 	scenes := func() map[string]verdict {
 		burning := func(value int64) *scene {
-			return newScene(3, "cpu", value, 50).last(1).aged(time.Minute).using(0, value+150).each(func(pod *corev1.Pod) { pod.Annotations = map[string]string{rules.WarmupAnnotation: "90s"} })
+			return newScene(3, "cpu", value, 50).last(1).aged(time.Minute).using(0, value+150).each(func(pod *corev1.Pod) { pod.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: "90s"} })
 		}
 		slowToEnd := func(n int32) *scene {
 			return newScene(n, "cpu", 0, 1).queue(120, 10).observed(n - 1).last(1).each(func(pod *corev1.Pod) { pod.DeletionTimestamp = new(before(time.Minute)) })

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
 var (
@@ -34,8 +34,8 @@ func OwnerOf(object metav1.Object) *metav1.OwnerReference {
 // belonging tells a pod of the workload from one of a stranger, which it names. If the owners do not tell, it is neither.
 func (j *judge) belonging(pod *corev1.Pod) (own bool, stranger string) {
 	if j.Bridged != nil && j.Bridged.Group != nil {
-		local := slices.DeleteFunc(slices.Clone(j.workload.Members), func(m rules.Member) bool { return m.Selector == nil })
-		own = slices.ContainsFunc(local, func(m rules.Member) bool { return m.Selector.Matches(labels.Set(pod.Labels)) })
+		local := slices.DeleteFunc(slices.Clone(j.workload.Members), func(m subject.Member) bool { return m.Selector == nil })
+		own = slices.ContainsFunc(local, func(m subject.Member) bool { return m.Selector.Matches(labels.Set(pod.Labels)) })
 		if own || len(local)+len(j.remoteMembers()) < len(j.Bridged.Group.Spec.Members) {
 			return own, ""
 		}

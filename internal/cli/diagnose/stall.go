@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -54,7 +55,7 @@ func surgeOf(workload *unstructured.Unstructured, replicas int32) (extra int32, 
 func (j *judge) typicalPods() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(j.Pods), func(pod *corev1.Pod) bool {
 		alone := rules.Workload{Pods: []*corev1.Pod{pod}, Time: j.workload.Time, Warmup: j.workload.Warmup}
-		return !isReady(pod) || alone.Cold() || slices.ContainsFunc(j.Evidence.Readings, func(reading rules.Reading) bool {
+		return !isReady(pod) || alone.Cold() || slices.ContainsFunc(j.Evidence.Readings, func(reading hpametrics.Reading) bool {
 			_, sampled := reading.Pods[pod.Name]
 			return reading.Pods != nil && !sampled
 		})
@@ -63,7 +64,7 @@ func (j *judge) typicalPods() []*corev1.Pod {
 
 // withPods returns the workload and its readings as they would be at another count, with extra pods, under
 // the same load: shared load spreads over all pods, and the rest is the same in each. typical is not empty.
-func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (rules.Workload, rules.Evidence) {
+func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (rules.Workload, hpametrics.Evidence) {
 	workload, evidence := j.workload, j.Evidence
 	workload.PodsPerReplica = 1
 	workload.Replicas, workload.Observed, workload.Pods = replicas, replicas+extra, make([]*corev1.Pod, replicas+extra)
@@ -88,7 +89,7 @@ func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (rules.Wo
 				samples[twin.Name] = int64(load / float64(len(workload.Pods)))
 			}
 		}
-		evidence.Readings[i] = rules.Reading{Pods: samples}
+		evidence.Readings[i] = hpametrics.Reading{Pods: samples}
 	}
 	return workload, evidence
 }

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 var (
@@ -31,7 +31,7 @@ const nameMark, uidMark, componentMark, lowerComponentMark = "\x01", "\x02", "\x
 var marks = map[string]string{nameMark: "self.metadata.name", uidMark: "self.metadata.uid", componentMark: "component", lowerComponentMark: "component.lowerAscii()"}
 
 func isStable(key string) bool {
-	return !revisionKey.MatchString(key) && !passingKey.MatchString(key) && !slices.Contains(rules.DefaultRevisionLabels(), key)
+	return !revisionKey.MatchString(key) && !passingKey.MatchString(key) && !slices.Contains(pods.DefaultRevisionLabels(), key)
 }
 
 // mark replaces text where it stands between separators.
@@ -195,7 +195,7 @@ func concatenation(marked string) string {
 // revisionLabelsOf returns nothing for a pod that has one of the default labels.
 func revisionLabelsOf(m member) (keys []string) {
 	for _, key := range slices.Sorted(maps.Keys(m.pods[0])) {
-		if slices.Contains(rules.DefaultRevisionLabels(), key) {
+		if slices.Contains(pods.DefaultRevisionLabels(), key) {
 			return nil
 		}
 		if revisionKey.MatchString(key) {

@@ -16,6 +16,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 // samples holds the metrics of pods, by namespace and name.
@@ -68,7 +69,7 @@ func outrunsStatus(facts *diagnose.Facts) bool {
 		return unlisted && ptr.Deref(facts.HPA.Spec.MinReplicas, 1) == 0
 	}
 	return unlisted && (facts.HPA.Status.CurrentReplicas != replicas || len(facts.Pods) != facts.WantedPods() ||
-		rules.InRollout(facts.Pods, rules.DefaultRevisionLabels()))
+		rules.InRollout(facts.Pods, pods.DefaultRevisionLabels()))
 }
 
 func (g *gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {
@@ -91,10 +92,10 @@ func (g *gatherer) listSamples(ctx context.Context, namespace string) (samples, 
 	return all, nil
 }
 
-func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed func() (samples, error)) rules.Reading {
+func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed func() (samples, error)) hpametrics.Reading {
 	all, err := listed()
 	if err != nil {
-		return rules.Reading{Err: err}
+		return hpametrics.Reading{Err: err}
 	}
 	var own []resourcev1beta1.PodMetrics
 	for _, pod := range facts.Pods {
@@ -107,18 +108,18 @@ func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed fun
 }
 
 // readReported takes a custom or external metric from the HPA's status, since those APIs have no list.
-func readReported(facts *diagnose.Facts, i int) rules.Reading {
+func readReported(facts *diagnose.Facts, i int) hpametrics.Reading {
 	spec, status := facts.HPA.Spec.Metrics[i], facts.HPA.Status
 	// An average belongs to the count at which it was taken.
 	if len(status.CurrentMetrics) != len(facts.HPA.Spec.Metrics) || status.CurrentReplicas != facts.Scale.Spec.Replicas {
-		return rules.Reading{Err: diagnose.ErrNotRead}
+		return hpametrics.Reading{Err: diagnose.ErrNotRead}
 	}
 	var current autoscalingv2.MetricValueStatus
 	switch reported := status.CurrentMetrics[i]; {
 	case reported.Type == "":
-		return rules.Reading{Err: errors.New("the HPA controller could not read it")}
+		return hpametrics.Reading{Err: errors.New("the HPA controller could not read it")}
 	case reported.Pods != nil && spec.Pods != nil && reported.Pods.Current.AverageValue != nil:
-		reading := rules.Reading{Pods: map[string]int64{}}
+		reading := hpametrics.Reading{Pods: map[string]int64{}}
 		for _, pod := range facts.Pods {
 			reading.Pods[pod.Name] = reported.Pods.Current.AverageValue.MilliValue()
 		}
@@ -131,10 +132,10 @@ func readReported(facts *diagnose.Facts, i int) rules.Reading {
 	switch {
 	case current.AverageValue != nil && facts.Scale.Status.Replicas > 0:
 		// The HPA rounds the average up, which must not add a replica here.
-		return rules.Reading{Value: max(current.AverageValue.MilliValue()-1, 0) * int64(facts.Scale.Status.Replicas)}
+		return hpametrics.Reading{Value: max(current.AverageValue.MilliValue()-1, 0) * int64(facts.Scale.Status.Replicas)}
 	case current.Value != nil && current.AverageValue == nil:
-		return rules.Reading{Value: current.Value.MilliValue()}
+		return hpametrics.Reading{Value: current.Value.MilliValue()}
 	default:
-		return rules.Reading{Err: diagnose.ErrNotRead}
+		return hpametrics.Reading{Err: diagnose.ErrNotRead}
 	}
 }

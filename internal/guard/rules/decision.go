@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -23,8 +25,8 @@ type Write struct {
 	Phase Phase
 	// HeldReplicas and KeptReplicas are those of status.rollout.
 	HeldReplicas, KeptReplicas int32
-	// Patient defers a write for which a metric is lacking. Without it, such a write goes through.
-	Patient bool
+	// MayDefer defers a write for which a metric is lacking. Without it, such a write goes through.
+	MayDefer bool
 }
 
 // Guarded reports whether the guard examines the write. If not, no metric needs to be read.
@@ -68,10 +70,26 @@ type Decision struct {
 	Reason string
 	// Summary is Reason up to the value of a metric, which changes with every reading.
 	Summary string
-	// Gist is the same.
-	//
-	// Deprecated: use Summary.
-	Gist string
+}
+
+// Answered reports whether the decision rests on all the metrics that it needs.
+func (d Decision) Answered() bool { return d.Outcome != Deferred && d.Outcome != Unchecked }
+
+// IsDue reports whether the decision of a debt calls for more than a count. What cannot be checked is not due.
+func (d Decision) IsDue(count int32) bool {
+	return d.Outcome != Unchecked && d.Outcome != Exempt && d.Replicas > count
+}
+
+// Provisional keeps the count of a decision on old metrics, and leaves the last word to fresh ones.
+func (d Decision) Provisional() Decision {
+	switch d.Outcome {
+	case Held:
+		d.Outcome = Deferred
+	case WouldHold:
+		d = Decision{Outcome: Deferred, Replicas: d.Replicas}
+	default:
+	}
+	return d
 }
 
 // findings are what the HPAs of a workload say together.
@@ -83,11 +101,11 @@ type findings struct {
 	unknown string
 }
 
-func (w Write) gather(hpas []Evidence) findings {
+func (w Write) gather(hpas []hpametrics.Evidence) findings {
 	f := findings{policy: math.MaxInt32}
 	for _, e := range hpas {
 		f.floor, f.ceiling = max(f.floor, ptr.Deref(e.HPA.Spec.MinReplicas, 1)), max(f.ceiling, cmp.Or(e.HPA.Spec.MaxReplicas, math.MaxInt32))
-		f.policy = min(f.policy, w.lowestAllowed(e.HPA))
+		f.policy = min(f.policy, behavior.LowestAllowed(e.HPA, w.Replicas, w.Changes, w.Time))
 		if !w.Guarded() {
 			continue
 		}
@@ -96,7 +114,7 @@ func (w Write) gather(hpas []Evidence) findings {
 			switch {
 			case p.Err == nil:
 				f.known = append(f.known, p)
-			case e.failsToo(i):
+			case e.FailsToo(i):
 				leftOut = cmp.Or(leftOut, p.String())
 			default:
 				f.unknown = cmp.Or(f.unknown, p.String())
@@ -112,7 +130,7 @@ func (w Write) gather(hpas []Evidence) findings {
 // Decide returns the count to store for a write, given the HPAs that point at the workload. That is
 // the largest need, kept between the present count and the requested one, so the guard never moves
 // against the HPA.
-func Decide(w Write, hpas ...Evidence) Decision {
+func Decide(w Write, hpas ...hpametrics.Evidence) Decision {
 	exempt, decrease := Decision{Outcome: Exempt, Replicas: w.Requested}, w.Requested < w.Replicas
 	// A held increase is on the HPA's books for longer than the window may last.
 	if examined := w.Guarded() || w.concernsGuard() && decrease && w.HeldReplicas > 0; !examined || decrease && len(hpas) == 0 {
@@ -163,7 +181,7 @@ func Decide(w Write, hpas ...Evidence) Decision {
 // undecided handles a write that turns on a metric which is lacking. granted is what the others need.
 func (w Write) undecided(granted int32, why string) Decision {
 	switch {
-	case !w.Patient:
+	case !w.MayDefer:
 		return w.unchecked(why)
 	case w.Mode == scalebridgev1.RolloutGuardObserve:
 		return Decision{Outcome: Deferred, Replicas: w.Requested}

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -18,6 +20,8 @@ import (
 const unit = 1000
 
 var now = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+var revisionLabels = pods.DefaultRevisionLabels()
 
 func container(name string) corev1.Container {
 	request := *resource.NewQuantity(100, resource.DecimalSI)
@@ -42,22 +46,22 @@ func readyPods(n int) []*corev1.Pod {
 }
 
 // each gives the first n pods the same usage.
-func each(n int, usage float64) guard.Reading {
+func each(n int, usage float64) hpametrics.Reading {
 	samples := map[string]int64{}
 	for i := range n {
 		samples[fmt.Sprintf("web-%d", i)] = int64(usage * unit)
 	}
-	return guard.Reading{Pods: samples}
+	return hpametrics.Reading{Pods: samples}
 }
 
 // split gives the pods of a stable revision one usage, and those of the canary after them another.
-func split(stable int, stableUsage float64, canaries int, canaryUsage float64) guard.Reading {
+func split(stable int, stableUsage float64, canaries int, canaryUsage float64) hpametrics.Reading {
 	reading := each(stable+canaries, canaryUsage)
 	maps.Copy(reading.Pods, each(stable, stableUsage).Pods)
 	return reading
 }
 
-func total(value float64) guard.Reading { return guard.Reading{Value: int64(value * unit)} }
+func total(value float64) hpametrics.Reading { return hpametrics.Reading{Value: int64(value * unit)} }
 
 func utilization(percent int32) autoscalingv2.MetricTarget {
 	return autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: &percent}
@@ -104,11 +108,11 @@ var (
 
 type measured struct {
 	spec    autoscalingv2.MetricSpec
-	reading guard.Reading
+	reading hpametrics.Reading
 }
 
-func evidence(metrics ...measured) guard.Evidence {
-	e := guard.Evidence{HPA: &autoscalingv2.HorizontalPodAutoscaler{}, Time: now}
+func evidence(metrics ...measured) hpametrics.Evidence {
+	e := hpametrics.Evidence{HPA: &autoscalingv2.HorizontalPodAutoscaler{}, Time: now}
 	for _, m := range metrics {
 		e.HPA.Spec.Metrics = append(e.HPA.Spec.Metrics, m.spec)
 		e.Readings = append(e.Readings, m.reading)
@@ -117,15 +121,15 @@ func evidence(metrics ...measured) guard.Evidence {
 }
 
 // midRollout is an autoscaler's write while more pods run than the count.
-func midRollout(replicas int32, pods int, requested int32) guard.Write {
-	return guard.Write{
-		Workload:  guard.Workload{Replicas: replicas, Observed: int32(pods), Pods: readyPods(pods), RevisionLabels: guard.DefaultRevisionLabels(), Time: now},
-		Requested: requested, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled, Phase: guard.Rolling,
+func midRollout(replicas int32, pods int, requested int32) rules.Write {
+	return rules.Write{
+		Workload:  rules.Workload{Replicas: replicas, Observed: int32(pods), Pods: readyPods(pods), RevisionLabels: revisionLabels, Time: now},
+		Requested: requested, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled, Phase: rules.Rolling,
 	}
 }
 
 // canary is midRollout with a pod of the stable revision for each replica, and some of a second revision.
-func canary(replicas int32, canaries int, requested int32) guard.Write {
+func canary(replicas int32, canaries int, requested int32) rules.Write {
 	w := midRollout(replicas, int(replicas)+canaries, requested)
 	for _, pod := range w.Pods[replicas:] {
 		pod.Labels = map[string]string{"pod-template-hash": "new"}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 )
 
 // podCreation is how long after an increase its pods may still be on their way to being created.
@@ -102,9 +104,9 @@ func (w Workload) censusByRevision(all census) []census {
 }
 
 // justRaised returns the latest change, if that is an increase whose pods may still be on their way.
-func (w Workload) justRaised() (Change, bool) {
+func (w Workload) justRaised() (behavior.Change, bool) {
 	if len(w.Changes) == 0 {
-		return Change{}, false
+		return behavior.Change{}, false
 	}
 	last := w.Changes[0]
 	return last, last.From > 0 && last.To > last.From && w.Time.Sub(last.Time) <= podCreation

@@ -14,14 +14,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-type edit func(*guard.Write, *guard.Evidence)
+type edit func(*rules.Write, *hpametrics.Evidence)
 
 // onPods changes the pods from one index on.
 func onPods(from int, change func(*corev1.Pod)) edit {
-	return func(w *guard.Write, _ *guard.Evidence) {
+	return func(w *rules.Write, _ *hpametrics.Evidence) {
 		for _, pod := range w.Pods[from:] {
 			change(pod)
 		}
@@ -47,48 +50,50 @@ func TestTheCountThatIsStored(t *testing.T) {
 	var (
 		requests20        = podsMetric(averageValue(20))
 		queue10           = externalMetric(averageValue(10))
-		down              = guard.Reading{Err: errors.New("no values")}
+		down              = hpametrics.Reading{Err: errors.New("no values")}
 		anotherOwner      = ownedBy(func(*corev1.Pod) string { return "new" })
 		ownOwner          = ownedBy(func(pod *corev1.Pod) string { return pod.Name })
-		warmup       edit = func(w *guard.Write, _ *guard.Evidence) { w.Warmup = 90 * time.Second }
-		patient      edit = func(w *guard.Write, _ *guard.Evidence) { w.Patient = true }
-		observe      edit = func(w *guard.Write, _ *guard.Evidence) { w.Mode, w.KeptReplicas = scalebridgev1.RolloutGuardObserve, 4 }
-		raised       edit = func(w *guard.Write, _ *guard.Evidence) {
-			w.Replicas, w.Changes = 15, []guard.Change{{Time: now.Add(-time.Second), From: 10, To: 15}}
+		warmup       edit = func(w *rules.Write, _ *hpametrics.Evidence) { w.Warmup = 90 * time.Second }
+		patient      edit = func(w *rules.Write, _ *hpametrics.Evidence) { w.MayDefer = true }
+		observe      edit = func(w *rules.Write, _ *hpametrics.Evidence) {
+			w.Mode, w.KeptReplicas = scalebridgev1.RolloutGuardObserve, 4
+		}
+		raised edit = func(w *rules.Write, _ *hpametrics.Evidence) {
+			w.Replicas, w.Changes = 15, []behavior.Change{{Time: now.Add(-time.Second), From: 10, To: 15}}
 		}
 		raisedFrom = func(from int32, ago time.Duration) edit {
-			return func(w *guard.Write, _ *guard.Evidence) {
-				w.Changes = []guard.Change{{Time: now.Add(-ago), From: from, To: w.Replicas}}
+			return func(w *rules.Write, _ *hpametrics.Evidence) {
+				w.Changes = []behavior.Change{{Time: now.Add(-ago), From: from, To: w.Replicas}}
 			}
 		}
 		latency100       = externalMetric(value(100))
-		firstSample edit = func(_ *guard.Write, e *guard.Evidence) {
+		firstSample edit = func(_ *rules.Write, e *hpametrics.Evidence) {
 			e.Readings[0].Starts = map[string]time.Time{"web-4": now.Add(-15 * time.Second), "web-5": now.Add(-15 * time.Second)}
 		}
-		onePodIn2Minutes edit = func(w *guard.Write, e *guard.Evidence) {
+		onePodIn2Minutes edit = func(w *rules.Write, e *hpametrics.Evidence) {
 			w.HeldReplicas, e.HPA.Spec.Behavior = 16, &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleDown: &autoscalingv2.HPAScalingRules{
 				Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 1, PeriodSeconds: 120}},
 			}}
 		}
 		lowered = func(ago time.Duration) edit {
-			return func(w *guard.Write, _ *guard.Evidence) {
-				w.Changes = []guard.Change{{Time: now.Add(-ago), From: 10, To: 9}}
+			return func(w *rules.Write, _ *hpametrics.Evidence) {
+				w.Changes = []behavior.Change{{Time: now.Add(-ago), From: 10, To: 9}}
 			}
 		}
 		// The first 4 pods are one member, and the rest another.
-		group edit = func(w *guard.Write, _ *guard.Evidence) {
+		group edit = func(w *rules.Write, _ *hpametrics.Evidence) {
 			for i, pod := range w.Pods {
 				pod.Labels = labels.Merge(pod.Labels, labels.Set{"member": fmt.Sprint(min(i/4, 1))})
 				ownedBy(func(pod *corev1.Pod) string { return pod.Labels["member"] })(pod)
 			}
 			for _, member := range []string{"0", "1"} {
-				w.Members = append(w.Members, guard.Member{Selector: labels.SelectorFromSet(labels.Set{"member": member}), Replicas: 4})
+				w.Members = append(w.Members, subject.Member{Selector: labels.SelectorFromSet(labels.Set{"member": member}), Replicas: 4})
 			}
 		}
 	)
 	for _, tc := range []struct {
 		name    string
-		write   guard.Write
+		write   rules.Write
 		metrics []measured
 		edits   []edit
 		want    string
@@ -98,7 +103,7 @@ func TestTheCountThatIsStored(t *testing.T) {
 		{"the same, above its target", canary(4, 2, 9), []measured{{requests20, each(6, 30)}}, nil, "9"},
 		{"extra pods under an unknown label", midRollout(3, 6, 5), []measured{{memory85, each(6, 60)}}, nil, "3 held"},
 		{"a busy revision known by its owner", midRollout(4, 8, 7), []measured{{cpu50, split(4, 5, 4, 75)}}, []edit{onPods(4, anotherOwner)}, "6 held"},
-		{"a metric that the HPA cannot read either", canary(4, 2, 6), []measured{{memory85, each(6, 72)}, {queue10, down}}, []edit{func(_ *guard.Write, e *guard.Evidence) {
+		{"a metric that the HPA cannot read either", canary(4, 2, 6), []measured{{memory85, each(6, 72)}, {queue10, down}}, []edit{func(_ *rules.Write, e *hpametrics.Evidence) {
 			e.HPA.Status.CurrentMetrics = []autoscalingv2.MetricStatus{{Type: autoscalingv2.ResourceMetricSourceType}, {}}
 		}}, "4 held"},
 		{"a metric that only we lack", canary(4, 2, 6), []measured{{memory85, each(6, 72)}, {queue10, down}}, []edit{patient}, "4 deferred"},
@@ -112,23 +117,23 @@ func TestTheCountThatIsStored(t *testing.T) {
 			onPods(10, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(now) })}, "22"},
 		{"a small step, long after a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(11, time.Minute)}, "22 held"},
 		{"a small step after another", canary(11, 0, 20), []measured{{requests20, each(11, 21)}}, []edit{onPods(0, readySince(0)), raisedFrom(10, time.Second),
-			func(w *guard.Write, _ *guard.Evidence) { w.Surging = true }}, "11 held"},
+			func(w *rules.Write, _ *hpametrics.Evidence) { w.Surging = true }}, "11 held"},
 		{"a Value that a raise has not reached", canary(15, 5, 30), []measured{{latency100, total(150)}}, []edit{raisedFrom(10, 5*time.Second)}, "15 held"},
 		{"a Value that stays high with the new pods", canary(15, 5, 30), []measured{{latency100, total(150)}}, []edit{raisedFrom(10, 5*time.Second),
 			onPods(15, readySince(time.Second))}, "23 held"},
 		{"a pod that warms up", midRollout(3, 3, 6), []measured{{cpu50, split(2, 45, 1, 195)}}, []edit{warmup, onPods(2, readySince(8*time.Second))}, "3 held"},
 		{"the pod's own warm-up wins", midRollout(3, 3, 6), []measured{{cpu50, split(2, 45, 1, 195)}}, []edit{warmup, onPods(2, readySince(8*time.Second)),
-			onPods(2, func(pod *corev1.Pod) { pod.Annotations = map[string]string{guard.WarmupAnnotation: "5s"} })}, "6"},
+			onPods(2, func(pod *corev1.Pod) { pod.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: "5s"} })}, "6"},
 		{"real load beside a pod that warms up", midRollout(3, 3, 12), []measured{{cpu50, split(2, 150, 1, 300)}}, []edit{warmup, onPods(2, readySince(time.Second))}, "6 held"},
 		{"no pod is warm", midRollout(3, 3, 6), []measured{{cpu50, each(3, 100)}}, []edit{warmup, onPods(0, readySince(time.Second))}, "3 held"},
 		{"no pod has been warm for a whole warm-up", midRollout(3, 3, 6), []measured{{cpu50, each(3, 100)}}, []edit{warmup, onPods(0, readySince(time.Second)),
-			func(w *guard.Write, _ *guard.Evidence) { w.ColdSince = now.Add(-90 * time.Second) }}, "6"},
+			func(w *rules.Write, _ *hpametrics.Evidence) { w.ColdSince = now.Add(-90 * time.Second) }}, "6"},
 
 		{"a pod that stays Pending", midRollout(7, 7, 6), []measured{{memory85, each(6, 75)}}, []edit{onPods(6, in(pending))}, "7 held"},
 		{"the same, as load falls", midRollout(7, 7, 3), []measured{{memory85, each(6, 40)}}, []edit{onPods(6, in(pending))}, "4 held"},
 		{"a pod that is slow to terminate", midRollout(12, 12, 11), []measured{{queue10, total(120)}}, []edit{onPods(11, in(terminating))}, "12 held"},
 		{"idle stable pods beside a busy canary", canary(10, 5, 6), []measured{{cpu50, split(10, 5, 5, 50)}}, nil, "10 held"},
-		{"the HPA's maximum was lowered", canary(10, 5, 6), []measured{{cpu50, down}}, []edit{patient, func(_ *guard.Write, e *guard.Evidence) { e.HPA.Spec.MaxReplicas = 6 }}, "6"},
+		{"the HPA's maximum was lowered", canary(10, 5, 6), []measured{{cpu50, down}}, []edit{patient, func(_ *rules.Write, e *hpametrics.Evidence) { e.HPA.Spec.MaxReplicas = 6 }}, "6"},
 		{"an owner for each pod, at rest", midRollout(4, 4, 2), []measured{{cpu50, split(3, 10, 1, 60)}}, []edit{onPods(0, ownOwner)}, "2"},
 		{"a group's hot member", midRollout(8, 8, 5), []measured{{cpu50, split(4, 50, 3, 10)}}, []edit{group, onPods(7, in(pending))}, "6 held"},
 		{"a group's hot member, beside one that rolls", canary(8, 2, 5), []measured{{cpu50, split(4, 50, 6, 10)}}, []edit{group}, "5"},
@@ -144,10 +149,10 @@ func TestTheCountThatIsStored(t *testing.T) {
 		for _, edit := range tc.edits {
 			edit(&w, &e)
 		}
-		w.Phase = guard.PhaseAt(now, w.Shape().Inflates(), nil, 0)
-		d := guard.Decide(w, e)
-		got := fmt.Sprint(d.Replicas) + map[guard.Outcome]string{
-			guard.Held: " held", guard.Deferred: " deferred", guard.Unchecked: " unchecked", guard.WouldHold: fmt.Sprint(", and would have ", d.Replicas-d.Excess),
+		w.Phase = rules.PhaseAt(now, w.Shape().Inflates(), nil, 0)
+		d := rules.Decide(w, e)
+		got := fmt.Sprint(d.Replicas) + map[rules.Outcome]string{
+			rules.Held: " held", rules.Deferred: " deferred", rules.Unchecked: " unchecked", rules.WouldHold: fmt.Sprint(", and would have ", d.Replicas-d.Excess),
 		}[d.Outcome]
 		if got != tc.want {
 			t.Errorf("%s: got %s, want %s (%s)", tc.name, got, tc.want, d.Reason)
@@ -158,8 +163,8 @@ func TestTheCountThatIsStored(t *testing.T) {
 func TestAtRestNoWriteIsExamined(t *testing.T) {
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		w := newScenario(r, true).write
-		w.Requested, w.Phase = r.Int32N(50), guard.PhaseAt(now, w.Shape().Inflates(), nil, time.Hour)
-		if w.Shape() != guard.Regular || w.Guarded() {
+		w.Requested, w.Phase = r.Int32N(50), rules.PhaseAt(now, w.Shape().Inflates(), nil, time.Hour)
+		if w.Shape() != rules.Regular || w.Guarded() {
 			t.Fatalf("seed %d: a write of %d to %d ready pods is examined", seed, w.Requested, len(w.Pods))
 		}
 	})
@@ -167,13 +172,13 @@ func TestAtRestNoWriteIsExamined(t *testing.T) {
 
 func TestAWarmupIsADurationOrAnError(t *testing.T) {
 	for _, text := range []string{"", "90", "-1s", "ninety", "1d"} {
-		if warmup, err := guard.ParseWarmup(map[string]string{guard.WarmupAnnotation: text}); err == nil || warmup != 0 {
+		if warmup, err := rules.ParseWarmup(map[string]string{scalebridgev1.WarmupAnnotation: text}); err == nil || warmup != 0 {
 			t.Errorf("%q: got %s, %v", text, warmup, err)
 		}
 	}
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		want := time.Duration(r.Int64() >> r.IntN(64))
-		if got, err := guard.ParseWarmup(map[string]string{guard.WarmupAnnotation: want.String()}); err != nil || got != want {
+		if got, err := rules.ParseWarmup(map[string]string{scalebridgev1.WarmupAnnotation: want.String()}); err != nil || got != want {
 			t.Fatalf("seed %d: %s reads as %s, %v", seed, want, got, err)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/test/simulator/hpa" //nolint:depguard // The model is pure, and only tests import it.
 )
@@ -31,8 +32,8 @@ const (
 type scenario struct {
 	model    hpa.View
 	metrics  []hpa.Metric
-	write    guard.Write
-	evidence guard.Evidence
+	write    rules.Write
+	evidence hpametrics.Evidence
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -46,7 +47,7 @@ func newScenario(r *rand.Rand, calm bool) scenario {
 		pods = int(replicas)
 	}
 	s := scenario{write: midRollout(replicas, pods, replicas+1+r.Int32N(40)), evidence: evidence()}
-	s.write.Phase = pick(r, guard.Rolling, guard.Settling)
+	s.write.Phase = pick(r, rules.Rolling, rules.Settling)
 	s.model = hpa.View{Spec: replicas, Status: s.write.Observed, Down: 0.1, Up: 0.1}
 
 	trouble := pick(r, 0, 0.1, 0.5)
@@ -111,7 +112,7 @@ func (s *scenario) addMetric(r *rand.Rand) {
 		m.CPU, m.Memory = name == corev1.ResourceCPU, name == corev1.ResourceMemory
 		spec = pick(r, resourceMetric, containerMetric)(name, target)
 	}
-	reading, spread := guard.Reading{Pods: map[string]int64{}, Value: m.Total}, pick(r, 0, 0.5)
+	reading, spread := hpametrics.Reading{Pods: map[string]int64{}, Value: m.Total}, pick(r, 0, 0.5)
 	for i, pod := range s.write.Pods {
 		m.Usage = append(m.Usage, int64(level*(1+spread*(r.Float64()-0.5))))
 		if s.model.Pods[i] != unsampled {
@@ -132,7 +133,7 @@ func forEachSeed(check func(seed uint64, r *rand.Rand)) {
 func TestTheArithmeticIsTheHPAs(t *testing.T) {
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		s := newScenario(r, false)
-		for i, p := range guard.Propose(s.write.Workload, s.evidence) {
+		for i, p := range rules.Propose(s.write.Workload, s.evidence) {
 			want, ok := s.model.Propose(s.metrics[i])
 			if p.HPA != want || (p.Err == nil) != ok || (ok && p.Shared != (!s.metrics[i].Memory && s.metrics[i].Formula != hpa.ByValue)) {
 				t.Fatalf("seed %d: got %#v, but the model gives %d, %t for %+v", seed, p, want, ok, s.metrics[i])
@@ -142,17 +143,17 @@ func TestTheArithmeticIsTheHPAs(t *testing.T) {
 }
 
 func TestTheGuardNeverMovesAgainstTheHPANorBeyondIt(t *testing.T) {
-	outcomes := map[guard.Outcome]int{}
+	outcomes := map[rules.Outcome]int{}
 	forEachSeed(func(seed uint64, r *rand.Rand) {
 		s := newScenario(r, false)
-		s.write.Requested, s.write.Patient = r.Int32N(s.write.Requested+1), r.IntN(2) == 0
-		d := guard.Decide(s.write, s.evidence)
+		s.write.Requested, s.write.MayDefer = r.Int32N(s.write.Requested+1), r.IntN(2) == 0
+		d := rules.Decide(s.write, s.evidence)
 		outcomes[d.Outcome]++
 		if d.Replicas < min(s.write.Replicas, s.write.Requested) || d.Replicas > max(s.write.Replicas, s.write.Requested) || d.Replicas+d.Excess != s.write.Requested {
 			t.Fatalf("seed %d: %d replicas, asked for %d: %+v", seed, s.write.Replicas, s.write.Requested, d)
 		}
 	})
-	for _, outcome := range []guard.Outcome{guard.Held, guard.Justified, guard.Unchecked, guard.Deferred} {
+	for _, outcome := range []rules.Outcome{rules.Held, rules.Justified, rules.Unchecked, rules.Deferred} {
 		if outcomes[outcome] < seeds/500 {
 			t.Errorf("the scenarios hardly reach outcome %d: %v", outcome, outcomes)
 		}
@@ -161,7 +162,7 @@ func TestTheGuardNeverMovesAgainstTheHPANorBeyondIt(t *testing.T) {
 
 func TestTheGuardChangesNothingThatIsNotItsBusiness(t *testing.T) {
 	for name, exempt := range map[string]func(*scenario, *rand.Rand){
-		"outside a rollout and its window": func(s *scenario, _ *rand.Rand) { s.write.Phase = guard.Steady },
+		"outside a rollout and its window": func(s *scenario, _ *rand.Rand) { s.write.Phase = rules.Steady },
 		"a person's write":                 func(s *scenario, _ *rand.Rand) { s.write.ByAutoscaler = false },
 		"a count of 0":                     func(s *scenario, _ *rand.Rand) { s.write.Replicas = 0 },
 		"a write below the HPA's minimum":  func(s *scenario, _ *rand.Rand) { s.write.Requested = 0 },
@@ -175,7 +176,7 @@ func TestTheGuardChangesNothingThatIsNotItsBusiness(t *testing.T) {
 			forEachSeed(func(seed uint64, r *rand.Rand) {
 				s := newScenario(r, false)
 				exempt(&s, r)
-				if d := guard.Decide(s.write, s.evidence); d.Replicas != s.write.Requested || d.Outcome == guard.Held {
+				if d := rules.Decide(s.write, s.evidence); d.Replicas != s.write.Requested || d.Outcome == rules.Held {
 					t.Fatalf("seed %d: asked for %d: %+v", seed, s.write.Requested, d)
 				}
 			})
@@ -195,7 +196,7 @@ func TestWithEveryPodAboveItsTargetTheGuardGrantsWhatTheHPAComputes(t *testing.T
 				needed = max(needed, count)
 			}
 		}
-		if d := guard.Decide(s.write, s.evidence); d.Replicas < min(needed, s.write.Requested) {
+		if d := rules.Decide(s.write, s.evidence); d.Replicas < min(needed, s.write.Requested) {
 			t.Fatalf("seed %d: the load needs %d: %+v", seed, needed, d)
 		}
 	})
@@ -209,7 +210,7 @@ func TestWithoutExtraPodsTheGuardGrantsExactlyWhatTheHPAComputes(t *testing.T) {
 			count, _ := s.model.Propose(m)
 			want = max(want, count)
 		}
-		if d := guard.Decide(s.write, s.evidence); d.Replicas != min(want, s.write.Requested) {
+		if d := rules.Decide(s.write, s.evidence); d.Replicas != min(want, s.write.Requested) {
 			t.Fatalf("seed %d: the HPA computes %d: %+v", seed, want, d)
 		}
 	})

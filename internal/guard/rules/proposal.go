@@ -9,6 +9,10 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
 // Workload is the scaled object as an HPA sees it.
@@ -24,7 +28,7 @@ type Workload struct {
 	// RevisionLabels are the pod labels that tell revisions apart.
 	RevisionLabels []string
 	// Members are the parts of a group, whose pods differ from each other's at all times.
-	Members []Member
+	Members []subject.Member
 	// Surging is set where extra pods are known of that Pods may lack.
 	Surging bool
 
@@ -34,37 +38,22 @@ type Workload struct {
 	Warmup    time.Duration
 	ColdSince time.Time
 	// Changes are the latest that autoscalers have made, newest first.
-	Changes []Change
+	Changes []behavior.Change
 
 	// whole keeps owners from telling revisions apart.
 	whole bool
 }
 
-// Reading is the present value of one of an HPA's metrics, in thousandths of the metric's unit.
-type Reading struct {
-	// Pods holds the samples of a Resource, ContainerResource or Pods metric, by pod name.
-	Pods map[string]int64
-	// Starts says when the period that a sample covers began, where that is known.
-	Starts map[string]time.Time
-	// Value is the value of an Object metric, or the sum of the series of an External one.
-	Value int64
-	// Err says why the metric could not be read.
-	Err error
-}
-
-// Evidence is an HPA with fresh readings of its metrics.
-type Evidence struct {
-	HPA *autoscalingv2.HorizontalPodAutoscaler
-	// Readings has one entry for each of HPA.Spec.Metrics, in the same order.
-	Readings []Reading
-	// Time is when the readings were taken.
-	Time time.Time
-}
-
-// failsToo reports whether the HPA's status says that it could not read one of its metrics either.
-func (e Evidence) failsToo(metric int) bool {
-	reported := e.HPA.Status.CurrentMetrics
-	return len(reported) == len(e.HPA.Spec.Metrics) && reported[metric].Type == ""
+// WorkloadOf returns a subject as the rules take it, given the pods that it selects.
+func WorkloadOf(s *subject.Subject, pods []*corev1.Pod) Workload {
+	w := Workload{
+		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: WithoutWaiting(pods, s.Rollout.Members), Time: time.Now(),
+		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
+	}
+	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {
+		w.ColdSince = window.ColdSince.Time
+	}
+	return w
 }
 
 // Proposal is the arithmetic of one metric.
@@ -96,11 +85,11 @@ func (p Proposal) String() string {
 }
 
 // Propose returns the arithmetic of each of the HPA's metrics, in their order.
-func Propose(w Workload, e Evidence) []Proposal {
+func Propose(w Workload, e hpametrics.Evidence) []Proposal {
 	c := calculator{Workload: w, tolerance: toleranceOf(e.HPA), now: e.Time}
 	proposals := make([]Proposal, len(e.HPA.Spec.Metrics))
 	for i, spec := range e.HPA.Spec.Metrics {
-		reading := Reading{Err: errors.New("it was not read")}
+		reading := hpametrics.Reading{Err: errors.New("it was not read")}
 		if i < len(e.Readings) {
 			reading = e.Readings[i]
 		}
@@ -196,7 +185,7 @@ type calculator struct {
 	now       time.Time
 }
 
-func (c calculator) propose(m metric, r Reading) (Proposal, error) {
+func (c calculator) propose(m metric, r hpametrics.Reading) (Proposal, error) {
 	switch t := m.target; {
 	case r.Err != nil:
 		return Proposal{}, r.Err

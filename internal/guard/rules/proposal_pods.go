@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 )
 
 // sample is one pod's part in a metric.
@@ -61,7 +63,7 @@ func (g gauge) ratio(samples []sample) float64 {
 }
 
 // podAverage is an AverageValue target on a Resource, ContainerResource or Pods metric.
-func (c calculator) podAverage(m metric, r Reading) (Proposal, error) {
+func (c calculator) podAverage(m metric, r hpametrics.Reading) (Proposal, error) {
 	pods, err := c.takeCensus(m, r, func(*corev1.Pod) (int64, error) { return 1, nil })
 	if err != nil {
 		return Proposal{}, err
@@ -74,7 +76,7 @@ func (c calculator) podAverage(m metric, r Reading) (Proposal, error) {
 }
 
 // podUtilization is a Utilization target on a Resource or ContainerResource metric.
-func (c calculator) podUtilization(m metric, r Reading) (Proposal, error) {
+func (c calculator) podUtilization(m metric, r hpametrics.Reading) (Proposal, error) {
 	pods, err := c.takeCensus(m, r, func(pod *corev1.Pod) (int64, error) {
 		return requestOf(pod, m.container, m.resource)
 	})
@@ -89,7 +91,7 @@ func (c calculator) podUtilization(m metric, r Reading) (Proposal, error) {
 	return p, nil
 }
 
-func (c calculator) takeCensus(m metric, r Reading, weigh func(*corev1.Pod) (int64, error)) (census, error) {
+func (c calculator) takeCensus(m metric, r hpametrics.Reading, weigh func(*corev1.Pod) (int64, error)) (census, error) {
 	var pods census
 	var weighty bool
 	for _, pod := range c.Pods {
@@ -123,7 +125,7 @@ func (c calculator) takeCensus(m metric, r Reading, weigh func(*corev1.Pod) (int
 	return pods, nil
 }
 
-func (c calculator) overPods(m metric, r Reading, g gauge, pods census, show func(int64) string) Proposal {
+func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, pods census, show func(int64) string) Proposal {
 	p := Proposal{
 		Current: show(g.level(pods.measured)), Ratio: g.ratio(pods.measured), Shared: m.resource != corev1.ResourceMemory,
 		HPA: c.asTheHPA(g, pods), Needed: c.Replicas,

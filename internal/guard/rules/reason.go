@@ -7,7 +7,7 @@ import (
 )
 
 func (d Decision) saying(summary, rest string) Decision {
-	d.Summary, d.Gist, d.Reason = summary, summary, summary+rest
+	d.Summary, d.Reason = summary, summary+rest
 	return d
 }
 

@@ -9,25 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
-// DefaultRevisionLabels returns the pod labels by which Deployments, StatefulSets, Argo Rollouts
-// and DeploymentConfigs tell their revisions apart.
-func DefaultRevisionLabels() []string {
-	return []string{"pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash", "deployment"}
-}
-
-// Member is one workload of a group.
-type Member struct {
-	// Selector is nil if the member's pods are not in this cluster.
-	Selector labels.Selector
-	Replicas int32
-	// Waiting is how many more pods it keeps, only to find out when there is room for them.
-	Waiting int32
-}
-
 // WithoutWaiting returns the pods less those that the members keep waiting, which are no sign of a rollout.
-func WithoutWaiting(pods []*corev1.Pod, members []Member) []*corev1.Pod {
+func WithoutWaiting(pods []*corev1.Pod, members []subject.Member) []*corev1.Pod {
 	for _, member := range members {
 		if left := member.Waiting; left > 0 && member.Selector != nil {
 			pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {

@@ -5,27 +5,25 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-)
 
-// WarmupAnnotation says, on a pod or else on its namespace, for how long after turning ready a
-// pod's metrics mean nothing.
-const WarmupAnnotation = "scalebridge.dev/warmup"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
 
 // ParseWarmup reads the annotation. With an error, there is no warm-up.
 func ParseWarmup(annotations map[string]string) (time.Duration, error) {
-	text, ok := annotations[WarmupAnnotation]
+	text, ok := annotations[scalebridgev1.WarmupAnnotation]
 	if !ok {
 		return 0, nil
 	}
 	warmup, err := time.ParseDuration(text)
 	if err != nil || warmup < 0 {
-		return 0, fmt.Errorf("the annotation %s is %.40q, and is ignored; give a duration with its unit, such as 90s", WarmupAnnotation, text)
+		return 0, fmt.Errorf("the annotation %s is %.40q, and is ignored; give a duration with its unit, such as 90s", scalebridgev1.WarmupAnnotation, text)
 	}
 	return warmup, nil
 }
 
 func (w Workload) warmupOf(pod *corev1.Pod) time.Duration {
-	if _, own := pod.Annotations[WarmupAnnotation]; own {
+	if _, own := pod.Annotations[scalebridgev1.WarmupAnnotation]; own {
 		if warmup, err := ParseWarmup(pod.Annotations); err == nil {
 			return warmup
 		}

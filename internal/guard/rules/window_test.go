@@ -11,7 +11,7 @@ import (
 )
 
 func TestOnlyLivePodsOfAnotherRevisionMakeARollout(t *testing.T) {
-	for _, key := range append(guard.DefaultRevisionLabels(), "zone") {
+	for _, key := range append(revisionLabels, "zone") {
 		for state := range podStates {
 			pods := readyPods(3)
 			for i, revision := range []string{"old", "new", "new"} {
@@ -19,12 +19,12 @@ func TestOnlyLivePodsOfAnotherRevisionMakeARollout(t *testing.T) {
 			}
 			shape(pods[0], state, 100)
 			want := key != "zone" && state != terminating && state != failed
-			if got := guard.InRollout(pods, guard.DefaultRevisionLabels()); got != want {
+			if got := rules.InRollout(pods, revisionLabels); got != want {
 				t.Errorf("a pod in state %d differs in %s: got %t, want %t", state, key, got, want)
 			}
 		}
 	}
-	if guard.InRollout([]*corev1.Pod{}, guard.DefaultRevisionLabels()) {
+	if rules.InRollout([]*corev1.Pod{}, revisionLabels) {
 		t.Error("no pods make a rollout")
 	}
 }
@@ -35,23 +35,23 @@ func TestTheWindowOutlastsTheRolloutAndChangesOnlyAtItsEnds(t *testing.T) {
 	for _, step := range []struct {
 		at      time.Duration
 		rolling bool
-		phase   guard.Phase
+		phase   rules.Phase
 		writes  bool
 	}{
-		{0, false, guard.Steady, false},
-		{time.Second, true, guard.Rolling, true},
-		{time.Minute, true, guard.Rolling, false},
+		{0, false, rules.Steady, false},
+		{time.Second, true, rules.Rolling, true},
+		{time.Minute, true, rules.Rolling, false},
 		// However late the end is noticed, the whole window follows it.
-		{time.Hour + 300*time.Millisecond, false, guard.Settling, true},
-		{time.Hour + window + 299*time.Millisecond, false, guard.Settling, false},
-		{time.Hour + window + time.Second, false, guard.Steady, false},
-		{2 * time.Hour, true, guard.Rolling, true},
+		{time.Hour + 300*time.Millisecond, false, rules.Settling, true},
+		{time.Hour + window + 299*time.Millisecond, false, rules.Settling, false},
+		{time.Hour + window + time.Second, false, rules.Steady, false},
+		{2 * time.Hour, true, rules.Rolling, true},
 	} {
 		at := now.Add(step.at)
-		if got := guard.PhaseAt(at, step.rolling, stored, window); got != step.phase {
+		if got := rules.PhaseAt(at, step.rolling, stored, window); got != step.phase {
 			t.Errorf("at %s: phase %d, want %d", step.at, got, step.phase)
 		}
-		next := guard.NextWindow(at, step.rolling, stored)
+		next := rules.NextWindow(at, step.rolling, stored)
 		if writes := next != stored; writes != step.writes {
 			t.Errorf("at %s: writes is %t, want %t", step.at, writes, step.writes)
 		}
@@ -71,7 +71,7 @@ func TestOnlyAnEnabledGuardHidesSurgePods(t *testing.T) {
 		{scalebridgev1.RolloutGuardObserve, true, 11, 11},
 		{scalebridgev1.RolloutGuardDisabled, true, 11, 11},
 	} {
-		if got := guard.ReportedReplicas(tc.mode, tc.rolling, 10, tc.observed); got != tc.want {
+		if got := rules.ReportedReplicas(tc.mode, tc.rolling, 10, tc.observed); got != tc.want {
 			t.Errorf("%+v: got %d", tc, got)
 		}
 	}
@@ -79,10 +79,10 @@ func TestOnlyAnEnabledGuardHidesSurgePods(t *testing.T) {
 
 func TestOnlyLivePodsAreExtra(t *testing.T) {
 	pods := readyPods(3)
-	if !guard.HasExtraPods(pods, 2) || guard.HasExtraPods(pods, 3) {
+	if !rules.HasExtraPods(pods, 2) || rules.HasExtraPods(pods, 3) {
 		t.Error("3 pods are extra for 2 replicas, and for no more")
 	}
-	if shape(pods[0], terminating, 100); guard.HasExtraPods(pods, 2) {
+	if shape(pods[0], terminating, 100); rules.HasExtraPods(pods, 2) {
 		t.Error("a terminating pod counts as extra")
 	}
 }

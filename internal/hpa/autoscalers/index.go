@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,12 +17,30 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 )
 
-const byTarget = "scaleTargetRef"
+const (
+	// FieldManager is the HPA controller's, on all but a few distributions.
+	FieldManager = "kube-controller-manager"
+	// StatusDelay is how long after its write an HPA may take to report it.
+	StatusDelay = 10 * time.Second
+
+	byTarget = "scaleTargetRef"
+)
 
 // Target identifies an object that an HPA can scale.
 type Target struct {
 	schema.GroupKind
 	cache.ObjectName
+}
+
+// QueueKey packs a Target for a work queue, which takes turns by namespace.
+func (t Target) QueueKey() cache.ObjectName {
+	return cache.NewObjectName(t.Namespace, t.GroupKind.String()+"/"+t.Name)
+}
+
+// TargetAt undoes QueueKey.
+func TargetAt(key cache.ObjectName) Target {
+	kind, name, _ := strings.Cut(key.Name, "/")
+	return Target{schema.ParseGroupKind(kind), cache.NewObjectName(key.Namespace, name)}
 }
 
 // key leaves out the kind, which a request for a resource does not name.

@@ -16,8 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
-
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 )
 
 // query is one call of Read.
@@ -28,8 +26,8 @@ type query struct {
 	podMetrics func() ([]resourcev1beta1.PodMetrics, error)
 }
 
-func (q query) read(spec autoscalingv2.MetricSpec) rules.Reading {
-	var r rules.Reading
+func (q query) read(spec autoscalingv2.MetricSpec) Reading {
+	var r Reading
 	switch {
 	case spec.Resource != nil:
 		r = q.readResource(spec.Resource.Name, "")
@@ -55,12 +53,12 @@ func (q query) listPodMetrics(ctx context.Context) ([]resourcev1beta1.PodMetrics
 	return list.Items, nil
 }
 
-func (q query) readResource(name corev1.ResourceName, container string) rules.Reading {
+func (q query) readResource(name corev1.ResourceName, container string) Reading {
 	items, err := q.podMetrics()
 	if err != nil {
-		return rules.Reading{Err: err}
+		return Reading{Err: err}
 	}
-	r := rules.Reading{Pods: make(map[string]int64, len(items))}
+	r := Reading{Pods: make(map[string]int64, len(items))}
 	for _, pod := range items {
 		if usage, ok := usageOf(pod.Containers, name, container); ok {
 			r.Pods[pod.Name] = usage

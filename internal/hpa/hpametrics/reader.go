@@ -22,8 +22,6 @@ import (
 	resourceclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 	customclient "k8s.io/metrics/pkg/client/custom_metrics"
 	externalclient "k8s.io/metrics/pkg/client/external_metrics"
-
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 )
 
 // requestTimeout ends a request that Read has stopped waiting for: the custom and external
@@ -68,24 +66,24 @@ func NewReader(config *rest.Config) (*Reader, error) {
 
 // Read reads all of the HPA's metrics at once, for the pods that the selector matches. It returns
 // no later than ctx ends. A metric that failed, or had not arrived by then, has Err in its Reading.
-func (r *Reader) Read(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, pods labels.Selector) rules.Evidence {
+func (r *Reader) Read(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, pods labels.Selector) Evidence {
 	q := query{Reader: r, namespace: hpa.Namespace, pods: pods}
 	// One list holds every resource of every container.
 	q.podMetrics = sync.OnceValues(func() ([]resourcev1beta1.PodMetrics, error) { return q.listPodMetrics(ctx) })
 
-	answers := make([]chan rules.Reading, len(hpa.Spec.Metrics))
+	answers := make([]chan Reading, len(hpa.Spec.Metrics))
 	for i, spec := range hpa.Spec.Metrics {
-		answers[i] = make(chan rules.Reading, 1)
+		answers[i] = make(chan Reading, 1)
 		go func() { answers[i] <- q.read(spec) }()
 	}
-	readings := make([]rules.Reading, len(answers))
+	readings := make([]Reading, len(answers))
 	for i, answer := range answers {
 		readings[i] = await(ctx, answer)
 	}
-	return rules.Evidence{HPA: hpa, Readings: readings, Time: time.Now()}
+	return Evidence{HPA: hpa, Readings: readings, Time: time.Now()}
 }
 
-func await(ctx context.Context, answer <-chan rules.Reading) rules.Reading {
+func await(ctx context.Context, answer <-chan Reading) Reading {
 	select {
 	case reading := <-answer:
 		return reading
@@ -96,6 +94,6 @@ func await(ctx context.Context, answer <-chan rules.Reading) rules.Reading {
 	case reading := <-answer:
 		return reading
 	default:
-		return rules.Reading{Err: fmt.Errorf("the metrics API did not answer in time: %w", ctx.Err())}
+		return Reading{Err: fmt.Errorf("the metrics API did not answer in time: %w", ctx.Err())}
 	}
 }

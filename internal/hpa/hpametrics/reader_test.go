@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 )
 
@@ -59,7 +58,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, body)
 }
 
-func read(ctx context.Context, t *testing.T, handler http.HandlerFunc, metrics string) []rules.Reading {
+func read(ctx context.Context, t *testing.T, handler http.HandlerFunc, metrics string) []hpametrics.Reading {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
@@ -91,7 +90,7 @@ func TestEveryKindOfMetricIsRead(t *testing.T) {
 - object: {metric: {name: jobs}, describedObject: {apiVersion: v1, kind: Namespace, name: another}}
 - external: {metric: {name: queue, selector: {matchLabels: {topic: orders}}}}
 - external: {metric: {name: huge}}`)
-	want := []rules.Reading{
+	want := []hpametrics.Reading{
 		{Pods: map[string]int64{"a": 102, "b": 205}},
 		{Pods: map[string]int64{"a": 3e6}},
 		{Pods: map[string]int64{"a": 1e6, "b": 3e6}},

@@ -143,6 +143,9 @@ func (l *Loop) Run(ctx context.Context) {
 	}
 }
 
+// ShutDown ends the queue of a Loop that will not be run again.
+func (l *Loop) ShutDown() { l.queue.ShutDown() }
+
 func (l *Loop) process(ctx context.Context, name cache.ObjectName) {
 	defer l.lanes.finish(name)
 	defer l.queue.Done(name)

@@ -27,3 +27,9 @@ func CountLive(pods []*corev1.Pod) int32 {
 	}
 	return n
 }
+
+// DefaultRevisionLabels returns the pod labels by which Deployments, StatefulSets, Argo Rollouts
+// and DeploymentConfigs tell their revisions apart.
+func DefaultRevisionLabels() []string {
+	return []string{"pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash", "deployment"}
+}

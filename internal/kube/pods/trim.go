@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/lru"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // recentWorkloads need not be large: a list is sorted by name, and a workload's pods start together.
@@ -52,8 +52,8 @@ func (t trimmer) trim(obj any) (any, error) {
 		Spec:   *share(t.specs, string(encoded), spec),
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime},
 	}
-	if warmup, ok := pod.Annotations[rules.WarmupAnnotation]; ok {
-		trimmed.Annotations = map[string]string{rules.WarmupAnnotation: warmup}
+	if warmup, ok := pod.Annotations[scalebridgev1.WarmupAnnotation]; ok {
+		trimmed.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: warmup}
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {

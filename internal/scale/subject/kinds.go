@@ -13,7 +13,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/ptr"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -27,6 +27,11 @@ var (
 	ScaleTarget      = scalebridgev1.SchemeGroupVersion.WithKind("ScaleTarget")
 	ScaleGroup       = scalebridgev1.SchemeGroupVersion.WithKind("ScaleGroup")
 )
+
+// IsOwn reports whether a kind is one of those.
+func IsOwn(kind schema.GroupKind) bool {
+	return kind == DeploymentConfig.GroupKind() || kind == ScaleTarget.GroupKind() || kind == ScaleGroup.GroupKind()
+}
 
 // Of adapts an object of one of the server's kinds, in its internal or its stored version. For any
 // other it returns nil. A count that is not known yet is 0, so whoever serves a Scale checks first.
@@ -52,7 +57,7 @@ func OfScale(kind schema.GroupVersionKind, scale *autoscalingv1.Scale) *Subject 
 	return &Subject{
 		Kind: kind, Object: &scale.ObjectMeta, Version: scale.ResourceVersion,
 		Replicas: scale.Spec.Replicas, StatusReplicas: scale.Status.Replicas, Selector: parseSelector(scale.Status.Selector),
-		Rollout: Rollout{RevisionLabels: rules.DefaultRevisionLabels()},
+		Rollout: Rollout{RevisionLabels: pods.DefaultRevisionLabels()},
 	}
 }
 
@@ -124,13 +129,13 @@ func ofGroup(group *scalebridge.ScaleGroup) *Subject {
 		Replicas: ptr.Deref(cmp.Or(group.Spec.Replicas, status.DesiredReplicas), 0), StatusReplicas: ptr.Deref(status.Replicas, 0),
 		Selector: parseSelector(status.Selector),
 		Rollout: Rollout{
-			Mode: group.Spec.RolloutGuard, RevisionLabels: rules.DefaultRevisionLabels(),
+			Mode: group.Spec.RolloutGuard, RevisionLabels: pods.DefaultRevisionLabels(),
 			Window: status.Rollout, Condition: meta.FindStatusCondition(status.Conditions, scalebridgev1.ConditionGuarding),
 		},
 	}
 	for _, member := range status.Members {
 		desired := ptr.Deref(member.DesiredReplicas, 0)
-		s.Rollout.Members = append(s.Rollout.Members, rules.Member{Selector: parseSelector(member.Selector), Replicas: max(desired-member.WaitingReplicas, 0), Waiting: member.WaitingReplicas})
+		s.Rollout.Members = append(s.Rollout.Members, Member{Selector: parseSelector(member.Selector), Replicas: max(desired-member.WaitingReplicas, 0), Waiting: member.WaitingReplicas})
 		s.Rollout.Surging = s.Rollout.Surging || ptr.Deref(member.Replicas, 0) > desired
 	}
 	return s

@@ -4,15 +4,12 @@ package subject
 
 import (
 	"strconv"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -54,7 +51,7 @@ type Rollout struct {
 	// RevisionLabels are the pod labels that tell revisions apart.
 	RevisionLabels []string
 	// Members are the parts of a group, whose pods differ from each other's at all times.
-	Members []rules.Member
+	Members []Member
 	// Surging is set by a kind that knows of extra pods without looking at any.
 	Surging bool
 	// Window is status.rollout, and Condition the condition Guarding.
@@ -62,21 +59,18 @@ type Rollout struct {
 	Condition *metav1.Condition
 }
 
+// Member is one workload of a group.
+type Member struct {
+	// Selector is nil if the member's pods are not in this cluster.
+	Selector labels.Selector
+	Replicas int32
+	// Waiting is how many more pods it keeps, only to find out when there is room for them.
+	Waiting int32
+}
+
 // Target returns the name by which an HPA refers to the subject.
 func (s *Subject) Target() autoscalers.Target {
 	return autoscalers.Target{GroupKind: s.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(s.Object)}
-}
-
-// Workload returns the subject as the rules of the guard take it, given the pods that it selects.
-func (s *Subject) Workload(pods []*corev1.Pod) rules.Workload {
-	w := rules.Workload{
-		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: rules.WithoutWaiting(pods, s.Rollout.Members), Time: time.Now(),
-		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
-	}
-	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {
-		w.ColdSince = window.ColdSince.Time
-	}
-	return w
 }
 
 // UnchangedSince reports whether the count has been what it is now ever since version.

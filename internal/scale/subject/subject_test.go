@@ -67,7 +67,7 @@ func TestOneMembersShortfallDoesNotHideAnothersSurge(t *testing.T) {
 		true:  {member(2, 3), member(4, 1)},
 		false: {member(2, 2), member(4, 1), {}},
 	} {
-		if got := subject.Of(&scalebridgev1.ScaleGroup{Status: scalebridgev1.ScaleGroupStatus{Members: members}}).Workload(nil).Surging; got != want {
+		if got := subject.Of(&scalebridgev1.ScaleGroup{Status: scalebridgev1.ScaleGroupStatus{Members: members}}).Rollout.Surging; got != want {
 			t.Errorf("surging is %t, want %t", got, want)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -140,7 +140,7 @@ func (c *compiler) compileRevisionLabels(at *field.Path, labels []string) {
 		return
 	}
 	if c.revisionLabels = slices.Clone(labels); len(labels) == 0 {
-		c.revisionLabels = rules.DefaultRevisionLabels()
+		c.revisionLabels = pods.DefaultRevisionLabels()
 	}
 	for i, label := range labels {
 		c.fail(metavalidation.ValidateLabelName(strings.ReplaceAll(label, componentVariable, "component"), at.Index(i))...)

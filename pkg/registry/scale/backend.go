@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
@@ -35,19 +34,5 @@ type Change struct {
 	ManagedFields []metav1.ManagedFieldsEntry
 }
 
-// Guard is the rollout guard, as the handler sees it.
-type Guard interface {
-	// StatusReplicas returns the status.replicas to report.
-	StatusReplicas(state *State) int32
-	// Review judges an autoscaler's write. It has no side effects.
-	Review(ctx context.Context, state *State, requested int32) Verdict
-}
-
-type (
-	// State is all that the handler needs to know of one object. Its Selector is set.
-	State = subject.Subject
-	// Rollout is what the rollout guard needs to know of one object.
-	Rollout = subject.Rollout
-	// Verdict is the guard's answer to one write.
-	Verdict = guard.Verdict
-)
+// State is all that the handler needs to know of one object. Its Selector is set.
+type State = subject.Subject

@@ -9,28 +9,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/util/dryrun"
 
-	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
-	"scalebridge.dev/scalebridge/internal/keepcount"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
 // Config is what the scale subresources of all kinds share.
 type Config struct {
-	// AutoscalerUsers are the users whose writes are guarded and clamped rather than refused.
-	AutoscalerUsers sets.Set[string]
-	Events          *events.Reporter
-	Guard           Guard
-	// Keeper, if set, knows the counts that an apply does not reset.
-	Keeper *keepcount.Keeper
-	// Unlisted, if set, is told of the writes of all other users.
-	Unlisted *guard.Users
+	// Pipeline takes the writes of the Users who are autoscalers.
+	Pipeline pipeline.Pipeline
+	Users    *events.Users
+	// StatusReplicas returns the status.replicas that an HPA is told.
+	StatusReplicas func(*State) int32
+	// Keep reports whether the count stays as it is in an update of a whole object to next. If so, it may
+	// change next's managed fields, and has warned the writer.
+	Keep func(ctx context.Context, current *State, manager string, next *metav1.ObjectMeta) bool
 }
 
 // writer returns who makes a request, and whether that is an autoscaler.
@@ -38,7 +36,7 @@ func (c *Config) writer(ctx context.Context) (name string, autoscaler bool) {
 	if requester, ok := request.UserFrom(ctx); ok {
 		name = requester.GetName()
 	}
-	return name, c.AutoscalerUsers.Has(name)
+	return name, c.Users.IsAutoscaler(name)
 }
 
 // REST serves the scale subresource of one kind.
@@ -104,7 +102,7 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
 	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
-	w := &write{rest: r, request: objInfo, admit: updateValidation, released: stored.ByServer(ctx) && options.FieldManager == guard.FieldManager}
+	w := &write{rest: r, request: objInfo, admit: updateValidation, correction: stored.ByServer(ctx) && options.FieldManager == pipeline.CorrectionManager}
 	dryRun := dryrun.IsDryRun(options.DryRun)
 	state, err := r.backend.Update(ctx, name, w.decide, dryRun)
 	if err != nil {
@@ -124,7 +122,7 @@ func (r *REST) scaleOf(state *State) *autoscaling.Scale {
 			CreationTimestamp: state.Object.CreationTimestamp,
 		},
 		Replicas:       state.Replicas,
-		StatusReplicas: r.config.Guard.StatusReplicas(state),
+		StatusReplicas: r.config.StatusReplicas(state),
 		Selector:       state.Selector.String(),
 	}
 }

@@ -15,15 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
-	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -96,22 +95,18 @@ func (m *memory) store(replicas int32) {
 	m.state.Version = strconv.Itoa(10 + m.writes)
 }
 
-// ceiling is a Guard that grants no increase beyond a count, and hides extra pods.
+// ceiling is a step that grants no increase beyond a count.
 type ceiling struct {
 	replicas         int32
 	reviews, commits int
 }
 
-func (*ceiling) StatusReplicas(state *scale.State) int32 {
-	return min(state.StatusReplicas, state.Replicas)
-}
-
-func (c *ceiling) Review(_ context.Context, state *scale.State, requested int32) scale.Verdict {
+func (c *ceiling) Decide(_ context.Context, write pipeline.Write, requested int32) pipeline.Decision {
 	c.reviews++
-	if most := max(c.replicas, state.Replicas); requested > most {
-		return scale.Verdict{Replicas: most, Message: "the guard held", Commit: func(context.Context) { c.commits++ }}
+	if most := max(c.replicas, write.Replicas); requested > most {
+		return pipeline.Decision{Replicas: most, Reason: scalebridge.ScaleReasonGuarded, Warnings: []string{"the guard held"}, Commit: func(context.Context, int32) { c.commits++ }}
 	}
-	return scale.Verdict{Replicas: requested}
+	return pipeline.Decision{Replicas: requested}
 }
 
 type handler struct {
@@ -131,8 +126,10 @@ func newHandler(t *testing.T, limits bounds.Limits) handler {
 		Kind: subject.ScaleGroup, Object: &metav1.ObjectMeta{Namespace: rt.Namespace, Name: rt.Name, UID: "uid"},
 		Version: "10", CountChangedAfter: "5", Replicas: 4, StatusReplicas: 6, Selector: labels.SelectorFromSet(labels.Set{"app": "web"}), Limits: limits,
 	}}}
-	h.REST = scale.NewREST(&scale.Config{AutoscalerUsers: sets.New(rt.Autoscaler), Events: events.NewReporter(recorder, index), Guard: h.guard},
-		h.backend, managedfields.ResourcePathMappings{"scalebridge.dev/v1": fieldpath.MakePathOrDie("spec", "replicas")})
+	config := rt.ScaleConfig(t, recorder, index)
+	config.Pipeline.Steps = []pipeline.Step{h.guard}
+	config.StatusReplicas = func(state *scale.State) int32 { return min(state.StatusReplicas, state.Replicas) }
+	h.REST = scale.NewREST(config, h.backend, managedfields.ResourcePathMappings{"scalebridge.dev/v1": fieldpath.MakePathOrDie("spec", "replicas")})
 	return h
 }
 

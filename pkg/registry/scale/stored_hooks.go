@@ -15,7 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
-	"scalebridge.dev/scalebridge/internal/keepcount"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
@@ -49,10 +49,10 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 	if *count.Replicas == nil || !count.wellFormed() {
 		return finishQuietly, nil
 	}
-	if live := ptr.Deref(*old.Replicas, 0); live > 0 && **count.Replicas > 0 && **count.Replicas != live &&
-		b.config.Keeper.KeepOwn(&State{Kind: b.Kind, Object: old.Meta}, options.FieldManager, count.Meta) {
+	live := ptr.Deref(*old.Replicas, 0)
+	resets := live > 0 && **count.Replicas > 0 && **count.Replicas != live
+	if resets && b.config.Keep(ctx, &State{Kind: b.Kind, Object: old.Meta, Replicas: live}, options.FieldManager, count.Meta) {
 		*count.Replicas = &live
-		warning.AddWarning(ctx, "", keepcount.KeptWarning(replicasPath.String(), live))
 	}
 
 	requested := **count.Replicas
@@ -82,7 +82,7 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 	if bound == nil {
 		return finishQuietly, nil
 	}
-	message := clampedMessage(entry, bound.String())
+	message := pipeline.ClampedMessage(entry.From, entry.Requested, entry.To, bound.String())
 	if kept {
 		message = fmt.Sprintf("the count went from %d to %d: %s", entry.From, entry.To, bound)
 	}
@@ -92,7 +92,7 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 		}
 		warning.AddWarning(ctx, "", message)
 		if !dryrun.IsDryRun(options.DryRun) {
-			b.config.Events.Warn(b.Kind, old.Meta, eventClamped, message)
+			b.config.Pipeline.Events.Warn(b.Kind, old.Meta, pipeline.EventClamped, message)
 		}
 	}, nil
 }

@@ -14,14 +14,12 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
-	"scalebridge.dev/scalebridge/internal/guard"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
-
-// eventClamped is the reason of the Event that a clamped write leaves.
-const eventClamped = "ScaleClamped"
 
 var (
 	scaleKind    = schema.GroupKind{Group: autoscalingv1.GroupName, Kind: "Scale"}
@@ -34,16 +32,19 @@ type write struct {
 	rest    *REST
 	request rest.UpdatedObjectInfo
 	admit   rest.ValidateObjectUpdateFunc
-	// released marks the guard's own write, of a count that an autoscaler has asked for.
-	released bool
+	// correction marks a write of the pipeline's reconciler, which has passed the steps already.
+	correction bool
 
-	// The guard may wait for metrics, so its verdict is kept for as long as the question is the same.
-	reviewed *question
-	verdict  Verdict
-	clamped  string
+	// A step may wait for metrics, so the decision is kept for as long as the question is the same.
+	asked    *question
+	decision pipeline.Decision
 }
 
-type question struct{ current, requested int32 }
+type question struct {
+	current, requested int32
+	// refusal stands for the limits, as far as they matter.
+	refusal string
+}
 
 func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 	old := w.rest.scaleOf(current)
@@ -104,17 +105,17 @@ func checkRequest(ctx context.Context, scale *autoscaling.Scale, current *State)
 	return nil
 }
 
-// applyRules takes a requested count through the guard, scaleDown and the bounds, in that order.
+// applyRules takes an autoscaler's count through the pipeline. Anyone else's is within the limits, or refused.
 func (w *write) applyRules(ctx context.Context, current *State, requested int32) (scalebridge.ScaleChange, error) {
 	user, autoscaler := w.rest.config.writer(ctx)
 	entry := scalebridge.ScaleChange{
 		Time: metav1.Now().Rfc3339Copy(), User: user,
 		From: current.Replicas, To: requested, Requested: requested, Reason: scalebridge.ScaleReasonRequested,
 	}
-	if !autoscaler && !w.released {
-		refusal := current.Limits.Refusal(current.Replicas, requested)
-		if unlisted := w.rest.config.Unlisted; unlisted != nil && requested != current.Replicas && !stored.ByServer(ctx) {
-			unlisted.Observe(guard.UserWrite{Subject: current, User: user, Requested: requested, Refusal: refusal})
+	refusal := current.Limits.Refusal(current.Replicas, requested)
+	if !autoscaler && !w.correction {
+		if requested != current.Replicas && !stored.ByServer(ctx) {
+			w.rest.config.Users.Observe(events.UserWrite{Kind: current.Kind, Object: current.Object, User: user, Requested: requested, Refusal: refusal})
 		}
 		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})
@@ -123,48 +124,27 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 		return entry, nil
 	}
 
-	if w.released {
-		entry.User, entry.Reason, w.verdict.Replicas = guard.FieldManager, scalebridge.ScaleReasonReleased, requested
-	} else if q := (question{current.Replicas, requested}); w.reviewed == nil || *w.reviewed != q {
-		w.reviewed, w.verdict = &q, w.rest.config.Guard.Review(ctx, current, requested)
+	steps := w.rest.config.Pipeline
+	if w.correction {
+		// Only here are the limits known as they are now.
+		steps.Steps, entry.User = nil, pipeline.CorrectionManager
 	}
-	if w.verdict.Replicas != requested {
-		entry.To, entry.Reason = w.verdict.Replicas, scalebridge.ScaleReasonGuarded
-	} else if w.verdict.Unchecked {
-		entry.Reason = scalebridge.ScaleReasonUnchecked
+	if q := (question{current.Replicas, requested, refusal}); w.asked == nil || *w.asked != q {
+		w.asked, w.decision = &q, steps.Decide(ctx, pipeline.Write{Subject: current, User: entry.User, Requested: requested})
 	}
-	w.clamped = ""
-	if requested != current.Replicas {
-		entry.To = current.Limits.RoundUp(entry.To)
-		if fitted, why := current.Limits.Fit(current.Replicas, entry.To); fitted != entry.To {
-			entry.To, entry.Reason = fitted, scalebridge.ScaleReasonClamped
-			w.clamped = clampedMessage(entry, why)
-		}
+	entry.To, entry.Reason = w.decision.Replicas, w.decision.Reason
+	if w.correction && entry.Reason == scalebridge.ScaleReasonRequested {
+		entry.Reason = scalebridge.ScaleReasonReleased
 	}
 	return entry, nil
 }
 
-func clampedMessage(entry scalebridge.ScaleChange, why string) string {
-	verb := "stored"
-	if entry.To == entry.From {
-		verb = "kept"
-	}
-	return fmt.Sprintf("asked for %d, %s %d: %s", entry.Requested, verb, entry.To, why)
-}
-
-// report tells the writer and the cluster what was corrected. It is no error, because Argo CD
-// marks an HPA whose write fails as Degraded.
+// report tells the writer and the cluster what was corrected.
 func (w *write) report(ctx context.Context, state *State, dryRun bool) {
-	// An empty warning is not sent.
-	warning.AddWarning(ctx, "", w.verdict.Message)
-	warning.AddWarning(ctx, "", w.clamped)
-	if dryRun {
-		return
+	for _, text := range w.decision.Warnings {
+		warning.AddWarning(ctx, "", text)
 	}
-	if w.clamped != "" {
-		w.rest.config.Events.Warn(state.Kind, state.Object, eventClamped, w.clamped)
-	}
-	if w.verdict.Commit != nil {
-		w.verdict.Commit(ctx)
+	if w.decision.Commit != nil && !dryRun {
+		w.decision.Commit(ctx, state.Replicas)
 	}
 }

@@ -24,3 +24,7 @@ const AdoptedForAnnotation = "scalebridge.dev/adopted-for"
 
 // ConditionHPALost is true on a ScaleTarget that a HorizontalPodAutoscaler did target, while none does.
 const ConditionHPALost = "HPALost"
+
+// WarmupAnnotation says, on a pod or else on its namespace, for how long after turning ready a
+// pod's metrics mean nothing.
+const WarmupAnnotation = "scalebridge.dev/warmup"

@@ -1,4 +1,4 @@
-package guard
+package events
 
 import (
 	"fmt"
@@ -7,23 +7,21 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
-	"scalebridge.dev/scalebridge/internal/hpa/events"
-	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
-const (
-	// statusDelay is how long after its write an HPA may take to report it.
-	statusDelay = 10 * time.Second
-	// suspicion is how long one write that looked like an HPA's waits for a second.
-	suspicion = 24 * time.Hour
-)
+// suspectLifetime is how long one write that looked like an HPA's waits for a second.
+const suspectLifetime = 24 * time.Hour
 
 // UserWrite is a change of a count that someone asks for.
 type UserWrite struct {
-	*subject.Subject
+	Kind      schema.GroupVersionKind
+	Object    metav1.Object
 	User      string
 	Requested int32
 	// Refusal is what the user was told, if the write was refused.
@@ -34,14 +32,14 @@ type UserWrite struct {
 // not listed, as it does on some managed clusters. It goes by what the HPA's status says of a write.
 type Users struct {
 	autoscalers *autoscalers.Index
-	events      *events.Reporter
+	events      *Reporter
 	listed      []string
 	// latest has the last write to each target, and suspects the users with one write that an HPA has claimed.
 	latest, suspects *utilcache.Expiring
 }
 
 // NewUsers starts to follow the HPAs. listed is the value of --autoscaler-users.
-func NewUsers(hpas *autoscalers.Index, reporter *events.Reporter, listed []string) (*Users, error) {
+func NewUsers(hpas *autoscalers.Index, reporter *Reporter, listed []string) (*Users, error) {
 	u := &Users{autoscalers: hpas, events: reporter, listed: listed, latest: utilcache.NewExpiring(), suspects: utilcache.NewExpiring()}
 	return u, hpas.OnUpdate(u.hpaChanged)
 }
@@ -51,14 +49,14 @@ func (u *Users) IsAutoscaler(name string) bool { return slices.Contains(u.listed
 
 // Observe notes a write. It does not block.
 func (u *Users) Observe(write UserWrite) {
-	target := write.Target()
+	target := autoscalers.Target{GroupKind: write.Kind.GroupKind(), ObjectName: cache.MetaObjectToName(write.Object)}
 	if u.IsAutoscaler(write.User) {
 		u.latest.Delete(target)
 		return
 	}
 	for _, hpa := range u.autoscalers.For(target) {
 		if write.Refusal == "" {
-			u.latest.Set(target, write, statusDelay)
+			u.latest.Set(target, write, autoscalers.StatusDelay)
 		} else if slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
 			return c.Type == autoscalingv2.AbleToScale && strings.Contains(c.Message, write.Refusal)
 		}) {
@@ -80,7 +78,7 @@ func (u *Users) hpaChanged(old, hpa *autoscalingv2.HorizontalPodAutoscaler) {
 
 func (u *Users) claimed(write UserWrite) {
 	_, again := u.suspects.Get(write.User)
-	u.suspects.Set(write.User, nil, suspicion)
+	u.suspects.Set(write.User, nil, suspectLifetime)
 	if again {
 		u.events.Warn(write.Kind, write.Object, "UnlistedAutoscaler", fmt.Sprintf(
 			"%s writes what the HorizontalPodAutoscaler asks for, but is not known to be an autoscaler, so the rollout guard is off for it and bounds refuse its writes; "+

@@ -1,4 +1,5 @@
-package rules
+// Package behavior applies an HPA's spec.behavior to the changes of a count that really happened.
+package behavior
 
 import (
 	"math"
@@ -26,15 +27,15 @@ func ScaleDownPeriod(hpa *autoscalingv2.HorizontalPodAutoscaler) (longest time.D
 	return longest
 }
 
-// lowestAllowed applies an HPA's scaleDown policies to the changes that really happened. The HPA
+// LowestAllowed applies an HPA's scaleDown policies to the changes that really happened. The HPA
 // itself books a held increase as made, and then believes that it may take that much more away.
-func (w Workload) lowestAllowed(hpa *autoscalingv2.HorizontalPodAutoscaler) int32 {
+func LowestAllowed(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32, changes []Change, now time.Time) int32 {
 	rules := scaleDownRules(hpa)
 	var lowest, highest int32 = math.MaxInt32, 0
 	for _, policy := range rules.Policies {
-		start := int64(w.Replicas)
-		for _, change := range w.Changes {
-			if w.Time.Sub(change.Time) < time.Duration(policy.PeriodSeconds)*time.Second {
+		start := int64(replicas)
+		for _, change := range changes {
+			if now.Sub(change.Time) < time.Duration(policy.PeriodSeconds)*time.Second {
 				start -= int64(change.To) - int64(change.From)
 			}
 		}
@@ -42,7 +43,8 @@ func (w Workload) lowestAllowed(hpa *autoscalingv2.HorizontalPodAutoscaler) int3
 		if policy.Type == autoscalingv2.PercentScalingPolicy {
 			allowed = math.Trunc(float64(start) * (1 - float64(policy.Value)/100))
 		}
-		lowest, highest = min(lowest, roundUp(allowed)), max(highest, roundUp(allowed))
+		count := int32(min(max(allowed, 0), math.MaxInt32))
+		lowest, highest = min(lowest, count), max(highest, count)
 	}
 	if len(rules.Policies) == 0 || ptr.Deref(rules.SelectPolicy, "") == autoscalingv2.MinChangePolicySelect {
 		return highest

@@ -1,0 +1,56 @@
+package apiserver
+
+import (
+	"context"
+
+	"k8s.io/apiserver/pkg/server/healthz"
+
+	"scalebridge.dev/scalebridge/internal/guard"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
+	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+)
+
+// wirePipeline lists the steps of an autoscaler's write. It comes before the kinds, each of which adds itself to the guard.
+func wirePipeline(w *wiring) (err error) {
+	if w.users, err = events.NewUsers(w.autoscalers, w.events, w.options.autoscalerUsers); err != nil {
+		return err
+	}
+	w.scales = &pipeline.Scales{Kinds: w.kinds, Host: w.host.dynamic}
+	reconciler := pipeline.NewReconciler(w.scales)
+	if w.guard, err = newGuard(w, reconciler); err != nil {
+		return err
+	}
+	w.pipeline = pipeline.Pipeline{Events: w.events, Steps: []pipeline.Step{
+		w.guard,
+	}}
+	w.tasks = append(w.tasks, func(ctx context.Context) { reconciler.Run(ctx, w.pipeline) })
+	w.inPlace, err = pipeline.NewWebhook(pipeline.WebhookConfig{Pipeline: w.pipeline, Autoscalers: w.autoscalers, Users: w.users, Scales: w.scales, Called: w.guard.Called})
+	return err
+}
+
+func newGuard(w *wiring, reconciler *pipeline.Reconciler) (*guard.Guard, error) {
+	o := w.options
+	reader, err := hpametrics.NewReader(w.host.config)
+	if err != nil {
+		return nil, err
+	}
+	records, err := guard.NewRecords(w.host.client, o.namespace, w.autoscalers, o.guardWindow)
+	if err != nil {
+		return nil, err
+	}
+	g, err := guard.New(guard.Config{
+		DefaultMode: scalebridgev1.RolloutGuardMode(o.rolloutGuard), Window: o.guardWindow, Timeout: o.guardTimeout,
+		Host: w.host.client, Metadata: w.host.metadata, Kinds: w.kinds, Namespaces: w.host.informers.Core().V1().Namespaces().Lister(),
+		Pods: w.pods, Autoscalers: w.autoscalers, Metrics: reader, Users: w.users, Events: w.events,
+		Records: records, Enqueue: reconciler.Enqueue,
+	})
+	if err != nil {
+		return nil, err
+	}
+	w.tasks, w.controllers = append(w.tasks, records.Run), append(w.controllers, g.Lead)
+	w.inUse = append(w.inUse, w.labelled(scalebridgev1.GuardLabel))
+	w.config.AddReadyzChecks(healthz.NamedCheck("guard-records", records.Ready))
+	return g, g.RegisterMetrics()
+}

@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
+)
+
+// CorrectionManager is the field manager of a correction to one of the server's own kinds. By it the
+// handler knows a write that has passed the steps already.
+const CorrectionManager = "scalebridge-guard"
+
+// Scales is the Rescaler of a real cluster.
+type Scales struct {
+	Kinds *kinds.Resolver
+	// Host reaches the workloads that are protected in place, and Loopback the server's own kinds.
+	Host, Loopback dynamic.Interface
+
+	// hpaManager is the field manager of the last write that an HPA has confirmed. A correction in place
+	// has that name, so that the count belongs to the HPA as on a stock cluster, which Argo CD can be told to rely on.
+	hpaManager atomic.Pointer[string]
+}
+
+// Rescale implements Rescaler. A workload that has gone is no error.
+func (c *Scales) Rescale(ctx context.Context, s *subject.Subject, to int32) (stored int32, written bool, err error) {
+	own := subject.IsOwn(s.Kind.GroupKind())
+	client, manager := c.Loopback, CorrectionManager
+	resource, _ := meta.UnsafeGuessKindToResource(s.Kind)
+	if !own {
+		kind, err := c.Kinds.Resolve(ctx, s.Kind)
+		if err != nil {
+			return 0, false, err
+		}
+		client, manager, resource = c.Host, ptr.Deref(c.hpaManager.Load(), autoscalers.FieldManager), kind.Resource
+	}
+	scales := client.Resource(resource).Namespace(s.Object.Namespace)
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		scale, err := scaleclient.Get(ctx, scales, s.Object.Name)
+		if err != nil || scale.UID != s.Object.UID || scale.Spec.Replicas != s.Replicas {
+			return err
+		}
+		// The selector of a workload in place is only what a request has claimed.
+		if live := subject.OfScale(s.Kind, scale).Selector; !own && (live == nil || live.String() != s.Selector.String()) {
+			return nil
+		}
+		scale.Spec.Replicas = to
+		if scale, err = scaleclient.Update(ctx, scales, scale, metav1.UpdateOptions{FieldManager: manager}); err == nil {
+			stored, written = scale.Spec.Replicas, true
+		}
+		return err
+	})
+	switch {
+	case apierrors.IsNotFound(err):
+		return 0, false, nil
+	case apierrors.IsForbidden(err) && !own:
+		return 0, false, fmt.Errorf("%w; unless a policy is the cause, set the chart's value targets.%q to Scale, which adds the rule {apiGroups: [%q], resources: [%q], verbs: [get, update]}",
+			err, resource.GroupResource(), resource.Group, resource.Resource+"/scale")
+	}
+	return stored, written, err
+}
