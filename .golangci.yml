@@ -20,79 +20,41 @@ linters:
     - usetesting
     - wastedassign
   settings:
-    # Imports point down this list, never up:
-    #   cmd
-    #   pkg/apiserver
-    #   pkg/cli
-    #   pkg/registry
-    #   pkg/controller, pkg/admission
-    #   internal/guarding
-    #   pkg/targets
-    #   internal/subject
-    #   internal/scaleclient, and the rest of internal and pkg: clients and caches of the host cluster
-    #   pkg/scaling
-    #   pkg/generated
-    #   pkg/apis
+    # Imports point down the layout in docs/architecture.md, and no feature imports another.
     depguard:
       rules:
         everything:
           files: [$all]
           deny:
             - {pkg: k8s.io/kubernetes, desc: it cannot be required without replace lines}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: use client-go and internal/loop}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: use client-go and internal/kube/loop}
             - {pkg: github.com/stretchr/testify, desc: use testing and go-cmp}
         product:
-          files: ["**/cmd/**", "**/pkg/**", "${base-path}/internal/**", "!$test"]
+          files: ["${base-path}/cmd/**", "${base-path}/pkg/**", "${base-path}/internal/**", "!$test"]
           deny:
             - {pkg: scalebridge.dev/scalebridge/test, desc: the product does not depend on its tests}
-        below-apiserver:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**"]
+        registry:
+          files: ["${base-path}/pkg/registry/**", "!$test"]
           deny:
-            - {pkg: scalebridge.dev/scalebridge/pkg/apiserver, desc: imports point down only}
-        below-cli:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**"]
+            - {pkg: scalebridge.dev/scalebridge/internal/apiserver, desc: imports point down only}
+            - {pkg: scalebridge.dev/scalebridge/internal/cli, desc: imports point down only}
+        # Each of the rest may import itself, what it allows here, and no more of ours.
+        kube: &layer
+          files: ["${base-path}/internal/kube/**", "!$test"]
+          list-mode: lax
+          allow: [&kube scalebridge.dev/scalebridge/internal/kube]
           deny:
-            - {pkg: scalebridge.dev/scalebridge/pkg/cli, desc: imports point down only}
-        below-registry:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**"]
-          deny:
+            - {pkg: scalebridge.dev/scalebridge/internal, desc: "imports point down only, and no feature imports another"}
             - {pkg: scalebridge.dev/scalebridge/pkg/registry, desc: imports point down only}
-        below-controllers:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**"]
-          deny:
-            - {pkg: scalebridge.dev/scalebridge/pkg/controller, desc: imports point down only}
-            - {pkg: scalebridge.dev/scalebridge/pkg/admission, desc: imports point down only}
-        below-guarding:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
-            "!**/internal/guarding/**"]
-          deny:
-            - {pkg: scalebridge.dev/scalebridge/internal/guarding, desc: imports point down only}
-        below-targets:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
-            "!**/internal/guarding/**", "!**/internal/keepcount/**", "!**/pkg/targets/**"]
-          deny:
-            - {pkg: scalebridge.dev/scalebridge/pkg/targets, desc: imports point down only}
-        below-subject:
-          files: ["**/pkg/**", "${base-path}/internal/**", "!**/pkg/apiserver/**", "!**/pkg/cli/**", "!**/pkg/registry/**", "!**/pkg/controller/**", "!**/pkg/admission/**",
-            "!**/internal/guarding/**", "!**/internal/keepcount/**", "!**/pkg/targets/**", "!**/internal/subject/**"]
-          deny:
-            - {pkg: scalebridge.dev/scalebridge/internal/subject, desc: imports point down only}
-        scaling:
-          files: ["**/pkg/scaling/**"]
-          list-mode: lax
-          allow: [scalebridge.dev/scalebridge/pkg/scaling, scalebridge.dev/scalebridge/pkg/apis/]
-          deny:
-            - {pkg: scalebridge.dev/scalebridge, desc: imports point down only}
-            - {pkg: k8s.io/client-go/kubernetes, desc: the rules are pure and do no I/O}
-            - {pkg: k8s.io/client-go/dynamic, desc: the rules are pure and do no I/O}
-            - {pkg: k8s.io/client-go/rest, desc: the rules are pure and do no I/O}
-            - {pkg: net/http, desc: the rules are pure and do no I/O}
-        apis:
-          files: ["**/pkg/apis/**"]
-          list-mode: lax
-          allow: [scalebridge.dev/scalebridge/pkg/apis/]
-          deny:
-            - {pkg: scalebridge.dev/scalebridge, desc: imports point down only}
+        apis: {<<: *layer, files: ["${base-path}/pkg/apis/**"], allow: []}
+        hpa: {<<: *layer, files: ["${base-path}/internal/hpa/**", "!$test"], allow: [*kube, &hpa scalebridge.dev/scalebridge/internal/hpa]}
+        scale: {<<: *layer, files: ["${base-path}/internal/scale/**", "!$test"], allow: [*kube, *hpa, &scale scalebridge.dev/scalebridge/internal/scale/]}
+        deploymentconfig: {<<: *layer, files: ["${base-path}/internal/deploymentconfig/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/deploymentconfig]}
+        scaletarget: {<<: *layer, files: ["${base-path}/internal/scaletarget/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/scaletarget]}
+        scalegroup: {<<: *layer, files: ["${base-path}/internal/scalegroup/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/scalegroup]}
+        guard: {<<: *layer, files: ["${base-path}/internal/guard/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/guard]}
+        keepcount: {<<: *layer, files: ["${base-path}/internal/keepcount/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/keepcount]}
+        knative: {<<: *layer, files: ["${base-path}/internal/knative/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/knative]}
     importas:
       alias:
         - {pkg: k8s.io/api/autoscaling/(v\d), alias: autoscaling$1}
