@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -70,13 +71,20 @@ func (a *guardApp) hpaIs(condition autoscalingv2.HorizontalPodAutoscalerConditio
 	return err
 }
 
-// reaches waits until the count is between the two, inclusive.
+// reaches waits until the count has been between the two, inclusive, for longer than one that is only passing through would be.
 func (a *guardApp) reaches(low, high int32) {
 	a.t.Helper()
+	const stay = 5 * cluster.DefaultHPAPeriod / 2
+	outside := time.Now()
 	clustertest.Eventually(a.t, func() error {
 		scale, err := a.scale()
 		if n := scale.Spec.Replicas; err == nil && (n < low || n > high) {
-			return fmt.Errorf("%s has %d replicas, want %d to %d", a.Name, n, low, high)
+			err = fmt.Errorf("%s has %d replicas, want %d to %d", a.Name, n, low, high)
+		}
+		if err != nil {
+			outside = time.Now()
+		} else if time.Since(outside) < stay {
+			err = fmt.Errorf("%s has only just come to %d replicas", a.Name, scale.Spec.Replicas)
 		}
 		return err
 	})

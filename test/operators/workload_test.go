@@ -126,15 +126,17 @@ func (w *workload) hpaHasMetrics() {
 	})
 }
 
-// reaches waits until the count has been at least that high.
+// reaches waits until the count is at least that high, and checks that it stays so for two more polls of the HPA.
 func (w *workload) reaches(count int64) {
 	w.t.Helper()
-	clustertest.Eventually(w.t, func() error {
-		if counts := w.history(); slices.Max(counts) < count {
+	check := func() error {
+		if counts := w.history(); counts[len(counts)-1] < count {
 			return fmt.Errorf("the counts are %v, want %d; the guard said %q", counts, count, w.guardEvents())
 		}
 		return nil
-	})
+	}
+	clustertest.Eventually(w.t, check)
+	clustertest.Consistently(w.t, 2*cluster.DefaultHPAPeriod, check)
 }
 
 // staysAt outlasts the HPA's stabilization. Since the workload was
