@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -101,7 +101,7 @@ func (c *clients) repoint(ctx context.Context, hpa *autoscalingv2.HorizontalPodA
 }
 
 // disown gives up the fields that repoint has written. A server-side apply, as of Helm 4, would otherwise
-// fail with a conflict on the reference. It takes a write of its own, since a write owns whatever it changes.
+// fail with a conflict on the reference.
 func (c *clients) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, mode dryRun) error {
 	if mode != dryRunNone {
 		return nil
@@ -112,15 +112,7 @@ func (c *clients) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAu
 		if err != nil {
 			return err
 		}
-		others := slices.DeleteFunc(slices.Clone(latest.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })
-		if len(others) == len(latest.ManagedFields) {
-			return nil
-		}
-		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": latest.ResourceVersion, "managedFields": others}})
-		if err == nil {
-			_, err = hpas.Patch(ctx, hpa.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-		}
-		return err
+		return ownership.Disown(ctx, hpas, latest, fieldManager)
 	})
 	if err != nil {
 		return fmt.Errorf("the field manager %s still owns the reference of hpa/%s in %s, so a server-side apply may need --force-conflicts once: %w", fieldManager, hpa.Name, hpa.Namespace, err)

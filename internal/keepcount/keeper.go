@@ -23,6 +23,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
@@ -72,7 +73,7 @@ func (k *Keeper) KeepOwn(ctx context.Context, s *subject.Subject, manager string
 	}
 	_, isApply := applierOf(manager, s.Object.ManagedFields, next.ManagedFields)
 	if isApply {
-		next.ManagedFields = restoreOwners(s.Object.ManagedFields, next.ManagedFields, manager, replicasField.Equals)
+		next.ManagedFields = ownership.Restore(s.Object.ManagedFields, next.ManagedFields, manager, replicasField.Equals)
 		warning.AddWarning(ctx, "", keptWarning("spec.replicas", s.Replicas))
 	}
 	return isApply
@@ -160,7 +161,7 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 		isCount := func(path fieldpath.Path) bool {
 			return slices.ContainsFunc(kept, func(at *mapping.Location) bool { return at.IsManagedAs(&next, path) })
 		}
-		mutation.Patch = append(mutation.Patch, setOwners(restoreOwners(old.GetManagedFields(), next.GetManagedFields(), options.FieldManager, isCount)))
+		mutation.Patch = append(mutation.Patch, setOwners(ownership.Restore(old.GetManagedFields(), next.GetManagedFields(), options.FieldManager, isCount)))
 	}
 	return mutation
 }
@@ -174,10 +175,10 @@ func (c count) keeps(live int32) bool {
 func (c count) isExplicit(next *unstructured.Unstructured, at *mapping.Location, applier []metav1.ManagedFieldsEntry) bool {
 	for _, entry := range applier {
 		if entry.Operation == metav1.ManagedFieldsOperationApply {
-			return owns(entry, at.Fields()) || at.InList()
+			return ownership.Owns(entry, at.Fields()...) || at.InList()
 		}
 		var manifest unstructured.Unstructured
-		if owns(entry, lastApplied) && manifest.UnmarshalJSON([]byte(next.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
+		if ownership.Owns(entry, lastApplied...) && manifest.UnmarshalJSON([]byte(next.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
 			if written, err := c.mapping.Locate(&manifest, c.component); err == nil {
 				_, given := written.Count()
 				return given

@@ -13,9 +13,6 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-// hpaManager is the field manager of the HPA controller's writes.
-const hpaManager = "kube-controller-manager"
-
 // direct returns the HPAs that point at a ScaleTarget's workload, past the ScaleTarget.
 func (l *losses) direct(target *scalebridgev1.ScaleTarget) []*autoscalingv2.HorizontalPodAutoscaler {
 	if l == nil {

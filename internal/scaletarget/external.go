@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/scale/history"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
@@ -72,10 +73,10 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 	if c.writtenBySibling(target, view) {
 		manager = targets.FieldManager
 	}
-	if direct := c.losses.direct(target); manager != hpaManager && target.Spec.Component == "" && len(direct) > 0 && !view.ReadOnly {
+	if direct := c.losses.direct(target); manager != autoscalers.FieldManager && target.Spec.Component == "" && len(direct) > 0 && !view.ReadOnly {
 		// An HPA writes its status after the count.
 		if scaled(direct, from, view.Replicas, age+ownWriteTime) {
-			manager = hpaManager
+			manager = autoscalers.FieldManager
 		} else if age < ownWriteTime {
 			return nil, nil, min(ownWriteTime-age, time.Second), nil
 		}

@@ -16,7 +16,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
-	"scalebridge.dev/scalebridge/internal/ownership"
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 )
 
@@ -57,25 +57,21 @@ func (r *Registrar) publishToAPIService(ctx context.Context, apiService string, 
 		return err
 	}
 	if !bytes.Equal(current.Spec.CABundle, bundle) {
-		if current, err = r.patch(ctx, current, map[string]any{"caBundle": bundle, "insecureSkipTLSVerify": false}); err != nil {
+		patch, err := json.Marshal(map[string]any{
+			"metadata": map[string]any{"resourceVersion": current.ResourceVersion},
+			"spec":     map[string]any{"caBundle": bundle, "insecureSkipTLSVerify": false},
+		})
+		if err != nil {
+			return err
+		}
+		if current, err = r.APIServices.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name}); err != nil {
 			return err
 		}
 	}
-	if apiService != openShiftAPIService && ownership.Drop(current, name) {
-		_, err = r.patch(ctx, current, map[string]any{})
+	if apiService == openShiftAPIService {
+		return nil
 	}
-	return err
-}
-
-func (r *Registrar) patch(ctx context.Context, current *apiregistrationv1.APIService, spec map[string]any) (*apiregistrationv1.APIService, error) {
-	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": current.ResourceVersion, "managedFields": current.ManagedFields},
-		"spec":     spec,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return r.APIServices.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
+	return ownership.Disown(ctx, r.APIServices, current, name)
 }
 
 // Withdraw removes a group's APIService if it is this server's. Left behind, it

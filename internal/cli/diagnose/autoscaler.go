@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-openapi/jsonpointer"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -91,7 +92,7 @@ func ownAutoscaler(value any, path []string, component string, applies bool) (fo
 
 func pointerTo(path []string) (pointer string) {
 	for _, key := range path {
-		pointer += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key)
+		pointer += "/" + jsonpointer.Escape(key)
 	}
 	return pointer
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
@@ -51,13 +52,7 @@ func (j *judge) countManagers() []metav1.ManagedFieldsEntry {
 		return nil
 	}
 	return slices.DeleteFunc(j.Workload.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		var fields struct {
-			Spec struct {
-				Replicas *struct{} `json:"f:replicas"`
-			} `json:"f:spec"`
-		}
-		encoded, err := json.Marshal(entry.FieldsV1)
-		return err != nil || json.Unmarshal(encoded, &fields) != nil || fields.Spec.Replicas == nil
+		return !ownership.Owns(entry, "spec", "replicas")
 	})
 }
 

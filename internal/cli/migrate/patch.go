@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 
 	"scalebridge.dev/scalebridge/internal/cli/manifest"
@@ -149,7 +150,7 @@ func (k kustomization) convertOperations(patch manifest.Object, original manifes
 		case strings.HasPrefix(path, "/spec/triggers"):
 			if patched, err := applyOperation(original, op); err == nil {
 				original, exists = patched, true
-				add(op, "/metadata/annotations/"+strings.ReplaceAll(triggersAnnotation, "/", "~1"))
+				add(op, "/metadata/annotations/"+jsonpointer.Escape(triggersAnnotation))
 				op.SetText("value", annotationFor(patched.Get("spec", "triggers"), patched))
 			}
 		}

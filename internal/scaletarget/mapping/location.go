@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -179,12 +180,10 @@ func findEntry(list []any, matches []match) (int, error) {
 	return 0, fmt.Errorf("%s whose %s, and needs exactly one; it has: %s", problem, strings.Join(wanted, " and "), someOf(present))
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
 func pointerTo(names ...string) string {
 	var pointer strings.Builder
 	for _, name := range names {
-		pointer.WriteString("/" + pointerEscapes.Replace(name))
+		pointer.WriteString("/" + jsonpointer.Escape(name))
 	}
 	return pointer.String()
 }

@@ -2,17 +2,14 @@ package targets
 
 import (
 	"context"
-	"encoding/json"
 	"iter"
-	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
@@ -56,27 +53,20 @@ func (v *View) Disown(ctx context.Context) {
 		if obj == nil {
 			return nil
 		}
-		entries := obj.GetManagedFields()
-		others := slices.DeleteFunc(slices.Clone(entries), func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Manager == FieldManager || entryManager.MatchString(entry.Manager)
-		})
-		switch {
-		case len(others) == len(entries):
-			return nil
-		case b.mapping.UsesOwnCount():
+		managers := []string{FieldManager}
+		for _, entry := range obj.GetManagedFields() {
+			if entryManager.MatchString(entry.Manager) {
+				managers = append(managers, entry.Manager)
+			}
+		}
+		if !b.mapping.UsesOwnCount() {
+			return ownership.Disown(ctx, b.resource(), obj, managers...)
+		}
+		// The server may write nothing but the Scale.
+		if ownership.Drop(obj, managers...) {
 			return scaleclient.Touch(ctx, b.resource(), b.name().Name)
-		case len(others) == 0:
-			// The host ignores an empty list, and would give all fields of an object without owners to "before-first-apply".
-			others = []metav1.ManagedFieldsEntry{{
-				Manager: FieldManager + "-placeholder", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: obj.GetAPIVersion(),
-				FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:name":{}}}`),
-			}}
 		}
-		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": obj.GetResourceVersion(), "managedFields": others}})
-		if err == nil {
-			_, err = b.resource().Patch(ctx, b.name().Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
-		}
-		return err
+		return nil
 	})
 	if err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot give up the ownership of a count", "target", b.String())

@@ -2,7 +2,6 @@ package targets
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"regexp"
@@ -14,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
+
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 )
 
 // UnknownManager is the manager of a count whose target cannot be read or records no managers.
@@ -59,7 +60,7 @@ func managerOf(entries []metav1.ManagedFieldsEntry, fields []string, own string,
 	var scalers, owners, parents, others []metav1.ManagedFieldsEntry
 	var covered time.Time
 	for _, entry := range entries {
-		depth, whole := reach(entry, fields)
+		depth, whole := ownership.Depth(entry, fields...)
 		switch {
 		case behindScale && entry.Subresource == "scale":
 			scalers = append(scalers, entry)
@@ -92,23 +93,6 @@ func managerOf(entries []metav1.ManagedFieldsEntry, fields []string, own string,
 
 func timeOf(entry metav1.ManagedFieldsEntry) time.Time {
 	return ptr.Deref(entry.Time, metav1.Time{}).Time
-}
-
-// reach returns how many of the names an entry has on the way to a field, and whether it has the
-// last of those as a whole.
-func reach(entry metav1.ManagedFieldsEntry, fields []string) (depth int, whole bool) {
-	var set map[string]any
-	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) != nil {
-		return 0, false
-	}
-	for _, name := range fields {
-		inner, found := set["f:"+name].(map[string]any)
-		if !found {
-			break
-		}
-		depth, set = depth+1, inner
-	}
-	return depth, len(set) == 0
 }
 
 // Owner returns the controller of an object, or nil if it has none or cannot be read.

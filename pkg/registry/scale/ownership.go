@@ -1,7 +1,6 @@
 package scale
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 )
 
 // tracker owns a field that no Scale has. The field manager records nothing for an object without
@@ -23,8 +24,8 @@ var tracker = metav1.ManagedFieldsEntry{
 	FieldsV1:   metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:scalebridge.dev/tracked":{}}}}`),
 }
 
-// ownership carries the managers of a count from an object to its Scale, and back.
-type ownership struct {
+// owners carries the managers of a count from an object to its Scale, and back.
+type owners struct {
 	parent  []metav1.ManagedFieldsEntry
 	version schema.GroupVersion
 	paths   managedfields.ResourcePathMappings
@@ -32,19 +33,14 @@ type ownership struct {
 	ofScale []metav1.ManagedFieldsEntry
 }
 
-func newOwnership(ctx context.Context, state *State, paths managedfields.ResourcePathMappings) (*ownership, error) {
-	o := &ownership{parent: state.Object.ManagedFields, version: state.Kind.GroupVersion(), paths: paths}
+func newOwners(ctx context.Context, state *State, paths managedfields.ResourcePathMappings) (*owners, error) {
+	o := &owners{parent: state.Object.ManagedFields, version: state.Kind.GroupVersion(), paths: paths}
 	if info, ok := request.RequestInfoFrom(ctx); ok {
 		o.version = schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}
 	}
 	// Parsing the entry that owns a pod template costs more than the rest of a write.
 	candidates := slices.DeleteFunc(slices.Clone(o.parent), func(entry metav1.ManagedFieldsEntry) bool {
-		for _, step := range paths[entry.APIVersion] {
-			if !mentions(entry, *step.FieldName) {
-				return true
-			}
-		}
-		return false
+		return !ownership.MayOwn(entry, paths[entry.APIVersion])
 	})
 	entries, err := managedfields.NewScaleHandler(candidates, o.version, paths).ToSubresource()
 	if err != nil {
@@ -59,7 +55,7 @@ func newOwnership(ctx context.Context, state *State, paths managedfields.Resourc
 
 // after returns the object's managed fields given those of the written Scale, or nil if the count
 // has the same managers as before.
-func (o *ownership) after(ofScale []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
+func (o *owners) after(ofScale []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
 	if slices.Equal(countManagers(o.ofScale), countManagers(ofScale)) {
 		return nil, nil
 	}
@@ -86,11 +82,6 @@ func countManagers(ofScale []metav1.ManagedFieldsEntry) []string {
 	return managers
 }
 
-// ownsCount reads an entry of a Scale, whose spec has no other field.
 func ownsCount(entry metav1.ManagedFieldsEntry) bool {
-	return mentions(entry, "spec") && mentions(entry, "replicas")
-}
-
-func mentions(entry metav1.ManagedFieldsEntry, field string) bool {
-	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
+	return ownership.Owns(entry, "spec", "replicas")
 }

@@ -48,7 +48,7 @@ type question struct {
 
 func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 	old := w.rest.scaleOf(current)
-	owners, err := newOwnership(ctx, current, w.rest.countPaths)
+	owners, err := newOwners(ctx, current, w.rest.countPaths)
 	if err != nil {
 		return Change{}, err
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/kube/memo"
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -63,18 +64,10 @@ func (a admission) updateScaleDown(ctx context.Context, target, old *scalebridge
 // statesScaleDown reports whether a user has written the field. A default has no field manager. Nor does a
 // client-side apply become one by repeating the stored value, but it leaves its manifest.
 func statesScaleDown(target *scalebridge.ScaleTarget) bool {
-	has := func(document []byte, path ...string) bool {
-		var fields map[string]any
-		if json.Unmarshal(document, &fields) != nil {
-			return false
-		}
-		_, found, _ := unstructured.NestedFieldNoCopy(fields, path...)
-		return found
-	}
-	return has([]byte(target.Annotations[corev1.LastAppliedConfigAnnotation]), "spec", "scaleDown") ||
-		slices.ContainsFunc(target.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.FieldsV1 != nil && has(entry.FieldsV1.GetRawBytes(), "f:spec", "f:scaleDown")
-		})
+	var applied scalebridgev1.ScaleTarget
+	_ = json.Unmarshal([]byte(target.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) // It stays empty without a manifest.
+	return applied.Spec.ScaleDown != "" ||
+		slices.ContainsFunc(target.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return ownership.Owns(entry, "spec", "scaleDown") })
 }
 
 // peek returns the target, or nil if it cannot be read. checkAuthor tells of a kind that cannot be looked up.

@@ -25,7 +25,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/loop"
-	"scalebridge.dev/scalebridge/internal/ownership"
+	"scalebridge.dev/scalebridge/internal/kube/ownership"
 )
 
 const (

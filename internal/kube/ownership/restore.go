@@ -1,7 +1,6 @@
-package keepcount
+package ownership
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -9,10 +8,10 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// restoreOwners returns the managed fields of a write whose count is kept: after, but with the count
+// Restore returns the managed fields of a write whose count is kept: after, but with the count
 // owned as it was before. An applier that has left the count out of its manifest still loses it, or
 // its next apply would remove the field.
-func restoreOwners(before, after []metav1.ManagedFieldsEntry, writer string, isCount func(fieldpath.Path) bool) []metav1.ManagedFieldsEntry {
+func Restore(before, after []metav1.ManagedFieldsEntry, writer string, isCount func(fieldpath.Path) bool) []metav1.ManagedFieldsEntry {
 	restored := []metav1.ManagedFieldsEntry{}
 	add := func(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) {
 		if raw, err := fields.ToJSON(); err == nil && !fields.Empty() {
@@ -51,28 +50,11 @@ func sameManager(a, b metav1.ManagedFieldsEntry) bool {
 }
 
 func splitFields(entry metav1.ManagedFieldsEntry, isCount func(fieldpath.Path) bool) (count, others *fieldpath.Set) {
-	all, count := fieldsOf(entry), fieldpath.NewSet()
+	all, count := Fields(entry), fieldpath.NewSet()
 	all.Iterate(func(path fieldpath.Path) {
 		if isCount(path) {
 			count.Insert(path.Copy())
 		}
 	})
 	return count, all.Difference(count)
-}
-
-// fieldsOf is empty for an entry that the host would not have stored.
-func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
-	fields := fieldpath.NewSet()
-	if entry.FieldsV1 == nil || fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
-		return fieldpath.NewSet()
-	}
-	return fields
-}
-
-func owns(entry metav1.ManagedFieldsEntry, names []string) bool {
-	path := make(fieldpath.Path, len(names))
-	for i := range names {
-		path[i].FieldName = &names[i]
-	}
-	return fieldsOf(entry).Has(path)
 }

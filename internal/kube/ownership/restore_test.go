@@ -1,4 +1,4 @@
-package keepcount
+package ownership
 
 import (
 	"slices"
@@ -47,8 +47,8 @@ func TestAKeptWriteLeavesTheCountsOwnersAsTheyWere(t *testing.T) {
 			want:   []string{"helm/Apply: replicas template", "flux/Apply: paused"},
 		},
 	} {
-		got := restoreOwners(entries(c.before...), entries(c.after...), "flux", replicasField.Equals)
-		if !slices.EqualFunc(got, entries(c.want...), func(a, b metav1.ManagedFieldsEntry) bool { return sameManager(a, b) && fieldsOf(a).Equals(fieldsOf(b)) }) {
+		got := Restore(entries(c.before...), entries(c.after...), "flux", replicasField.Equals)
+		if !slices.EqualFunc(got, entries(c.want...), func(a, b metav1.ManagedFieldsEntry) bool { return sameManager(a, b) && Fields(a).Equals(Fields(b)) }) {
 			t.Errorf("%s: got %v, want %q", name, got, c.want)
 		}
 	}
