@@ -32,6 +32,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/apiserver/policyparams"
 	"scalebridge.dev/scalebridge/internal/apiserver/storeidentity"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/orphans"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -62,7 +63,8 @@ type apiWiring struct {
 	requests  monitoring.Requests
 	orphans   *orphans.Sweep
 	resources map[schema.GroupVersion]map[string]rest.Storage
-	// targetStatus is set once ScaleTargets are wired.
+	// targets and targetStatus are set once ScaleTargets are wired.
+	targets      *targets.Client
 	targetStatus *targetstatus.Writer
 }
 

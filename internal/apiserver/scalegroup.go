@@ -58,7 +58,7 @@ func wireScaleGroups(w *apiWiring) error {
 		Clusters:     clusters,
 		Identities:   identities,
 		Pods:         w.pods,
-		Targets:      w.keeper.Targets,
+		Targets:      w.targets,
 		TargetStatus: w.targetStatus,
 	})
 	if err != nil {

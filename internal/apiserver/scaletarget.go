@@ -47,7 +47,7 @@ func wireScaleTargets(w *apiWiring) error {
 	if err != nil {
 		return err
 	}
-	w.tasks, w.keeper.Targets = append(w.tasks, client.Run), client
+	w.tasks, w.targets = append(w.tasks, client.Run), client
 	scaleTargets := w.informers.Scalebridge().V1().ScaleTargets()
 	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(scalebridgev1.KeepCountLabel, w.keeper.Autoscaled(scaleTargets)))
 	w.hooks.Feed(w.keeper.RevertWebhook(), keepcount.Reverted(scaleTargets))

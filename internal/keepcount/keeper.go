@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -27,8 +28,6 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
-	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -37,18 +36,17 @@ type Keeper struct {
 	Namespaces  corelisters.NamespaceLister
 	Autoscalers *autoscalers.Index
 	Kinds       *kinds.Resolver
-	ScalePaths  *ScalePaths
-	// Targets is nil where no ScaleTargets are served.
-	Targets *targets.Client
+	ScaleField  func(context.Context, schema.GroupVersionResource) Field
+	// Targets returns the ScaleTargets that may write to an object, each with its Field, or nil for the ScaleField.
+	Targets func(context.Context, schema.GroupResource, cache.ObjectName) iter.Seq2[*scalebridgev1.ScaleTarget, Field]
 	// Self is the user as whom the server writes.
 	Self string
 }
 
 // count is one count of an object that is kept.
 type count struct {
-	// mapping is nil for the count behind the object's own scale subresource.
-	mapping   *mapping.Mapping
-	component string
+	// field is nil for the count behind the object's own scale subresource.
+	field Field
 	// target is set if the count is kept against every writer, and not only against applies.
 	target *scalebridgev1.ScaleTarget
 }
@@ -87,18 +85,11 @@ func (k *Keeper) keepsTarget(target *scalebridgev1.ScaleTarget, annotations map[
 
 func (k *Keeper) countsOf(ctx context.Context, request *admissionv1.AdmissionRequest, annotations map[string]string) (counts []count) {
 	resource, name := resourceOf(request).GroupResource(), cache.NewObjectName(request.Namespace, request.Name)
-	if k.Targets != nil {
-		for target, m := range k.Targets.Mapped(ctx, resource, name) {
-			c := count{mapping: m, component: target.Spec.Component}
-			if m.UsesOwnCount() {
-				c.mapping = nil
-			}
-			if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert {
-				c.target = target
-			}
-			if !m.ReadOnly() && (c.target != nil || k.keepsTarget(target, annotations)) {
-				counts = append(counts, c)
-			}
+	for target, field := range k.Targets(ctx, resource, name) {
+		if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert {
+			counts = append(counts, count{field, target})
+		} else if k.keepsTarget(target, annotations) {
+			counts = append(counts, count{field: field})
 		}
 	}
 	if k.labelled(request.Namespace, annotations, k.Autoscalers.ForResource(ctx, k.Kinds, resource, name)) {
@@ -128,15 +119,15 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 	_ = json.Unmarshal(request.Options.Raw, &options) // Without options, the managed fields name the manager.
 	applier, isApply := applierOf(options.FieldManager, old.GetManagedFields(), next.GetManagedFields())
 
-	var kept []*mapping.Location
+	var kept []Place
 	for _, c := range counts {
-		if c.mapping == nil {
-			if c.mapping = k.ScalePaths.For(ctx, resourceOf(request)); c.mapping == nil {
+		if c.field == nil {
+			if c.field = k.ScaleField(ctx, resourceOf(request)); c.field == nil {
 				continue
 			}
 		}
-		before, beforeErr := c.mapping.Locate(&old, c.component)
-		after, afterErr := c.mapping.Locate(&next, c.component)
+		before, beforeErr := c.field.Locate(&old)
+		after, afterErr := c.field.Locate(&next)
 		if beforeErr != nil || afterErr != nil {
 			// The component is being added or removed.
 			continue
@@ -149,9 +140,7 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 		default:
 			writes, err := after.Writes(live)
 			if err == nil && !slices.ContainsFunc(mutation.Patch, func(o webhook.Operation) bool { return o.Path == writes[0].Path }) {
-				for _, write := range writes {
-					mutation.Patch = append(mutation.Patch, webhook.Operation(write))
-				}
+				mutation.Patch = append(mutation.Patch, writes...)
 				mutation.Warnings = append(mutation.Warnings, c.warning(after.String(), live))
 				kept = append(kept, after)
 			}
@@ -159,7 +148,7 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 	}
 	if len(kept) > 0 && len(next.GetManagedFields()) > 0 {
 		isCount := func(path fieldpath.Path) bool {
-			return slices.ContainsFunc(kept, func(at *mapping.Location) bool { return at.IsManagedAs(&next, path) })
+			return slices.ContainsFunc(kept, func(at Place) bool { return at.IsManagedAs(&next, path) })
 		}
 		mutation.Patch = append(mutation.Patch, setOwners(ownership.Restore(old.GetManagedFields(), next.GetManagedFields(), options.FieldManager, isCount)))
 	}
@@ -172,14 +161,14 @@ func (c count) keeps(live int32) bool {
 }
 
 // isExplicit is false if a 0 is seen to come from the schema's default, and not from the manifest.
-func (c count) isExplicit(next *unstructured.Unstructured, at *mapping.Location, applier []metav1.ManagedFieldsEntry) bool {
+func (c count) isExplicit(next *unstructured.Unstructured, at Place, applier []metav1.ManagedFieldsEntry) bool {
 	for _, entry := range applier {
 		if entry.Operation == metav1.ManagedFieldsOperationApply {
 			return ownership.Owns(entry, at.Fields()...) || at.InList()
 		}
 		var manifest unstructured.Unstructured
 		if ownership.Owns(entry, lastApplied...) && manifest.UnmarshalJSON([]byte(next.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
-			if written, err := c.mapping.Locate(&manifest, c.component); err == nil {
+			if written, err := c.field.Locate(&manifest); err == nil {
 				_, given := written.Count()
 				return given
 			}
@@ -204,11 +193,11 @@ func keptWarning(field string, live int32) string {
 // so that a server-side apply meets no conflict.
 func (k *Keeper) admitScale(ctx context.Context, request *admissionv1.AdmissionRequest, counts []count, old, next *unstructured.Unstructured) webhook.Mutation {
 	i := slices.IndexFunc(counts, func(c count) bool {
-		if c.target == nil || c.mapping == nil {
+		if c.target == nil || c.field == nil {
 			return c.target != nil
 		}
-		own := k.ScalePaths.For(ctx, resourceOf(request))
-		return own != nil && own.SamePath(c.mapping, c.component)
+		own := k.ScaleField(ctx, resourceOf(request))
+		return own != nil && own.SamePath(c.field)
 	})
 	live, liveErr := scaleclient.Parse(request.OldObject.Raw)
 	wanted, err := scaleclient.Parse(request.Object.Raw)

@@ -6,10 +6,10 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"scalebridge.dev/scalebridge/internal/kube/webhook/registration"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 )
@@ -50,8 +50,8 @@ func targetsOf(scaleTargets informers.ScaleTargetInformer, include func(*scalebr
 	return func(namespace *corev1.Namespace) (needs []registration.Need) {
 		all, _ := lister.ScaleTargets(namespace.Name).List(labels.Everything()) // A cache cannot fail.
 		for _, target := range all {
-			if isProven(target) && include(target) {
-				needs = append(needs, registration.Need{Kind: targets.KindOf(target.Spec.TargetRef), Name: target.Spec.TargetRef.Name})
+			if ref := target.Spec.TargetRef; isProven(target) && include(target) {
+				needs = append(needs, registration.Need{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), Name: ref.Name})
 			}
 		}
 		return needs

@@ -42,6 +42,9 @@ type Operation struct {
 // Set returns the step that sets a field of an object, whether or not it is there.
 func Set(pointer string, value any) Operation { return Operation{"add", pointer, value} }
 
+// Test returns the step that fails a patch unless a field has a value.
+func Test(pointer string, value any) Operation { return Operation{"test", pointer, value} }
+
 // Mutation is the answer to a request. The zero value lets it through as it is.
 type Mutation struct {
 	Patch    []Operation

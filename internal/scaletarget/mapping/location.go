@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-openapi/jsonpointer"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"scalebridge.dev/scalebridge/internal/kube/webhook"
 )
 
 // Location is the place of a count in one version of one object. It does not keep the object alive.
@@ -19,7 +21,7 @@ type Location struct {
 	// value is what pointer leads to, or nil.
 	value any
 	// entries pin the entries that were chosen by key, which a reordering would move.
-	entries []Operation
+	entries []webhook.Operation
 	// replace is set for an entry of a list, to which "add" would mean "insert".
 	replace              bool
 	uid, resourceVersion string
@@ -131,7 +133,7 @@ func (l *Location) enterList(s step, component string) error {
 		}
 		var shown []string
 		for _, m := range matches {
-			l.entries = append(l.entries, Operation{"test", l.pointer + pointerTo(strconv.Itoa(index)) + pointerTo(m.key...), m.value})
+			l.entries = append(l.entries, webhook.Test(l.pointer+pointerTo(strconv.Itoa(index))+pointerTo(m.key...), m.value))
 			shown = append(shown, fmt.Sprintf("@%s==%q", displayNames(m.key...), m.value))
 		}
 		l.display += "[?(" + strings.Join(shown, " && ") + ")]"

@@ -6,14 +6,9 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-)
 
-// Operation is one step of a JSON patch.
-type Operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
+	"scalebridge.dev/scalebridge/internal/kube/webhook"
+)
 
 // alsoSet is a field that is written together with the count.
 type alsoSet struct {
@@ -37,7 +32,7 @@ func (l *Location) Patch(replicas int32) ([]byte, error) {
 // PatchIfUnchanged is like Patch, but the patch fails after any change of the object. It suits a
 // reading that came from a cache.
 func (l *Location) PatchIfUnchanged(replicas int32) ([]byte, error) {
-	return patch([]Operation{{"test", "/metadata/resourceVersion", l.resourceVersion}}, Count{l, replicas})
+	return patch([]webhook.Operation{webhook.Test("/metadata/resourceVersion", l.resourceVersion)}, Count{l, replicas})
 }
 
 // Count is a count, and where to write it.
@@ -49,13 +44,13 @@ type Count struct {
 // PatchTogether is like Patch, for several counts of one object.
 func PatchTogether(counts ...Count) ([]byte, error) { return patch(nil, counts...) }
 
-func patch(tests []Operation, counts ...Count) ([]byte, error) {
-	var writes []Operation
+func patch(tests []webhook.Operation, counts ...Count) ([]byte, error) {
+	var writes []webhook.Operation
 	created := sets.New[string]()
 	for _, count := range counts {
 		l := count.At
 		if l.uid != "" {
-			tests = append(tests, Operation{"test", "/metadata/uid", l.uid})
+			tests = append(tests, webhook.Test("/metadata/uid", l.uid))
 		}
 		tests = append(tests, l.tests()...)
 		for _, c := range l.companions {
@@ -70,18 +65,18 @@ func patch(tests []Operation, counts ...Count) ([]byte, error) {
 	return json.Marshal(slices.Concat(tests, writes))
 }
 
-func (l *Location) tests() []Operation {
+func (l *Location) tests() []webhook.Operation {
 	// To Kubernetes, a test for null is a test for absence.
-	return append(slices.Clone(l.entries), Operation{"test", l.pointer, l.value})
+	return append(slices.Clone(l.entries), webhook.Test(l.pointer, l.value))
 }
 
 // Writes returns the steps of a JSON patch that set the count, and then the fields of alsoSet.
-func (l *Location) Writes(replicas int32) ([]Operation, error) {
+func (l *Location) Writes(replicas int32) ([]webhook.Operation, error) {
 	return l.writes(replicas, sets.New[string]())
 }
 
-func (l *Location) writes(replicas int32, created sets.Set[string]) ([]Operation, error) {
-	writes := []Operation{l.write(replicas, created)}
+func (l *Location) writes(replicas int32, created sets.Set[string]) ([]webhook.Operation, error) {
+	writes := []webhook.Operation{l.write(replicas, created)}
 	for _, c := range l.companions {
 		value, err := c.gives.scalar(withReplicas(c.variables, int64(replicas)))
 		if err != nil {
@@ -93,8 +88,8 @@ func (l *Location) writes(replicas int32, created sets.Set[string]) ([]Operation
 }
 
 // write creates those absent parents that no earlier step has created.
-func (l *Location) write(value any, created sets.Set[string]) Operation {
-	step, absent := Operation{Op: "add", Path: l.pointer, Value: value}, l.absent
+func (l *Location) write(value any, created sets.Set[string]) webhook.Operation {
+	step, absent := webhook.Operation{Op: "add", Path: l.pointer, Value: value}, l.absent
 	for len(absent) > 0 && created.Has(step.Path) {
 		step.Path, absent = step.Path+pointerTo(absent[0]), absent[1:]
 	}
