@@ -44,7 +44,7 @@ func (p *pass) readHooks(ctx context.Context) (map[rollout.Stage]rollout.HookPod
 func (p *pass) hookPod(ctx context.Context, r *revision, stage rollout.Stage) (*corev1.Pod, error) {
 	name := revisions.HookPodName(r.Name, stage)
 	if r.state.Finished() {
-		hooks, err := p.cachedHookPods(r)
+		hooks, err := p.cachedHookPods(ctx, r)
 		if i := slices.IndexFunc(hooks, func(pod *corev1.Pod) bool { return pod.Name == name }); i >= 0 {
 			return hooks[i], nil
 		}
@@ -57,8 +57,8 @@ func (p *pass) hookPod(ctx context.Context, r *revision, stage rollout.Stage) (*
 	return pod, err
 }
 
-func (p *pass) cachedHookPods(r *revision) ([]*corev1.Pod, error) {
-	return p.pods.Select(r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.HookForLabel: r.Name}))
+func (p *pass) cachedHookPods(ctx context.Context, r *revision) ([]*corev1.Pod, error) {
+	return p.pods.Select(ctx, r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.HookForLabel: r.Name}))
 }
 
 func (p *pass) startHook(ctx context.Context, stage rollout.Stage) error {
@@ -94,7 +94,7 @@ func (p *pass) stopAbandonedHooks(ctx context.Context) error {
 		if r.state.Phase != appsv1.RevisionFailed {
 			continue
 		}
-		hooks, err := p.cachedHookPods(r)
+		hooks, err := p.cachedHookPods(ctx, r)
 		if err != nil {
 			return err
 		}

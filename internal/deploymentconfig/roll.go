@@ -50,12 +50,12 @@ func rulesOf(config *appsv1.DeploymentConfig) rollout.Config {
 }
 
 // state gathers what the next step depends on, except for the hook pods.
-func (p *pass) state() (rollout.State, error) {
+func (p *pass) state(ctx context.Context) (rollout.State, error) {
 	state := rollout.State{Config: p.rules, Now: p.now}
 	for _, r := range p.owned {
 		seen := r.state
 		if p.rules.Recreate {
-			selected, err := p.pods.Select(r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.RevisionPodLabel: r.Name}))
+			selected, err := p.pods.Select(ctx, r.Namespace, labels.SelectorFromValidatedSet(labels.Set{appsv1.RevisionPodLabel: r.Name}))
 			if err != nil {
 				return state, err
 			}
@@ -78,7 +78,7 @@ func (p *pass) create(ctx context.Context) error {
 		p.obstacle = &obstacle{reasonCreateError, err.Error()}
 		return err
 	}
-	state, err := p.state()
+	state, err := p.state(ctx)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (p *pass) roll(ctx context.Context) error {
 	if newest == nil {
 		return nil
 	}
-	state, err := p.state()
+	state, err := p.state(ctx)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
@@ -21,7 +22,7 @@ import (
 // unguarded write is enough to keep the inflated count. If that fails, or ctx has ended, there are no pods, and
 // no per-pod metric can refute the write.
 func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Pod {
-	selected, err := g.Pods.Peek(s.Object.Namespace, s.Selector)
+	selected, err := g.Pods.Select(pods.NoWait(ctx), s.Object.Namespace, s.Selector)
 	if err == nil || ctx.Err() != nil {
 		return selected
 	}
@@ -71,7 +72,7 @@ func (g *Guard) check(ctx context.Context, s *subject.Subject, write rules.Write
 	reads.Wait()
 	// The samples are of the pods as they are now.
 	read := snapshot{time: write.Time, pods: write.Pods, evidence: evidence}
-	if selected, err := g.Pods.Select(s.Object.Namespace, s.Selector); err == nil {
+	if selected, err := g.Pods.Select(ctx, s.Object.Namespace, s.Selector); err == nil {
 		read.pods, read.time = rules.WithoutWaiting(selected, write.Members), time.Now()
 	}
 	decision := read.decide(write)

@@ -105,12 +105,12 @@ func (g *Guard) Serve(kind schema.GroupKind, store Store) error {
 }
 
 // StatusReplicas hides a rollout's extra pods from the HPA. A group's may be in another cluster.
-func (g *Guard) StatusReplicas(s *subject.Subject) int32 {
+func (g *Guard) StatusReplicas(ctx context.Context, s *subject.Subject) int32 {
 	if s.StatusReplicas <= s.Replicas {
 		// Nearly every poll ends here, without a look at the pods.
 		return s.StatusReplicas
 	}
-	selected, err := g.Pods.Select(s.Object.Namespace, s.Selector)
+	selected, err := g.Pods.Select(ctx, s.Object.Namespace, s.Selector)
 	groupSurges := s.Rollout.Surging || s.Rollout.Members != nil && rules.HasExtraPods(selected, s.Replicas)
 	wasRolling := err != nil && s.Rollout.Window != nil && s.Rollout.Window.InProgress
 	rolling := groupSurges || wasRolling || rules.WorkloadOf(s, selected).Shape() == rules.Mixed

@@ -84,7 +84,7 @@ func TestAServerGuardsBeforeItsCachesHaveSynced(t *testing.T) {
 	if decision := g.Decide(t.Context(), pipeline.Write{Subject: midRollout("")}, 4); decision.Replicas != 2 || !strings.HasPrefix(strings.Join(decision.Warnings, ""), "asked for 4, granted 2: 2 pods") {
 		t.Errorf("got %d: %s", decision.Replicas, decision.Warnings)
 	}
-	if reported := g.StatusReplicas(midRollout("")); reported != 1 {
+	if reported := g.StatusReplicas(t.Context(), midRollout("")); reported != 1 {
 		t.Errorf("the Scale reports %d replicas, want 1", reported)
 	}
 }

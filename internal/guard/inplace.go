@@ -10,6 +10,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -36,7 +37,7 @@ func (g *Guard) decideInPlace(ctx context.Context, write pipeline.Write, request
 	}
 	if decision.Replicas >= max(s.Replicas, requested) && g.owes(s, decision.Replicas) {
 		// Where the server has no right to the workload, this is its only chance to pay a debt.
-		selected, _ := g.Pods.Peek(s.Object.Namespace, s.Selector) // Remembered metrics come with their pods.
+		selected, _ := g.Pods.Select(pods.NoWait(ctx), s.Object.Namespace, s.Selector) // Remembered metrics come with their pods.
 		if due := g.fromMemory(s, g.debtOf(s, selected)); due.IsDue(decision.Replicas) {
 			decision.Replicas = due.Replicas
 		}

@@ -124,7 +124,7 @@ func (g *Guard) updateState(ctx context.Context, target autoscalers.Target, revi
 	}
 	inPlace := !subject.IsOwn(target.GroupKind)
 	if leading {
-		seen, err := g.observe(s)
+		seen, err := g.observe(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -139,12 +139,12 @@ func (g *Guard) updateState(ctx context.Context, target autoscalers.Target, revi
 	return store.Save(ctx, s, state)
 }
 
-func (g *Guard) observe(s *subject.Subject) (rules.Observation, error) {
+func (g *Guard) observe(ctx context.Context, s *subject.Subject) (rules.Observation, error) {
 	g.interests.Set(s.Target().QueueKey(), s.Selector)
 	var selected []*corev1.Pod
 	if s.Selector != nil {
 		var err error
-		if selected, err = g.Pods.Select(s.Object.Namespace, s.Selector); err != nil {
+		if selected, err = g.Pods.Select(ctx, s.Object.Namespace, s.Selector); err != nil {
 			return rules.Observation{}, err
 		}
 	}

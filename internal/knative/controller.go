@@ -131,7 +131,7 @@ func (c *Controller) queueNamespace(namespace string) {
 	if recorded == nil {
 		return
 	}
-	all, _ := c.Pods.Select(namespace, labels.Everything()) // Pods that are listed later are queued then.
+	all, _ := c.Pods.Select(pods.NoWait(context.Background()), namespace, labels.Everything()) // Pods that are listed later are queued then.
 	for _, pod := range all {
 		c.queuePod(pod)
 	}
@@ -143,7 +143,7 @@ func (c *Controller) queueNamespace(namespace string) {
 }
 
 // worthReading keeps healthy Revisions, and those that are starting to serve, from costing a request.
-func (c *Controller) worthReading(name cache.ObjectName) bool {
+func (c *Controller) worthReading(ctx context.Context, name cache.ObjectName) bool {
 	recorded, revisions := c.caches(name.Namespace)
 	if _, exists, _ := recorded.GetByKey(c.Namespace + "/" + recordName(name)); exists {
 		return true
@@ -153,7 +153,7 @@ func (c *Controller) worthReading(name cache.ObjectName) bool {
 			return false
 		}
 	}
-	own, _ := c.Pods.Select(name.Namespace, labels.SelectorFromValidatedSet(labels.Set{revisionLabel: name.Name}))
+	own, _ := c.Pods.Select(ctx, name.Namespace, labels.SelectorFromValidatedSet(labels.Set{revisionLabel: name.Name}))
 	own = slices.DeleteFunc(own, func(pod *corev1.Pod) bool { return !pods.Live(pod) })
 	return c.labelled(name.Namespace) && len(own) > 0 && !slices.ContainsFunc(own, pods.Ready)
 }

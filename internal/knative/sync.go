@@ -27,7 +27,7 @@ type observed struct {
 }
 
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
-	if !c.worthReading(name) {
+	if !c.worthReading(ctx, name) {
 		return nil
 	}
 	r, err := c.records.get(ctx, name)

@@ -95,7 +95,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 	running := c.ensureSyncers(ctx, group)
 	view := newView(group, running.observe)
-	if err := c.observeReadiness(&view, running); err != nil {
+	if err := c.observeReadiness(ctx, &view, running); err != nil {
 		return err
 	}
 	decision := decide(view, findConflict(view, c.groupsIn(group.Namespace), c.config.Identities))

@@ -2,6 +2,7 @@ package scalegroup
 
 import (
 	"cmp"
+	"context"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,7 +22,7 @@ func (c *Controller) queueInterested(interest cache.ObjectName) {
 }
 
 // observeReadiness sets the ready replicas of the members that have just been read. It fails until the pods are cached.
-func (c *Controller) observeReadiness(v *view, running *syncers) error {
+func (c *Controller) observeReadiness(ctx context.Context, v *view, running *syncers) error {
 	for i := range v.members {
 		member := &v.members[i]
 		switch {
@@ -33,7 +34,7 @@ func (c *Controller) observeReadiness(v *view, running *syncers) error {
 				v.readinessNeeds(member, "the right to get the workload, and its status.readyReplicas")
 			}
 		case c.config.Pods != nil:
-			if err := c.countReadyPods(v, member, running); err != nil {
+			if err := c.countReadyPods(ctx, v, member, running); err != nil {
 				return err
 			}
 		}
@@ -48,7 +49,7 @@ func (v *view) readinessNeeds(member *workload, what string) {
 	}
 }
 
-func (c *Controller) countReadyPods(v *view, member *workload, running *syncers) error {
+func (c *Controller) countReadyPods(ctx context.Context, v *view, member *workload, running *syncers) error {
 	const aSelector = "a selector that matches its pods"
 	interest := interestOf(cache.MetaObjectToName(v.group), member.status.Name)
 	selector, err := labels.Parse(member.Scale.Selector)
@@ -58,7 +59,7 @@ func (c *Controller) countReadyPods(v *view, member *workload, running *syncers)
 	}
 	c.interests.Set(interest, selector)
 	running.interests.Insert(interest)
-	selected, err := c.config.Pods.Select(interest.Namespace, selector)
+	selected, err := c.config.Pods.Select(ctx, interest.Namespace, selector)
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if err == nil {
 		// A pod that changed before the interest was set would go unnoticed.
 		c.interests.Set(name, view.Selector)
-		view, err = view.Recount()
+		view, err = view.Recount(ctx)
 	}
 	if err == nil {
 		if !isAbout(target, view) {

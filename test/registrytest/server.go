@@ -140,7 +140,7 @@ func ScaleConfig(t *testing.T, recorder record.EventRecorder, hpas *autoscalers.
 	Must(t, err)
 	return &scale.Config{
 		Pipeline: pipeline.Pipeline{Events: reporter}, Users: users,
-		StatusReplicas: func(state *scale.State) int32 { return state.StatusReplicas },
+		StatusReplicas: func(_ context.Context, state *scale.State) int32 { return state.StatusReplicas },
 		Keep:           func(context.Context, *scale.State, string, *metav1.ObjectMeta) bool { return false },
 	}
 }

@@ -1,6 +1,7 @@
 package revisions
 
 import (
+	"context"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,13 +13,13 @@ import (
 
 // PodSelector matches the pods of all revisions of a config. It is the config's selector and its
 // name, less the labels that a live pod lacks because its revision had another selector.
-func PodSelector(namespace, name string, selector map[string]string, cache *pods.Cache) labels.Selector {
+func PodSelector(ctx context.Context, namespace, name string, selector map[string]string, cache *pods.Cache) labels.Selector {
 	own := labels.Set{appsv1.ConfigPodLabel: name}
 	set := labels.Merge(selector, own)
 	delete(set, appsv1.RevisionPodLabel)
 
 	// A cache that has not synced gives no pods, and so the plain selector.
-	labelled, _ := cache.Select(namespace, labels.SelectorFromValidatedSet(own))
+	labelled, _ := cache.Select(ctx, namespace, labels.SelectorFromValidatedSet(own))
 	for _, pod := range labelled {
 		// A Deployment that was converted from the config can have kept its label.
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicationController" && pods.Live(pod) {

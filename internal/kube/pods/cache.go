@@ -4,10 +4,10 @@ package pods
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,7 +26,7 @@ type label struct{ namespace, key, value string }
 type Cache struct {
 	hasSynced func() bool
 	// listed says why a namespace's pods are not indexed yet.
-	listed func(namespace string, wait time.Duration) error
+	listed func(ctx context.Context, namespace string) error
 
 	// client-go's indexer would do, but it cannot tell the size of a set without copying it.
 	mu        sync.RWMutex
@@ -44,7 +44,7 @@ func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
 		return nil, fmt.Errorf("watching pods: %w", err)
 	}
 	c.hasSynced = registration.HasSynced
-	c.listed = func(string, time.Duration) error {
+	c.listed = func(context.Context, string) error {
 		if !registration.HasSynced() {
 			return ErrNotSynced
 		}
@@ -82,18 +82,17 @@ func (c *Cache) OnChange(listener func(*corev1.Pod)) {
 	c.listeners = append(c.listeners, listener)
 }
 
-// Select returns the pods of a namespace that match selector, in no order.
-func (c *Cache) Select(namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
-	return c.selectWithin(firstListWait, namespace, selector)
+// NoWait returns a context that has ended, for a caller of Select that cannot wait.
+func NoWait(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	return ctx
 }
 
-// Peek is Select for a caller that cannot wait for a namespace's first list.
-func (c *Cache) Peek(namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
-	return c.selectWithin(0, namespace, selector)
-}
-
-func (c *Cache) selectWithin(wait time.Duration, namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
-	if err := c.listed(namespace, wait); err != nil {
+// Select returns the pods of a namespace that match selector, in no order. It waits briefly for the
+// namespace's first list, unless ctx has ended. Pods that are listed are returned even then.
+func (c *Cache) Select(ctx context.Context, namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
+	if err := c.listed(ctx, namespace); err != nil {
 		return nil, err
 	}
 	c.mu.RLock()

@@ -1,12 +1,12 @@
 package pods
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +23,7 @@ func TestAnUnsyncedCacheDoesNotAnswerZero(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := c.Select("a", labels.Everything()); !errors.Is(err, ErrNotSynced) {
+	if _, err := c.Select(t.Context(), "a", labels.Everything()); !errors.Is(err, ErrNotSynced) {
 		t.Fatalf("got %v, want %v", err, ErrNotSynced)
 	}
 }
@@ -31,7 +31,7 @@ func TestAnUnsyncedCacheDoesNotAnswerZero(t *testing.T) {
 func TestTheIndexesAgreeWithAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	c := newCache()
-	c.listed = func(string, time.Duration) error { return nil }
+	c.listed = func(context.Context, string) error { return nil }
 	notified := sets.New[cache.ObjectName]()
 	interests := c.NewInterests(func(name cache.ObjectName) { notified.Insert(name) })
 	selectors := map[cache.ObjectName]labels.Selector{}
@@ -73,7 +73,7 @@ func TestTheIndexesAgreeWithAScan(t *testing.T) {
 				t.Fatalf("%q notified: %t, want %t", selector, !want, want)
 			}
 			var got, want []string
-			selected, _ := c.Select(object.Namespace, selector)
+			selected, _ := c.Select(t.Context(), object.Namespace, selector)
 			for _, p := range selected {
 				got = append(got, p.Name)
 			}

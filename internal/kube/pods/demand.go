@@ -93,13 +93,13 @@ func (w *watches) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(context.Context) { w.sweep() }, sweepPeriod)
 }
 
-func (w *watches) listed(namespace string, wait time.Duration) error {
+func (w *watches) listed(ctx context.Context, namespace string) error {
 	n := w.use(namespace)
 	if n == nil {
 		return ErrNotSynced
 	}
 	if !n.hasSynced() {
-		ctx, cancel := context.WithDeadline(context.Background(), n.started.Add(wait))
+		ctx, cancel := context.WithDeadline(ctx, n.started.Add(firstListWait))
 		defer cancel()
 		n.settle(ctx)
 		// It may have given way to the cluster's.

@@ -45,7 +45,7 @@ func TestOnlyNamespacesThatMatterAreHeld(t *testing.T) {
 		}
 		selects := func(want int) {
 			t.Helper()
-			if selected, err := c.Select("asked", labels.Everything()); err != nil || len(selected) != want {
+			if selected, err := c.Select(t.Context(), "asked", labels.Everything()); err != nil || len(selected) != want {
 				t.Errorf("selected %d pods (%v), want %d", len(selected), err, want)
 			}
 		}
@@ -87,11 +87,11 @@ func TestANamespaceThatCannotBeListedHoldsUpNothingAndIsNotEmpty(t *testing.T) {
 		})
 		go run(t.Context())
 		time.Sleep(sweepPeriod)
-		if _, err := c.Select("closed", labels.Everything()); !c.HasSynced() || !errors.Is(err, ErrNotSynced) || !strings.Contains(err.Error(), "grant the right") {
+		if _, err := c.Select(t.Context(), "closed", labels.Everything()); !c.HasSynced() || !errors.Is(err, ErrNotSynced) || !strings.Contains(err.Error(), "grant the right") {
 			t.Errorf("synced: %t; Select: %v", c.HasSynced(), err)
 		}
 		time.Sleep(3 * time.Minute)
-		if selected, err := c.Select("closed", labels.Everything()); err != nil || len(selected) != 1 {
+		if selected, err := c.Select(t.Context(), "closed", labels.Everything()); err != nil || len(selected) != 1 {
 			t.Errorf("once the host answers, %d pods are selected (%v)", len(selected), err)
 		}
 	})
@@ -122,7 +122,7 @@ func TestOneWatchTakesThePlaceOfTooMany(t *testing.T) {
 			c, run := NewCacheOnDemand(Demand{Host: host, InUse: func() []string { return namespaces[:atTheStart] }})
 			selects := func(namespace, want string) {
 				t.Helper()
-				if selected, err := c.Select(namespace, labels.Everything()); err != nil || len(selected) != 1 || selected[0].Name != want {
+				if selected, err := c.Select(t.Context(), namespace, labels.Everything()); err != nil || len(selected) != 1 || selected[0].Name != want {
 					t.Errorf("%s has the pods %v (%v), want %s", namespace, selected, err, want)
 				}
 			}

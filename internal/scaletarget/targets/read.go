@@ -88,7 +88,9 @@ func (v *View) Stores(count int32) bool {
 func (v *View) Refresh(ctx context.Context) (*View, error) { return v.binding.readLive(ctx) }
 
 // Recount returns the same view with the pods counted again.
-func (v *View) Recount() (*View, error) { return v.binding.view(v.evaluation, v.cached) }
+func (v *View) Recount(ctx context.Context) (*View, error) {
+	return v.binding.view(ctx, v.evaluation, v.cached)
+}
 
 // Unwatched reports whether a ScaleTarget's target could change without OnChange telling of it.
 func (c *Client) Unwatched(ctx context.Context, target *scalebridgev1.ScaleTarget) bool {
@@ -103,7 +105,7 @@ func (b *binding) read(ctx context.Context) (*View, error) {
 		return b.readLive(ctx)
 	}
 	if e := held.recall(b); e != nil {
-		return b.view(e, true)
+		return b.view(ctx, e, true)
 	}
 	if b.mapping.UsesOwnScale() {
 		// That Scale is made of the object alone, so the result is then kept for this version.
@@ -115,7 +117,7 @@ func (b *binding) read(ctx context.Context) (*View, error) {
 	}
 	e := b.evaluate(decoded, nil)
 	held.remember(b, e)
-	return b.view(e, true)
+	return b.view(ctx, e, true)
 }
 
 func (b *binding) readLive(ctx context.Context) (*View, error) {
@@ -150,11 +152,11 @@ func (b *binding) fetch(ctx context.Context) (*View, error) {
 			return nil, b.explain(ctx, err, true)
 		}
 	}
-	return b.absorb(obj, own)
+	return b.absorb(ctx, obj, own)
 }
 
 // absorb evaluates what the host has just returned, and lets later reads profit from it.
-func (b *binding) absorb(obj *unstructured.Unstructured, own *autoscalingv1.Scale) (*View, error) {
+func (b *binding) absorb(ctx context.Context, obj *unstructured.Unstructured, own *autoscalingv1.Scale) (*View, error) {
 	var compact func() *object
 	if obj != nil {
 		trim(obj)
@@ -165,14 +167,14 @@ func (b *binding) absorb(obj *unstructured.Unstructured, own *autoscalingv1.Scal
 	}
 	e := b.evaluate(obj, own)
 	if b.watch == nil {
-		return b.view(e, false)
+		return b.view(ctx, e, false)
 	}
 	if obj != nil && own != nil && obj.GetResourceVersion() != own.GetResourceVersion() {
 		b.watch.observe(b.name(), own.GetResourceVersion(), nil)
 	} else if held := b.watch.observe(b.name(), e.version, compact); held != nil {
 		held.remember(b, e)
 	}
-	return b.view(e, false)
+	return b.view(ctx, e, false)
 }
 
 func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Scale) *evaluation {
@@ -189,7 +191,7 @@ func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Sc
 	return e
 }
 
-func (b *binding) view(e *evaluation, cached bool) (*View, error) {
+func (b *binding) view(ctx context.Context, e *evaluation, cached bool) (*View, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
@@ -214,7 +216,7 @@ func (b *binding) view(e *evaluation, cached bool) (*View, error) {
 	}
 	var live int32
 	if reading.StatusReplicas == nil {
-		selected, err := b.client.pods.Select(b.target.Namespace, v.Selector)
+		selected, err := b.client.pods.Select(ctx, b.target.Namespace, v.Selector)
 		if err != nil {
 			return nil, notReadyf(reasonUnreachable, "cannot count the pods of %s: %v", b, err)
 		}

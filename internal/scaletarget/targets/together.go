@@ -48,6 +48,6 @@ func (c *Client) UpdateTogether(ctx context.Context, parts []Part) ([]*View, err
 		return nil, b.explainRefusal(ctx, err)
 	}
 	// Later reads are to see the write. They tell of whatever is wrong with the result.
-	_, _ = b.absorb(obj, views[0].evaluation.own)
+	_, _ = b.absorb(ctx, obj, views[0].evaluation.own)
 	return views, nil
 }

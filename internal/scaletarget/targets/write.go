@@ -95,7 +95,7 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 
 	// From here on the write has happened, whatever else fails.
 	if !dryRun && b.mapping.ReadsObject() != b.mapping.UsesOwnScale() {
-		if written, err := b.absorb(obj, own); err == nil {
+		if written, err := b.absorb(ctx, obj, own); err == nil {
 			return written, nil
 		}
 	}

@@ -101,7 +101,7 @@ func (r *logREST) findPod(ctx context.Context, config *apps.DeploymentConfig, nu
 	}
 	phase := appsv1.RevisionPhase(rc.Annotations[appsv1.PhaseAnnotation])
 
-	candidates, err := r.startedPods(rc, container)
+	candidates, err := r.startedPods(ctx, rc, container)
 	if err != nil {
 		return nil, false, err
 	}
@@ -112,12 +112,12 @@ func (r *logREST) findPod(ctx context.Context, config *apps.DeploymentConfig, nu
 }
 
 // startedPods returns the hooks and replicas of a revision that can have a log of the container.
-func (r *logREST) startedPods(rc *corev1.ReplicationController, container string) (started []*corev1.Pod, _ error) {
+func (r *logREST) startedPods(ctx context.Context, rc *corev1.ReplicationController, container string) (started []*corev1.Pod, _ error) {
 	for label, wanted := range map[string]bool{
 		appsv1.HookForLabel:     container == "" || container == revisions.HookContainer,
 		appsv1.RevisionPodLabel: true,
 	} {
-		selected, err := r.pods.Select(rc.Namespace, labels.SelectorFromValidatedSet(labels.Set{label: rc.Name}))
+		selected, err := r.pods.Select(ctx, rc.Namespace, labels.SelectorFromValidatedSet(labels.Set{label: rc.Name}))
 		if err != nil {
 			return nil, apierrors.NewServiceUnavailable(err.Error())
 		}

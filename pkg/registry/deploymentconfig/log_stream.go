@@ -105,7 +105,7 @@ func (s *logStream) next(ctx context.Context, shown sets.Set[types.UID]) (pod *c
 		if rc == nil {
 			return true, err
 		}
-		started, err := s.logs.startedPods(rc, s.options.Container)
+		started, err := s.logs.startedPods(ctx, rc, s.options.Container)
 		if err != nil {
 			return true, err
 		}

@@ -1,6 +1,8 @@
 package deploymentconfig
 
 import (
+	"context"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -33,10 +35,10 @@ func storedKind(cache *pods.Cache) scale.StoredKind {
 				Limits:   subject.Limits(config),
 			}
 		},
-		Describe: func(obj runtime.Object, state *scale.State) error {
+		Describe: func(ctx context.Context, obj runtime.Object, state *scale.State) error {
 			config := obj.(*apps.DeploymentConfig)
 			*state = *subject.Of(config)
-			state.Selector = revisions.PodSelector(config.Namespace, config.Name, config.Spec.Selector, cache)
+			state.Selector = revisions.PodSelector(ctx, config.Namespace, config.Name, config.Spec.Selector, cache)
 			return nil
 		},
 	}

@@ -25,7 +25,7 @@ type Config struct {
 	Pipeline pipeline.Pipeline
 	Users    *events.Users
 	// StatusReplicas returns the status.replicas that an HPA is told.
-	StatusReplicas func(*State) int32
+	StatusReplicas func(context.Context, *State) int32
 	// Keep reports whether the count stays as it is in an update of a whole object to next. If so, it may
 	// change next's managed fields, and has warned the writer.
 	Keep func(ctx context.Context, current *State, manager string, next *metav1.ObjectMeta) bool
@@ -90,7 +90,7 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 	if err != nil {
 		return nil, err
 	}
-	scale := r.scaleOf(state)
+	scale := r.scaleOf(ctx, state)
 	if stored.ByServer(ctx) {
 		// A ScaleGroup recognises a rollout by its member's extra pods, which the guard hides from HPAs.
 		scale.StatusReplicas = state.StatusReplicas
@@ -109,10 +109,10 @@ func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObje
 		return nil, false, err
 	}
 	w.report(ctx, state, dryRun)
-	return r.scaleOf(state), false, nil
+	return r.scaleOf(ctx, state), false, nil
 }
 
-func (r *REST) scaleOf(state *State) *autoscaling.Scale {
+func (r *REST) scaleOf(ctx context.Context, state *State) *autoscaling.Scale {
 	return &autoscaling.Scale{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:         state.Object.Namespace,
@@ -122,7 +122,7 @@ func (r *REST) scaleOf(state *State) *autoscaling.Scale {
 			CreationTimestamp: state.Object.CreationTimestamp,
 		},
 		Replicas:       state.Replicas,
-		StatusReplicas: r.config.StatusReplicas(state),
+		StatusReplicas: r.config.StatusReplicas(ctx, state),
 		Selector:       state.Selector.String(),
 	}
 }

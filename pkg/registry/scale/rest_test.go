@@ -128,7 +128,7 @@ func newHandler(t *testing.T, limits bounds.Limits) handler {
 	}}}
 	config := rt.ScaleConfig(t, recorder, index)
 	config.Pipeline.Steps = []pipeline.Step{h.guard}
-	config.StatusReplicas = func(state *scale.State) int32 { return min(state.StatusReplicas, state.Replicas) }
+	config.StatusReplicas = func(_ context.Context, state *scale.State) int32 { return min(state.StatusReplicas, state.Replicas) }
 	h.REST = scale.NewREST(config, h.backend, managedfields.ResourcePathMappings{"scalebridge.dev/v1": fieldpath.MakePathOrDie("spec", "replicas")})
 	return h
 }

@@ -26,7 +26,7 @@ type StoredKind struct {
 	Count func(runtime.Object) Count
 	// Describe fills in StatusReplicas, Selector and Rollout, or says why the object has no Scale.
 	// The rest of the state is set when it is called; Replicas is 0 if the count is absent.
-	Describe func(obj runtime.Object, state *State) error
+	Describe func(ctx context.Context, obj runtime.Object, state *State) error
 	// CheckWrite, if set, can refuse every write to an object's Scale.
 	CheckWrite func(ctx context.Context, obj runtime.Object) error
 }
@@ -61,7 +61,7 @@ func (b *storedBackend) Get(ctx context.Context, name string) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.stateOf(obj)
+	return b.stateOf(ctx, obj)
 }
 
 // Update goes to the storage directly, since the strategy would only validate again a spec of
@@ -78,7 +78,7 @@ func (b *storedBackend) Update(ctx context.Context, name string, decide Decide, 
 		return obj, refusal
 	}), dryRun, nil)
 	if err == nil {
-		return b.stateOf(updated)
+		return b.stateOf(ctx, updated)
 	}
 	if refusal != nil && errors.Is(err, refusal) {
 		return nil, err
@@ -96,7 +96,7 @@ func (b *storedBackend) change(ctx context.Context, obj runtime.Object, decide D
 			return err
 		}
 	}
-	current, err := b.stateOf(obj)
+	current, err := b.stateOf(ctx, obj)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (b *storedBackend) change(ctx context.Context, obj runtime.Object, decide D
 	return nil
 }
 
-func (b *storedBackend) stateOf(obj runtime.Object) (*State, error) {
+func (b *storedBackend) stateOf(ctx context.Context, obj runtime.Object) (*State, error) {
 	count := b.Count(obj)
 	state := &State{
 		Kind:              b.Kind,
@@ -128,7 +128,7 @@ func (b *storedBackend) stateOf(obj runtime.Object) (*State, error) {
 	if *count.Replicas != nil {
 		state.Replicas = **count.Replicas
 	}
-	if err := b.Describe(obj, state); err != nil {
+	if err := b.Describe(ctx, obj, state); err != nil {
 		return nil, err
 	}
 	return state, nil

@@ -47,7 +47,7 @@ type question struct {
 }
 
 func (w *write) decide(ctx context.Context, current *State) (Change, error) {
-	old := w.rest.scaleOf(current)
+	old := w.rest.scaleOf(ctx, current)
 	owners, err := newOwners(ctx, current, w.rest.countPaths)
 	if err != nil {
 		return Change{}, err

@@ -37,7 +37,7 @@ var storedKind = scale.StoredKind{
 }
 
 // describe relies on summarize: a group that is Ready has its total, its sums and its selector.
-func describe(obj runtime.Object, state *scale.State) error {
+func describe(_ context.Context, obj runtime.Object, state *scale.State) error {
 	group := obj.(*scalebridge.ScaleGroup)
 	if ready := meta.FindStatusCondition(group.Status.Conditions, scalebridgev1.ConditionReady); ready.Status != metav1.ConditionTrue {
 		return apierrors.NewServiceUnavailable(fmt.Sprintf("ScaleGroup %s/%s has no Scale: %s", group.Namespace, group.Name, ready.Message))

@@ -63,7 +63,7 @@ func TestTheScaleIsTheTruthOr503(t *testing.T) {
 		if g.Spec.Replicas != nil {
 			state.Replicas = *g.Spec.Replicas
 		}
-		err := describe(g, &state)
+		err := describe(t.Context(), g, &state)
 		if cause, ok := strings.CutPrefix(tc.want, "503 "); ok {
 			if !apierrors.IsServiceUnavailable(err) || !strings.Contains(err.Error(), cause) {
 				t.Errorf("%s: got %v, want %s", tc.name, err, tc.want)
