@@ -13,24 +13,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/hparef"
-	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 type adoptOptions struct {
-	*environment
-	*clients
+	editor
 	name, profile, component, replicasPath, selector string
 	timeout                                          time.Duration
-	dryRun                                           dryRun
-	output                                           outputFormat
 }
 
 func newAdoptCommand(env *environment) *cobra.Command {
-	o := &adoptOptions{environment: env}
+	o := &adoptOptions{editor: editor{environment: env}}
 	cmd := &cobra.Command{
 		Use:   "adopt hpa/NAME",
 		Short: "Put a ScaleTarget between an HPA and its workload",
@@ -48,7 +45,7 @@ object, so it keeps its history. Its old reference is noted on it, for release.`
   # Print both objects for Git, and change nothing
   kubectl scalebridge adopt hpa/web --dry-run=client -o yaml`,
 		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: env.completeFrom(listHPANames),
+		ValidArgsFunction: env.completeFrom((*clients).hpaResource, "hpa/"),
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	flags := cmd.Flags()
@@ -85,7 +82,7 @@ func (o *adoptOptions) run(ctx context.Context, args []string) error {
 	switch ref := hpa.Spec.ScaleTargetRef; {
 	case isScaleTarget(ref):
 		return o.reportAdopted(ctx, hpa)
-	case kindOf(ref).Group == scalebridgev1.GroupName || kindOf(ref).Group == appsv1.GroupName:
+	case isOurs(kindOf(ref).Group):
 		return fmt.Errorf("hpa/%s points at %s %s, which Scalebridge already serves and guards; there is nothing to adopt", name, ref.Kind, ref.Name)
 	}
 	wanted := o.scaleTargetFor(hpa)
@@ -109,7 +106,7 @@ func (o *adoptOptions) reportAdopted(ctx context.Context, hpa *autoscalingv2.Hor
 		return fmt.Errorf("hpa/%s already points at ScaleTarget %s, which cannot be read; release the HPA first: %w", hpa.Name, name, err)
 	}
 	o.say("hpa/%s already points at ScaleTarget %s", hpa.Name, name)
-	o.disown(ctx, hpa) // Version 0.1.0 of the plugin did not.
+	o.disown(ctx, hpa) // An earlier run may have left its field manager on the HPA.
 	return o.print(target, hpa)
 }
 
@@ -156,7 +153,7 @@ func (o *adoptOptions) ensure(ctx context.Context, wanted *scalebridgev1.ScaleTa
 		}
 		wanted = target
 	}
-	o.say("scaletarget.scalebridge.dev/%s created%s", wanted.Name, o.dryRun.suffix())
+	o.changed("scaletarget.scalebridge.dev/%s created", wanted.Name)
 	return wanted, o.dryRun == dryRunNone, nil
 }
 
@@ -190,7 +187,7 @@ func (o *adoptOptions) switchOver(ctx context.Context, hpa *autoscalingv2.Horizo
 	to := reference{APIVersion: scalebridgev1.SchemeGroupVersion.String(), Kind: scaleTargetKind, Name: target.Name}
 	adopted, err := o.repoint(ctx, hpa, to, &adoption{workloadOf(target), target.Name}, o.dryRun)
 	if err == nil {
-		o.say("horizontalpodautoscaler.autoscaling/%s now points at ScaleTarget %s%s", hpa.Name, target.Name, o.dryRun.suffix())
+		o.changed("horizontalpodautoscaler.autoscaling/%s now points at ScaleTarget %s", hpa.Name, target.Name)
 		o.disown(ctx, adopted)
 	}
 	return adopted, err
@@ -201,11 +198,12 @@ func (o *adoptOptions) withdraw(ctx context.Context, hpa *autoscalingv2.Horizont
 	if !created {
 		return cause
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), serverPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), serverTimeout)
 	defer cancel()
 	// A write whose answer was lost may have gone through, and the HPA then needs its ScaleTarget.
 	latest, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(hpa.Namespace).Get(ctx, hpa.Name, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) || err == nil && isScaleTarget(latest.Spec.ScaleTargetRef) && latest.Spec.ScaleTargetRef.Name == target.Name {
+	unknown := err != nil && !apierrors.IsNotFound(err)
+	if repointed := err == nil && pointsAt(latest, target.Name); repointed || unknown {
 		return fmt.Errorf("%w\nScaleTarget %s stays, since the HPA may point at it; run the command again", cause, target.Name)
 	}
 	if err := o.deleteScaleTarget(ctx, target, dryRunNone); err != nil {
@@ -214,26 +212,9 @@ func (o *adoptOptions) withdraw(ctx context.Context, hpa *autoscalingv2.Horizont
 	return fmt.Errorf("%w\nhpa/%s is as it was, and the ScaleTarget is deleted again", cause, hpa.Name)
 }
 
-func (o *adoptOptions) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) {
-	if err := o.clients.disown(ctx, hpa, o.dryRun); err != nil {
-		o.warn("%v", err)
-	}
-}
-
-func (o *adoptOptions) say(format string, args ...any) {
-	if o.output == formatText {
-		fmt.Fprintf(o.Out, format+"\n", args...)
-	}
-}
-
-func (o *adoptOptions) print(target *scalebridgev1.ScaleTarget, hpa *autoscalingv2.HorizontalPodAutoscaler) error {
+func (o *adoptOptions) print(objects ...runtime.Object) error {
 	if o.output == formatText {
 		return nil
 	}
-	first, targetErr := asManifest(target, scalebridgev1.SchemeGroupVersion.WithKind(scaleTargetKind))
-	second, hpaErr := hpaManifest(hpa)
-	if err := errors.Join(targetErr, hpaErr); err != nil {
-		return err
-	}
-	return o.output.printObjects(o.Out, first, second)
+	return o.output.printManifests(o.Out, objects...)
 }

@@ -9,11 +9,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"scalebridge.dev/scalebridge/internal/cli/gather"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
 )
 
@@ -61,67 +65,62 @@ func (e *environment) warn(format string, args ...any) {
 	fmt.Fprintln(e.ErrOut, "Warning:", fmt.Sprintf(format, args...))
 }
 
-func namesHPAs(resource string) bool {
-	resource, _, _ = strings.Cut(strings.ToLower(resource), ".")
-	return slices.Contains([]string{"hpa", "hpas", "horizontalpodautoscaler", "horizontalpodautoscalers"}, resource)
+// objectArg takes "TYPE/NAME" or "TYPE NAME", as kubectl does. A bare name is of the implied type.
+func objectArg(args []string, implied string) (resource, name string, ok bool) {
+	resource, name, typed := strings.Cut(strings.Join(args, "/"), "/")
+	if !typed {
+		resource, name = implied, resource
+	}
+	return resource, name, resource != "" && name != "" && !strings.Contains(name, "/")
 }
 
-// hpaName takes "hpa/NAME", "hpa NAME" or "NAME", as kubectl does. Without arguments it returns "".
+// isType reports whether a type on a command line, with or without its group, is spelled in one of some ways.
+func isType(resource string, spellings ...string) bool {
+	return slices.Contains(spellings, schema.ParseGroupResource(strings.ToLower(resource)).Resource)
+}
+
+func namesHPAs(resource string) bool {
+	return isType(resource, "hpa", "hpas", "horizontalpodautoscaler", "horizontalpodautoscalers")
+}
+
+// hpaName returns "" without arguments.
 func hpaName(args []string) (string, error) {
-	if len(args) == 0 {
-		return "", nil
-	}
-	resource, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
-	if !qualified {
-		resource, name = "hpa", resource
-	}
-	if !namesHPAs(resource) || name == "" || strings.Contains(name, "/") {
+	resource, name, ok := objectArg(args, "hpa")
+	if isHPA := ok && namesHPAs(resource); !isHPA && len(args) > 0 {
 		return "", fmt.Errorf("%q is not one HorizontalPodAutoscaler; write hpa/NAME", strings.Join(args, " "))
 	}
 	return name, nil
 }
 
-// completeFrom completes with what a cluster has, and with nothing if it is slow to say.
-func (e *environment) completeFrom(list func(ctx context.Context, c *clients, typed string) ([]string, error)) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+// completeFrom completes with the names that a cluster has, bare or after a prefix, and with nothing if it is slow to say.
+func (e *environment) completeFrom(resource func(*clients) dynamic.ResourceInterface, prefix string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		var names []string
+		var objects []metav1.PartialObjectMetadata
 		c, err := e.connect()
 		if err == nil {
-			names, err = list(ctx, c, typed)
+			objects, err = gather.List[metav1.PartialObjectMetadata](ctx, resource(c))
 		}
 		if err != nil {
 			cobra.CompDebugln(err.Error(), false)
 		}
-		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveNoFileComp
+		for _, object := range objects {
+			if strings.HasPrefix(prefix, typed) || strings.HasPrefix(typed, prefix) {
+				object.Name = prefix + object.Name
+			}
+			if strings.HasPrefix(object.Name, typed) {
+				names = append(names, object.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-func listHPANames(ctx context.Context, c *clients, typed string) ([]string, error) {
-	list, err := c.kube.AutoscalingV2().HorizontalPodAutoscalers(c.namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	prefix := ""
-	if strings.HasPrefix("hpa/", typed) || strings.HasPrefix(typed, "hpa/") {
-		prefix = "hpa/"
-	}
-	var names []string
-	for _, hpa := range list.Items {
-		names = append(names, prefix+hpa.Name)
-	}
-	return names, nil
+func (c *clients) hpaResource() dynamic.ResourceInterface {
+	return c.dynamic.Resource(autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")).Namespace(c.namespace)
 }
 
-func listNamespaceNames(ctx context.Context, c *clients, _ string) ([]string, error) {
-	list, err := c.kube.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, namespace := range list.Items {
-		names = append(names, namespace.Name)
-	}
-	return names, nil
+func (c *clients) namespaceResource() dynamic.ResourceInterface {
+	return c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
 }

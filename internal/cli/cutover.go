@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,11 +63,12 @@ After an interruption, run it again. It needs no Scalebridge server, so it works
 	return cmd
 }
 
-func (o *cutoverOptions) run(ctx context.Context, args []string) (err error) {
-	if o.Name, err = configName(args); err != nil {
-		return err
-	}
-	switch {
+func (o *cutoverOptions) run(ctx context.Context, args []string) error {
+	resource, name, ok := objectArg(args, "dc")
+	switch o.Name = name; {
+	// The name is a label of the pods.
+	case !ok || !isType(resource, "dc", "deploymentconfig", "deploymentconfigs") || len(validation.IsValidLabelValue(name)) > 0:
+		return fmt.Errorf("%q is not one DeploymentConfig; write dc/NAME", strings.Join(args, " "))
 	case o.step < 0:
 		return errors.New("--step must not be negative")
 	case o.Timeout <= 0:
@@ -101,26 +101,6 @@ func (o *cutoverOptions) run(ctx context.Context, args []string) (err error) {
 		o.Say("dc/" + o.Name + " has the pods and the autoscalers")
 		return nil
 	}
-	manifests := make([]any, len(objects))
-	for i, object := range objects {
-		if manifests[i], err = asManifest(object, object.GroupVersionKind()); err != nil {
-			return err
-		}
-	}
 	o.Say(fmt.Sprintf("deployment/%s has the pods and the autoscalers. Commit this manifest, and delete dc/%[1]s when you no longer need --undo", o.Name))
-	return o.output.printObjects(o.Out, manifests...)
-}
-
-// configName takes "dc/NAME", "dc NAME" or "NAME", as kubectl does.
-func configName(args []string) (string, error) {
-	resource, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
-	if !qualified {
-		resource, name = "dc", resource
-	}
-	resource, _, _ = strings.Cut(strings.ToLower(resource), ".")
-	// The name is a label of the pods.
-	if !slices.Contains([]string{"dc", "deploymentconfig", "deploymentconfigs"}, resource) || name == "" || len(validation.IsValidLabelValue(name)) > 0 {
-		return "", fmt.Errorf("%q is not one DeploymentConfig; write dc/NAME", strings.Join(args, " "))
-	}
-	return name, nil
+	return o.output.printManifests(o.Out, objects...)
 }

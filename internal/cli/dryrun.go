@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,3 +59,21 @@ func (d *dryRun) suffix() string {
 		return ""
 	}
 }
+
+// editor is what the commands share that change HPAs.
+type editor struct {
+	*environment
+	*clients
+	dryRun dryRun
+	output outputFormat
+}
+
+// say tells a person, and keeps out of JSON and YAML.
+func (e *editor) say(format string, args ...any) {
+	if e.output == formatText {
+		fmt.Fprintf(e.Out, format+"\n", args...)
+	}
+}
+
+// changed reports a change, which a dry run has not made.
+func (e *editor) changed(format string, args ...any) { e.say(format+e.dryRun.suffix(), args...) }

@@ -22,15 +22,15 @@ type survey struct {
 	*environment
 	allNamespaces bool
 	output        outputFormat
-	// clients are set by gather. Their namespace is empty for all.
-	clients *clients
+	*clients
+	gatherer *gather.Gatherer
 }
 
 // gather reads one HPA or, without a name, all. It tells a person if there is none.
 func (s *survey) gather(ctx context.Context, name string) ([]*diagnose.Facts, error) {
 	facts, err := s.read(ctx, name)
 	if err == nil && len(facts) == 0 && s.output == formatText {
-		where := " in namespace " + s.clients.namespace
+		where := " in namespace " + s.namespace
 		if s.allNamespaces {
 			where = ""
 		}
@@ -44,11 +44,14 @@ func (s *survey) read(ctx context.Context, name string) (facts []*diagnose.Facts
 		return nil, err
 	}
 	if s.allNamespaces {
-		s.clients.namespace = metav1.NamespaceAll
+		s.namespace = metav1.NamespaceAll
 	}
 	progress := newProgress(s.ErrOut)
 	defer progress.clear()
-	return gather.Facts(ctx, s.clients.config, gather.Scope{Namespace: s.clients.namespace, Name: name, Progress: progress.show})
+	if s.gatherer, err = gather.New(s.config, gather.Scope{Namespace: s.namespace, Name: name, Progress: progress.show}); err != nil {
+		return nil, err
+	}
+	return s.gatherer.Facts(ctx)
 }
 
 type explainOptions struct{ survey }
@@ -81,7 +84,7 @@ It exits with 0 if all is well, 1 if there are findings, and 2 if it could not l
   # The same, for a script
   kubectl scalebridge explain -A -o json`,
 		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: env.completeFrom(listHPANames),
+		ValidArgsFunction: env.completeFrom((*clients).hpaResource, "hpa/"),
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Check every HPA in the cluster, and print a table.")
@@ -93,14 +96,11 @@ func (o *explainOptions) run(ctx context.Context, args []string) error {
 	if len(args) == 1 && (args[0] == "hpa" || args[0] == "hpas") {
 		args = nil
 	}
-	resource, name, typed := strings.Cut(strings.Join(args, "/"), "/")
-	if !typed {
-		resource, name = "hpa", resource
-	}
+	resource, name, ok := objectArg(args, "hpa")
 	var reports []diagnose.Report
 	var err error
 	switch {
-	case len(args) > 0 && (resource == "" || name == "" || strings.Contains(name, "/")):
+	case len(args) > 0 && !ok:
 		return fmt.Errorf("%q is not one object; write hpa/NAME or TYPE/NAME", strings.Join(args, " "))
 	case name != "" && o.allNamespaces:
 		return errors.New("an object cannot be found by name across all namespaces; use -n NAMESPACE")
@@ -141,21 +141,21 @@ func judgeAll(facts []*diagnose.Facts) []diagnose.Report {
 // judgeHPAs judges one HPA or, without a name, all.
 func (o *explainOptions) judgeHPAs(ctx context.Context, name string) ([]diagnose.Report, error) {
 	facts, err := o.gather(ctx, name)
-	if err != nil && (name == "" || !apierrors.IsNotFound(err)) {
+	// An HPA may be missing because KEDA could not make it.
+	if missing := name != "" && apierrors.IsNotFound(err); err != nil && !missing {
 		return nil, err
 	}
-	// An HPA may be missing because KEDA could not make it.
-	reports := diagnose.JudgeScalers(judgeAll(facts), gather.Scalers(ctx, o.clients.dynamic, gather.Scope{Namespace: o.clients.namespace, Name: name}))
+	reports := diagnose.JudgeScalers(judgeAll(facts), gather.Scalers(ctx, o.dynamic, o.gatherer.Scope))
 	if name != "" && len(reports) == 0 {
 		return nil, err
 	}
 	if name == "" || slices.ContainsFunc(facts, func(f *diagnose.Facts) bool { return f.Bridged != nil }) {
-		reports = diagnose.JudgeScaleDowns(reports, gather.UnsafeTargets(ctx, o.clients.config, o.clients.namespace), func(types.UID) bool { return name == "" })
+		reports = diagnose.JudgeScaleDowns(reports, o.gatherer.UnsafeTargets(ctx), func(types.UID) bool { return name == "" })
 	}
 	if name != "" {
 		return reports, nil
 	}
-	revisions, err := gather.Revisions(ctx, o.clients.config, o.clients.namespace, func(revision *unstructured.Unstructured) bool {
+	revisions, err := o.gatherer.Revisions(ctx, func(revision *unstructured.Unstructured) bool {
 		return diagnose.InReserve(revision) && !diagnose.HasHPA(revision, facts)
 	})
 	for _, revision := range revisions {
@@ -172,15 +172,14 @@ func (o *explainOptions) judgeObject(ctx context.Context, resource, name string)
 	if err != nil {
 		return nil, err
 	}
-	scope := gather.Scope{Namespace: o.clients.namespace}
 	object, err := o.readObject(ctx, resource, name)
 	if err != nil {
 		return nil, err
 	}
 	facts := object.Autoscalers(all)
-	scalers := slices.DeleteFunc(gather.Scalers(ctx, o.clients.dynamic, scope), func(s *diagnose.ScaledObject) bool { return !object.Includes(s.UID) })
+	scalers := slices.DeleteFunc(gather.Scalers(ctx, o.dynamic, o.gatherer.Scope), func(s *diagnose.ScaledObject) bool { return !object.Includes(s.UID) })
 	reports := diagnose.JudgeScalers(judgeAll(facts), scalers)
-	revisions, err := gather.Revisions(ctx, o.clients.config, o.clients.namespace, func(revision *unstructured.Unstructured) bool {
+	revisions, err := o.gatherer.Revisions(ctx, func(revision *unstructured.Unstructured) bool {
 		return (object.IsOf(revision) || object.Has(revision)) && !diagnose.HasHPA(revision, all)
 	})
 	for _, revision := range revisions {
@@ -198,7 +197,7 @@ func (o *explainOptions) judgeObject(ctx context.Context, resource, name string)
 	default:
 		reports = []diagnose.Report{diagnose.JudgeUnscaled(object)}
 	}
-	return diagnose.JudgeScaleDowns(reports, gather.UnsafeTargets(ctx, o.clients.config, o.clients.namespace), object.Includes), nil
+	return diagnose.JudgeScaleDowns(reports, o.gatherer.UnsafeTargets(ctx), object.Includes), nil
 }
 
 func (o *explainOptions) readObject(ctx context.Context, resource, name string) (*diagnose.Object, error) {
@@ -208,7 +207,7 @@ func (o *explainOptions) readObject(ctx context.Context, resource, name string) 
 	}
 	served, err := resolveKind(mapper, resource)
 	if err == nil {
-		return gather.Object(ctx, o.clients.config, served.GroupVersionKind.GroupKind(), gather.Scope{Namespace: o.clients.namespace, Name: name})
+		return o.gatherer.Object(ctx, served.GroupVersionKind.GroupKind(), name)
 	}
 	// An HPA may name the kind all the same, and its report says why that is not served.
 	kind, _, _ := strings.Cut(resource, ".")

@@ -23,7 +23,7 @@ import (
 // export writes every object of ours to a new file, in an order in which they can be applied. It
 // returns the DeploymentConfigs among them.
 func (o *uninstallOptions) export(ctx context.Context) ([]metav1.Object, error) {
-	var manifests []any
+	var manifests []runtime.Object
 	var configs []metav1.Object
 	for _, resource := range []schema.GroupVersionResource{
 		scalebridgev1.SchemeGroupVersion.WithResource("scaleprofiles"),
@@ -42,14 +42,9 @@ func (o *uninstallOptions) export(ctx context.Context) ([]metav1.Object, error) 
 				// An earlier run may have left it.
 				object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return name == metav1.FinalizerOrphanDependents }))
 			}
-			if isBuiltInProfile(object) {
-				continue
+			if !isBuiltInProfile(object) {
+				manifests = append(manifests, object)
 			}
-			manifest, err := asManifest(object, object.GroupVersionKind())
-			if err != nil {
-				return nil, err
-			}
-			manifests = append(manifests, manifest)
 		}
 	}
 	if len(manifests) == 0 {
@@ -62,18 +57,18 @@ func (o *uninstallOptions) export(ctx context.Context) ([]metav1.Object, error) 
 			return nil, fmt.Errorf("exporting: %w; name another file with --export", err)
 		}
 	}
-	o.say("%s exported to %s", plural(len(manifests), "object"), path)
+	o.changed("%s exported to %s", plural(len(manifests), "object"), path)
 	return configs, nil
 }
 
 // writeExport never overwrites: the export of an earlier run may be the only copy of its configs.
 // The file is private because pod templates can hold passwords.
-func writeExport(path string, manifests []any) error {
+func writeExport(path string, manifests []runtime.Object) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(new(formatYAML).printObjects(file, manifests...), file.Sync(), file.Close())
+	return errors.Join(new(formatYAML).printManifests(file, manifests...), file.Sync(), file.Close())
 }
 
 // isBuiltInProfile reports whether a server would create the same profile by itself.

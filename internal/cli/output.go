@@ -7,7 +7,14 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"scalebridge.dev/scalebridge/internal/scale/subject"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // outputFormat is the value of -o.
@@ -64,6 +71,34 @@ func (f *outputFormat) printObjects(out io.Writer, objects ...any) error {
 		}
 	}
 	return nil
+}
+
+// printManifests writes objects without what a server adds, so that they can be applied or kept in Git.
+func (f *outputFormat) printManifests(out io.Writer, objects ...runtime.Object) error {
+	var manifests []any
+	for _, object := range objects {
+		// A typed client leaves the kind out.
+		switch object = object.DeepCopyObject(); object := object.(type) {
+		case *autoscalingv2.HorizontalPodAutoscaler:
+			object.SetGroupVersionKind(autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"))
+		case *scalebridgev1.ScaleTarget:
+			object.SetGroupVersionKind(subject.ScaleTarget)
+		}
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return err
+		}
+		delete(content, "status")
+		for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"} {
+			unstructured.RemoveNestedField(content, "metadata", field)
+		}
+		unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		if annotations, _, _ := unstructured.NestedMap(content, "metadata", "annotations"); len(annotations) == 0 {
+			unstructured.RemoveNestedField(content, "metadata", "annotations")
+		}
+		manifests = append(manifests, content)
+	}
+	return f.printObjects(out, manifests...)
 }
 
 func completeWith(cmd *cobra.Command, flag string, values ...string) {

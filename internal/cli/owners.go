@@ -46,7 +46,7 @@ func (o *adoptOptions) canaryOf(ctx context.Context, hpa *autoscalingv2.Horizont
 
 // labelOffer ends a message. It is empty unless the workload's own Scale is all that an HPA needs.
 func (o *adoptOptions) labelOffer(ctx context.Context, target *scalebridgev1.ScaleTarget) string {
-	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
 	scale, err := o.ownScale(ctx, target)
 	if err != nil || scale.Status.Selector == "" || target.Spec.Mapping != nil || target.Spec.Profile != "" {

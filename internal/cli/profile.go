@@ -43,7 +43,8 @@ It prints the profile and the server's rights to the kind, ready to apply, and c
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if o.resource, o.name, _ = strings.Cut(strings.Join(args, "/"), "/"); o.resource == "" || o.name == "" || strings.Contains(o.name, "/") {
+			var ok bool
+			if o.resource, o.name, ok = objectArg(args, ""); !ok {
 				return fmt.Errorf("%q is not one object; write KIND/NAME", strings.Join(args, " "))
 			}
 			if o.clients, err = o.connect(); err != nil {
@@ -68,7 +69,7 @@ func (o *profileOptions) run(ctx context.Context) error {
 	if served.Scope.Name() != meta.RESTScopeNameNamespace {
 		return fmt.Errorf("%s is cluster-scoped, and a ScaleTarget can scale only what is in its own namespace", kind)
 	}
-	specimen, err := gather.Specimen(ctx, o.dynamic, o.mapper, served.Resource, types.NamespacedName{Namespace: o.namespace, Name: o.name}, func(err error) { o.warn("%v", err) })
+	workload, err := gather.Workload(ctx, o.dynamic, o.mapper, served.Resource, types.NamespacedName{Namespace: o.namespace, Name: o.name}, func(err error) { o.warn("%v", err) })
 	if err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (o *profileOptions) run(ctx context.Context) error {
 	if len(builtIn) > 0 {
 		o.warn("%s has a built-in profile (%s); beside a second one, new ScaleTargets have to name theirs", kind.Kind, strings.Join(profileNames(builtIn), ", "))
 	}
-	guess, err := draft.Guess(specimen, o.replicasPath)
+	guess, err := draft.Guess(workload, o.replicasPath)
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", kind.Kind, o.name, err)
 	}

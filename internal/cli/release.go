@@ -10,20 +10,19 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 type releaseOptions struct {
-	*environment
-	*clients
+	editor
 	all, allNamespaces, keepTargets, strict bool
-	dryRun                                  dryRun
-	output                                  outputFormat
 
-	// seen are the HPAs in the command's scope, as they were before it.
-	seen []autoscalingv2.HorizontalPodAutoscaler
+	// seen are the HPAs in the command's scope, as it leaves them.
+	seen     []autoscalingv2.HorizontalPodAutoscaler
+	releases []release
 	// serverErr is set once our server has failed to answer, so that it is waited for only once.
 	serverErr error
 }
@@ -35,7 +34,7 @@ type release struct {
 }
 
 func newReleaseCommand(env *environment) *cobra.Command {
-	o := &releaseOptions{environment: env}
+	o := &releaseOptions{editor: editor{environment: env}}
 	cmd := &cobra.Command{
 		Use:   "release (hpa/NAME | --all | -A)",
 		Short: "Point HPAs back at their workloads, also with the server down",
@@ -50,7 +49,7 @@ It ends by listing the HPAs that are stranded, such as those of DeploymentConfig
   # The server is down: get every HPA moving again
   kubectl scalebridge release -A`,
 		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: env.completeFrom(listHPANames),
+		ValidArgsFunction: env.completeFrom((*clients).hpaResource, "hpa/"),
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	cmd.Flags().BoolVar(&o.all, "all", false, "Release every HPA in the namespace.")
@@ -76,56 +75,54 @@ func (o *releaseOptions) run(ctx context.Context, args []string) error {
 	if o.allNamespaces {
 		o.namespace = metav1.NamespaceAll
 	}
-	var releases []release
 	if name == "" {
-		releases, err = o.releaseAll(ctx)
+		err = o.releaseAll(ctx)
 	} else {
-		releases, err = o.releaseNamed(ctx, name)
+		err = o.releaseNamed(ctx, name)
 	}
 	// Every HPA is moving again before anything waits for a server that may be down.
-	var manifests []any
-	for _, r := range releases {
+	var hpas []runtime.Object
+	for _, r := range o.releases {
 		o.tidy(ctx, r)
-		manifest, manifestErr := hpaManifest(r.hpa)
-		manifests, err = append(manifests, manifest), errors.Join(err, manifestErr)
+		hpas = append(hpas, r.hpa)
 	}
 	if o.output != formatText {
-		err = errors.Join(err, o.output.printObjects(o.Out, manifests...))
+		err = errors.Join(err, o.output.printManifests(o.Out, hpas...))
 	}
-	stranded := o.stranded(ctx, releases)
+	stranded := o.stranded(ctx)
 	o.listStranded(stranded)
 	switch {
 	case err != nil:
 	case len(stranded) > 0 && o.strict:
 		return errFindings
-	case len(stranded)+len(releases) == 0 && name == "":
+	case len(stranded)+len(o.releases) == 0 && name == "":
 		fmt.Fprintln(o.ErrOut, "No HPA needs to be released.")
 	}
 	return err
 }
 
-func (o *releaseOptions) releaseNamed(ctx context.Context, name string) ([]release, error) {
+func (o *releaseOptions) releaseNamed(ctx context.Context, name string) error {
 	hpa, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(o.namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	o.seen = append(o.seen, *hpa)
 	if !concernsUs(hpa) {
 		fmt.Fprintf(o.ErrOut, "hpa/%s is not adopted: it points at %s %s\n", name, hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name)
-		return nil, nil
+		return nil
 	}
 	to, err := o.wayBack(ctx, hpa)
 	if err != nil {
-		return nil, fmt.Errorf("hpa/%s cannot be released: %w", name, err)
+		return fmt.Errorf("hpa/%s cannot be released: %w", name, err)
 	}
-	return o.release(ctx, hpa, to)
+	return o.release(ctx, &o.seen[0], to)
 }
 
 // releaseAll goes on after a failure. An HPA that has nowhere to go back to is no failure.
-func (o *releaseOptions) releaseAll(ctx context.Context) ([]release, error) {
+func (o *releaseOptions) releaseAll(ctx context.Context) error {
 	list, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(o.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	o.seen = list.Items
 	var noted, others []*autoscalingv2.HorizontalPodAutoscaler
@@ -136,7 +133,6 @@ func (o *releaseOptions) releaseAll(ctx context.Context) ([]release, error) {
 			others = append(others, &list.Items[i])
 		}
 	}
-	var releases []release
 	var errs []error
 	for _, hpa := range slices.Concat(noted, others) {
 		to, err := o.wayBack(ctx, hpa)
@@ -144,15 +140,13 @@ func (o *releaseOptions) releaseAll(ctx context.Context) ([]release, error) {
 			o.warn("hpa/%s in %s stays as it is: %v", hpa.Name, hpa.Namespace, err)
 			continue
 		}
-		released, err := o.release(ctx, hpa, to)
-		releases, errs = append(releases, released...), append(errs, err)
+		errs = append(errs, o.release(ctx, hpa, to))
 	}
-	return releases, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 func concernsUs(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-	group := kindOf(hpa.Spec.ScaleTargetRef).Group
-	return group == scalebridgev1.GroupName || group == appsv1.GroupName || metav1.HasAnnotation(hpa.ObjectMeta, adoptedFromAnnotation)
+	return isOurs(kindOf(hpa.Spec.ScaleTargetRef).Group) || metav1.HasAnnotation(hpa.ObjectMeta, diagnose.AdoptedFromAnnotation)
 }
 
 // wayBack returns the reference that an HPA should have without our server.
@@ -161,8 +155,8 @@ func (o *releaseOptions) wayBack(ctx context.Context, hpa *autoscalingv2.Horizon
 	if note, adopted := adoptionOf(hpa); adopted {
 		return note.reference, nil
 	}
-	switch group := kindOf(ref).Group; {
-	case group != scalebridgev1.GroupName && group != appsv1.GroupName:
+	switch {
+	case !isOurs(kindOf(ref).Group):
 		return ref, nil // Someone has put the reference back, and only the note is left.
 	case !isScaleTarget(ref):
 		return ref, fmt.Errorf("it scales %s %s, which only Scalebridge serves", ref.Kind, ref.Name)
@@ -177,17 +171,17 @@ func (o *releaseOptions) wayBack(ctx context.Context, hpa *autoscalingv2.Horizon
 	return workloadOf(target), nil
 }
 
-func (o *releaseOptions) release(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, to reference) ([]release, error) {
+// release also updates hpa, which is one of seen.
+func (o *releaseOptions) release(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, to reference) error {
 	released, err := o.repoint(ctx, hpa, to, nil, o.dryRun)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	o.say("horizontalpodautoscaler.autoscaling/%s in %s now points at %s %s", hpa.Name, hpa.Namespace, to.Kind, to.Name)
-	if err := o.disown(ctx, released, o.dryRun); err != nil {
-		o.warn("%v", err)
-	}
+	o.changed("horizontalpodautoscaler.autoscaling/%s in %s now points at %s %s", hpa.Name, hpa.Namespace, to.Kind, to.Name)
+	o.disown(ctx, released)
 	note, _ := adoptionOf(hpa)
-	return []release{{released, note.ScaleTarget}}, nil
+	*hpa, o.releases = *released, append(o.releases, release{released, note.ScaleTarget})
+	return nil
 }
 
 // tidy deletes the ScaleTarget that adopt made, unless something else has come to use it.
@@ -196,7 +190,7 @@ func (o *releaseOptions) tidy(ctx context.Context, r release) {
 		return
 	}
 	target, err := o.getScaleTarget(ctx, r.hpa.Namespace, r.scaleTarget)
-	if apierrors.IsNotFound(err) || err == nil && target.Annotations[scalebridgev1.AdoptedForAnnotation] != r.hpa.Name {
+	if madeByOthers := err == nil && target.Annotations[scalebridgev1.AdoptedForAnnotation] != r.hpa.Name; madeByOthers || apierrors.IsNotFound(err) {
 		return
 	}
 	if err == nil {
@@ -209,7 +203,7 @@ func (o *releaseOptions) tidy(ctx context.Context, r release) {
 		o.warn("ScaleTarget %s in %s is left, and does no harm: %v", r.scaleTarget, r.hpa.Namespace, err)
 		return
 	}
-	o.say("scaletarget.scalebridge.dev/%s in %s deleted", target.Name, target.Namespace)
+	o.changed("scaletarget.scalebridge.dev/%s in %s deleted", target.Name, target.Namespace)
 }
 
 func (o *releaseOptions) checkUnused(ctx context.Context, target *scalebridgev1.ScaleTarget, released string) error {
@@ -218,7 +212,7 @@ func (o *releaseOptions) checkUnused(ctx context.Context, target *scalebridgev1.
 		return err
 	}
 	for _, hpa := range hpas.Items {
-		if ref := hpa.Spec.ScaleTargetRef; hpa.Name != released && isScaleTarget(ref) && ref.Name == target.Name {
+		if hpa.Name != released && pointsAt(&hpa, target.Name) {
 			return fmt.Errorf("hpa/%s points at it", hpa.Name)
 		}
 	}
@@ -241,7 +235,7 @@ func (o *releaseOptions) getScaleTarget(ctx context.Context, namespace, name str
 	if o.serverErr != nil {
 		return nil, o.serverErr
 	}
-	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
 	target, err := o.bridge.ScalebridgeV1().ScaleTargets(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
@@ -249,10 +243,4 @@ func (o *releaseOptions) getScaleTarget(ctx context.Context, namespace, name str
 		return nil, o.serverErr
 	}
 	return target, err
-}
-
-func (o *releaseOptions) say(format string, args ...any) {
-	if o.output == formatText {
-		fmt.Fprintln(o.Out, fmt.Sprintf(format, args...)+o.dryRun.suffix())
-	}
 }

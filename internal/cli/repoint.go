@@ -6,25 +6,18 @@ import (
 	"fmt"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
+	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-const (
-	// adoptedFromAnnotation holds an adoption on its HPA, where it can be read with the server down.
-	adoptedFromAnnotation = diagnose.AdoptedFromAnnotation
-
-	scaleTargetKind = "ScaleTarget"
-)
+const scaleTargetKind = "ScaleTarget"
 
 type reference = autoscalingv2.CrossVersionObjectReference
 
@@ -37,17 +30,23 @@ type adoption struct {
 // adoptionOf returns the note on an HPA, if it is about the ScaleTarget at which the HPA points.
 func adoptionOf(hpa *autoscalingv2.HorizontalPodAutoscaler) (adoption, bool) {
 	var note adoption
-	err := json.Unmarshal([]byte(hpa.Annotations[adoptedFromAnnotation]), &note)
-	ref := hpa.Spec.ScaleTargetRef
-	return note, err == nil && note.Kind != "" && note.Name != "" && isScaleTarget(ref) && note.ScaleTarget == ref.Name
+	err := json.Unmarshal([]byte(hpa.Annotations[diagnose.AdoptedFromAnnotation]), &note)
+	return note, err == nil && note.Kind != "" && note.Name != "" && pointsAt(hpa, note.ScaleTarget)
 }
 
 func kindOf(ref reference) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 }
 
+// isOurs reports whether an API group is one that only Scalebridge serves.
+func isOurs(group string) bool { return group == scalebridgev1.GroupName || group == appsv1.GroupName }
+
 func isScaleTarget(ref reference) bool {
 	return kindOf(ref).Group == scalebridgev1.GroupName && ref.Kind == scaleTargetKind
+}
+
+func pointsAt(hpa *autoscalingv2.HorizontalPodAutoscaler, scaleTarget string) bool {
+	return isScaleTarget(hpa.Spec.ScaleTargetRef) && hpa.Spec.ScaleTargetRef.Name == scaleTarget
 }
 
 func workloadOf(target *scalebridgev1.ScaleTarget) reference {
@@ -69,8 +68,8 @@ func (c *clients) repoint(ctx context.Context, hpa *autoscalingv2.HorizontalPodA
 	result := hpa.DeepCopy()
 	if mode == dryRunClient {
 		result.Spec.ScaleTargetRef = to
-		if delete(result.Annotations, adoptedFromAnnotation); annotation != nil {
-			metav1.SetMetaDataAnnotation(&result.ObjectMeta, adoptedFromAnnotation, *annotation)
+		if delete(result.Annotations, diagnose.AdoptedFromAnnotation); annotation != nil {
+			metav1.SetMetaDataAnnotation(&result.ObjectMeta, diagnose.AdoptedFromAnnotation, *annotation)
 		}
 		return result, nil
 	}
@@ -85,7 +84,7 @@ func (c *clients) repoint(ctx context.Context, hpa *autoscalingv2.HorizontalPodA
 			return fmt.Errorf("someone pointed it at %s %s meanwhile", ref.Kind, ref.Name)
 		}
 		patch, err := json.Marshal(map[string]any{
-			"metadata": map[string]any{"resourceVersion": latest.ResourceVersion, "annotations": map[string]*string{adoptedFromAnnotation: annotation}},
+			"metadata": map[string]any{"resourceVersion": latest.ResourceVersion, "annotations": map[string]*string{diagnose.AdoptedFromAnnotation: annotation}},
 			"spec":     map[string]any{"scaleTargetRef": to},
 		})
 		if err != nil {
@@ -102,11 +101,11 @@ func (c *clients) repoint(ctx context.Context, hpa *autoscalingv2.HorizontalPodA
 
 // disown gives up the fields that repoint has written. A server-side apply, as of Helm 4, would otherwise
 // fail with a conflict on the reference.
-func (c *clients) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, mode dryRun) error {
-	if mode != dryRunNone {
-		return nil
+func (e *editor) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	if e.dryRun != dryRunNone {
+		return
 	}
-	hpas := c.kube.AutoscalingV2().HorizontalPodAutoscalers(hpa.Namespace)
+	hpas := e.kube.AutoscalingV2().HorizontalPodAutoscalers(hpa.Namespace)
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		latest, err := hpas.Get(ctx, hpa.Name, metav1.GetOptions{})
 		if err != nil {
@@ -115,29 +114,6 @@ func (c *clients) disown(ctx context.Context, hpa *autoscalingv2.HorizontalPodAu
 		return ownership.Disown(ctx, hpas, latest, fieldManager)
 	})
 	if err != nil {
-		return fmt.Errorf("the field manager %s still owns the reference of hpa/%s in %s, so a server-side apply may need --force-conflicts once: %w", fieldManager, hpa.Name, hpa.Namespace, err)
+		e.warn("the field manager %s still owns the reference of hpa/%s in %s, so a server-side apply may need --force-conflicts once: %v", fieldManager, hpa.Name, hpa.Namespace, err)
 	}
-	return nil
-}
-
-// asManifest returns an object without what a server adds, so that it can be applied or kept in Git.
-func asManifest(object runtime.Object, kind schema.GroupVersionKind) (map[string]any, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
-	if err != nil {
-		return nil, err
-	}
-	(&unstructured.Unstructured{Object: content}).SetGroupVersionKind(kind)
-	delete(content, "status")
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"} {
-		unstructured.RemoveNestedField(content, "metadata", field)
-	}
-	unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	if annotations, _, _ := unstructured.NestedMap(content, "metadata", "annotations"); len(annotations) == 0 {
-		unstructured.RemoveNestedField(content, "metadata", "annotations")
-	}
-	return content, nil
-}
-
-func hpaManifest(hpa *autoscalingv2.HorizontalPodAutoscaler) (map[string]any, error) {
-	return asManifest(hpa, autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/component-base/term"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 )
@@ -22,7 +23,8 @@ var (
 const indent = 17
 
 func printTrees(out io.Writer, reports []diagnose.Report) error {
-	paint, width := painterFor(out), widthOf(out)-indent
+	columns, _, _ := term.TerminalSize(out) // A pipe has none, and there a line stays whole for grep.
+	paint, width := painterFor(out), columns-indent
 	var text strings.Builder
 	for i, report := range reports {
 		if i > 0 {

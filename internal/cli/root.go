@@ -93,7 +93,7 @@ explain, report and cutover work on any cluster. try and migrate need no cluster
 		newVersionCommand(env),
 		newOptionsCommand(env),
 	)
-	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", env.completeFrom(listNamespaceNames)))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", env.completeFrom((*clients).namespaceResource, "")))
 	return root
 }
 

@@ -8,6 +8,7 @@ import (
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -18,8 +19,8 @@ import (
 
 const (
 	pollInterval = 250 * time.Millisecond
-	// serverPatience bounds a request to our server that a command can do without.
-	serverPatience = 5 * time.Second
+	// serverTimeout bounds a request to our server that a command can do without.
+	serverTimeout = 5 * time.Second
 )
 
 var errNoOwnCount = errors.New("no scale subresource of the workload holds that count")
@@ -29,7 +30,7 @@ func (c *clients) awaitScale(ctx context.Context, target *scalebridgev1.ScaleTar
 	var scale *autoscalingv1.Scale
 	var obstacle error
 	// Only the controller finds out that the server may read but not write, and it is given a moment to.
-	verdictDue := time.Now().Add(min(serverPatience, timeout/2))
+	verdictDue := time.Now().Add(min(serverTimeout, timeout/2))
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
 		var err error
 		if scale, err = c.bridge.ScalebridgeV1().ScaleTargets(target.Namespace).GetScale(ctx, target.Name, metav1.GetOptions{}); err == nil {
@@ -53,6 +54,23 @@ func (c *clients) awaitScale(ctx context.Context, target *scalebridgev1.ScaleTar
 		return nil, fmt.Errorf("the Scale of ScaleTarget %s did not come to show the present count: %w", target.Name, err)
 	}
 	return scale, nil
+}
+
+// checkServerRights passes on the Ready condition's message, which has the chart value that grants the kind.
+func (c *clients) checkServerRights(ctx context.Context, target *scalebridgev1.ScaleTarget, verdictDue time.Time) error {
+	latest, err := c.bridge.ScalebridgeV1().ScaleTargets(target.Namespace).Get(ctx, target.Name, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil // Adopting takes no right to read a ScaleTarget.
+	} else if err != nil {
+		return err
+	}
+	switch ready := meta.FindStatusCondition(latest.Status.Conditions, scalebridgev1.ConditionReady); {
+	case ready == nil && time.Now().Before(verdictDue):
+		return errors.New("the server has not checked its rights yet")
+	case ready != nil && ready.Reason == "MissingPermission":
+		return errors.New(ready.Message)
+	}
+	return nil
 }
 
 func (c *clients) compareWithWorkload(ctx context.Context, target *scalebridgev1.ScaleTarget, replicas int32) error {

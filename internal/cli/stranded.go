@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"scalebridge.dev/scalebridge/internal/cli/gather"
-	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 func addStrictFlag(cmd *cobra.Command, strict *bool) {
@@ -20,34 +20,32 @@ func addStrictFlag(cmd *cobra.Command, strict *bool) {
 
 // stranded returns those of the HPAs that were looked at which still need our server. That includes
 // one that has just been pointed back at a DeploymentConfig.
-func (o *releaseOptions) stranded(ctx context.Context, releases []release) []autoscalingv2.HorizontalPodAutoscaler {
-	hpas := slices.Clone(o.seen)
-	for _, r := range releases {
-		hpas[slices.IndexFunc(hpas, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool { return hpa.UID == r.hpa.UID })] = *r.hpa
-	}
-	groupOf := func(hpa autoscalingv2.HorizontalPodAutoscaler) string { return kindOf(hpa.Spec.ScaleTargetRef).Group }
-	ours := []string{scalebridgev1.GroupName, appsv1.GroupName}
-	asksOpenShift := func(hpa autoscalingv2.HorizontalPodAutoscaler) bool { return groupOf(hpa) == openshiftappsv1.GroupName }
-	if slices.ContainsFunc(hpas, asksOpenShift) && !o.onOpenShift(ctx) {
-		ours = append(ours, openshiftappsv1.GroupName)
-	}
-	return slices.DeleteFunc(hpas, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool { return !slices.Contains(ours, groupOf(hpa)) })
+func (o *releaseOptions) stranded(ctx context.Context) []autoscalingv2.HorizontalPodAutoscaler {
+	onOpenShift := sync.OnceValue(func() bool { return o.onOpenShift(ctx) })
+	return slices.DeleteFunc(slices.Clone(o.seen), func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
+		group := kindOf(hpa.Spec.ScaleTargetRef).Group
+		if group == openshiftappsv1.GroupName {
+			return onOpenShift()
+		}
+		return !isOurs(group)
+	})
 }
 
 // onOpenShift reports whether someone else serves OpenShift's group.
 func (o *releaseOptions) onOpenShift(ctx context.Context) bool {
-	all, err := gather.ListAPIServices(ctx, o.dynamic)
+	all, err := gather.List[apiregistrationv1.APIService](ctx, o.dynamic.Resource(gather.APIServices))
 	if err != nil {
 		o.warn("taking %s to be served by Scalebridge, which on OpenShift it is not: %v", openshiftappsv1.GroupName, err)
 	}
-	return slices.ContainsFunc(all, func(api gather.APIService) bool {
-		return api.Group == openshiftappsv1.GroupName && !leadsToUs(api, all)
+	return slices.ContainsFunc(all, func(api apiregistrationv1.APIService) bool {
+		return api.Spec.Group == openshiftappsv1.GroupName && !leadsToUs(api.Spec.Service, all)
 	})
 }
 
-func leadsToUs(api gather.APIService, all []gather.APIService) bool {
-	return api.Service != "" && slices.ContainsFunc(all, func(own gather.APIService) bool {
-		return own.Service == api.Service && (own.Group == scalebridgev1.GroupName || own.Group == appsv1.GroupName)
+func leadsToUs(service *apiregistrationv1.ServiceReference, all []apiregistrationv1.APIService) bool {
+	return service != nil && slices.ContainsFunc(all, func(api apiregistrationv1.APIService) bool {
+		own := api.Spec.Service
+		return isOurs(api.Spec.Group) && own != nil && own.Namespace == service.Namespace && own.Name == service.Name
 	})
 }
 

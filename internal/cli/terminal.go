@@ -3,12 +3,10 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 	"unicode"
 
-	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/printers"
 )
 
@@ -29,16 +27,6 @@ func painterFor(out io.Writer) painter {
 		return func(_ colour, text string) string { return text }
 	}
 	return func(c colour, text string) string { return fmt.Sprintf("\x1b[%dm%s\x1b[0m", c, text) }
-}
-
-// widthOf returns the columns of a terminal, and 0 for a pipe, where a line stays whole for grep.
-func widthOf(out io.Writer) int {
-	if file, ok := out.(*os.File); ok {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
-			return width
-		}
-	}
-	return 0
 }
 
 // wrap breaks text between words. It leaves it whole if the width is of no use.

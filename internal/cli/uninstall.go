@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"scalebridge.dev/scalebridge/internal/cli/gather"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
@@ -24,17 +25,15 @@ import (
 )
 
 type uninstallOptions struct {
-	*environment
-	*clients
+	// Its first step is to release every HPA.
+	releaseOptions
 	exportPath string
 	skipExport bool
-	strict     bool
 	timeout    time.Duration
-	dryRun     dryRun
 }
 
 func newPrepareUninstallCommand(env *environment) *cobra.Command {
-	o := &uninstallOptions{environment: env}
+	o := &uninstallOptions{releaseOptions: releaseOptions{editor: editor{environment: env}}}
 	cmd := &cobra.Command{
 		Use:   "prepare-uninstall",
 		Short: "Leave Scalebridge for good: hand HPAs and pods back, and export its objects",
@@ -78,9 +77,8 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	releaser := &releaseOptions{environment: o.environment, clients: o.clients, dryRun: o.dryRun}
-	releases, err := releaser.releaseAll(ctx)
-	stranded := releaser.stranded(ctx, releases)
+	err = o.releaseAll(ctx)
+	stranded := o.stranded(ctx)
 	defer o.listStranded(stranded)
 	if err != nil {
 		return err
@@ -106,7 +104,7 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		o.say("apiservice.apiregistration.k8s.io/%s deleted", name)
+		o.changed("apiservice.apiregistration.k8s.io/%s deleted", name)
 	}
 	if o.dryRun == dryRunNone {
 		fmt.Fprintln(o.Out, "The chart can now be removed, and every pod will keep running.")
@@ -118,14 +116,14 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 // server registers OpenShift's group again while apps.scalebridge.dev is there, and scalebridge.dev
 // is what tells a later run that OpenShift's group is ours.
 func (o *uninstallOptions) ourAPIServices(ctx context.Context) ([]string, error) {
-	all, err := gather.ListAPIServices(ctx, o.dynamic)
+	all, err := gather.List[apiregistrationv1.APIService](ctx, o.dynamic.Resource(gather.APIServices))
 	if err != nil {
 		return nil, fmt.Errorf("listing APIServices: %w", err)
 	}
 	var names []string
 	for _, group := range []string{appsv1.GroupName, openshiftappsv1.GroupName, scalebridgev1.GroupName} {
 		for _, api := range all {
-			if api.Group == group && leadsToUs(api, all) {
+			if api.Spec.Group == group && leadsToUs(api.Spec.Service, all) {
 				names = append(names, api.Name)
 			}
 		}
@@ -148,7 +146,7 @@ func (o *uninstallOptions) orphan(ctx context.Context, configs []metav1.Object) 
 				return fmt.Errorf("deleting DeploymentConfig %s in %s: %w", config.GetName(), config.GetNamespace(), err)
 			}
 		}
-		o.say("deploymentconfig.apps.scalebridge.dev/%s in %s deleted, without its pods", config.GetName(), config.GetNamespace())
+		o.changed("deploymentconfig.apps.scalebridge.dev/%s in %s deleted, without its pods", config.GetName(), config.GetNamespace())
 	}
 	if o.dryRun == dryRunNone && len(configs) > 0 {
 		// A deletion that is left half done would be completed after a new installation, and take the applied export with it.
@@ -167,7 +165,7 @@ func (o *uninstallOptions) orphan(ctx context.Context, configs []metav1.Object) 
 		}
 	}
 	for _, rc := range owned {
-		o.say("replicationcontroller/%s in %s orphaned", rc.Name, rc.Namespace)
+		o.changed("replicationcontroller/%s in %s orphaned", rc.Name, rc.Namespace)
 	}
 	return nil
 }
@@ -215,8 +213,4 @@ func (o *uninstallOptions) ownedControllers(ctx context.Context) ([]corev1.Repli
 
 func isOurOwner(owner metav1.OwnerReference) bool {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group == appsv1.GroupName
-}
-
-func (o *uninstallOptions) say(format string, args ...any) {
-	fmt.Fprintln(o.Out, fmt.Sprintf(format, args...)+o.dryRun.suffix())
 }

@@ -48,33 +48,28 @@ func (a autoscaler) String() string { return a.kind.short + "/" + a.GetName() }
 func (c *Cutover) locateAutoscalers(ctx context.Context) error {
 	// A ScaledObject comes before its HPA, which KEDA would otherwise put back.
 	for _, kind := range []autoscalerKind{scaledObjects, hpas, vpas} {
-		if kind != hpas {
-			if _, visible, err := c.listIfServed(ctx, kind.GroupVersionResource); err != nil {
-				return err
-			} else if !visible {
-				continue
-			}
+		_, err := c.Dynamic.Resource(kind.GroupVersionResource).Namespace(c.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
+		if err == nil || kind == hpas {
+			c.autoscalerKinds = append(c.autoscalerKinds, kind)
+		} else if err := c.excuse(ctx, kind.GroupVersionResource, err); err != nil {
+			return err
 		}
-		c.autoscalerKinds = append(c.autoscalerKinds, kind)
 	}
 	return nil
 }
 
-// listIfServed lists a kind that the cluster may lack, or that the user may have no right to.
-func (c *Cutover) listIfServed(ctx context.Context, resource schema.GroupVersionResource) (items []unstructured.Unstructured, visible bool, err error) {
-	list, err := c.Dynamic.Resource(resource).Namespace(c.Namespace).List(ctx, metav1.ListOptions{})
+// excuse drops the error of a list if the cluster lacks the kind, or the user the right to it.
+func (c *Cutover) excuse(ctx context.Context, resource schema.GroupVersionResource, err error) error {
 	switch {
-	case err == nil:
-		return list.Items, true, nil
 	case apierrors.IsForbidden(err):
 		// That is also the answer for a group that does not exist.
 		if err := c.Kube.Discovery().RESTClient().Get().AbsPath("/apis", resource.GroupVersion().String()).Do(ctx).Error(); !apierrors.IsNotFound(err) {
 			c.Warn(fmt.Sprintf("you may not list %s, so check for yourself that none depends on %s", resource.GroupResource(), c.nameOf(Config)))
 		}
-	case !apierrors.IsNotFound(err):
-		return nil, false, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
+	case err != nil && !apierrors.IsNotFound(err):
+		return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 	}
-	return nil, false, nil
+	return nil
 }
 
 // listAutoscalers returns those of either workload.

@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/cli/gather"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -138,8 +138,8 @@ func (c *Cutover) checkWriters(ctx context.Context, s *scene) error {
 	groups, err := listAs[scalebridgev1.ScaleGroup](ctx, c, scalebridgev1.SchemeGroupVersion.WithResource("scalegroups"))
 	errs = append(errs, err)
 	for _, group := range groups {
-		member := slices.ContainsFunc(group.Spec.Members, func(m scalebridgev1.GroupMember) bool { return m.Cluster == "" && isSource(m.TargetRef) })
-		if member || group.Spec.MirrorTo != nil && isSource(*group.Spec.MirrorTo) {
+		mirrors := group.Spec.MirrorTo != nil && isSource(*group.Spec.MirrorTo)
+		if mirrors || slices.ContainsFunc(diagnose.LocalMembers(&group), isSource) {
 			errs = append(errs, fmt.Errorf("ScaleGroup %s refers to %s; take it out of the group, and put %s in afterwards", group.Name, c.nameOf(c.To.other()), c.nameOf(c.To)))
 		}
 	}
@@ -189,15 +189,6 @@ func (c *Cutover) checkOverlap(ctx context.Context, s *scene) error {
 
 // listAs lists a kind that the checks can do without.
 func listAs[T any](ctx context.Context, c *Cutover, resource schema.GroupVersionResource) ([]T, error) {
-	items, _, err := c.listIfServed(ctx, resource)
-	if err != nil {
-		return nil, err
-	}
-	typed := make([]T, len(items))
-	for i, item := range items {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &typed[i]); err != nil {
-			return nil, err
-		}
-	}
-	return typed, nil
+	all, err := gather.List[T](ctx, c.Dynamic.Resource(resource).Namespace(c.Namespace))
+	return all, c.excuse(ctx, resource, err)
 }

@@ -2,7 +2,6 @@ package cutover
 
 import (
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,9 +76,11 @@ func servingTemplate(config *appsv1.DeploymentConfig, serving *corev1.Replicatio
 
 // manifest returns the objects as they are at the end. A count that an autoscaler sets is left out,
 // since each apply would reset it.
-func (c *Cutover) manifest(s *scene) []*unstructured.Unstructured {
-	objects := slices.Clone(c.converted)
-	spec, _ := objects[0].Object["spec"].(map[string]any)
+func (c *Cutover) manifest(s *scene) (objects []runtime.Object) {
+	for _, object := range c.converted {
+		objects = append(objects, object)
+	}
+	spec, _ := c.converted[0].Object["spec"].(map[string]any)
 	spec["replicas"] = int64(recordOf(&s.state, c.To, c.pace).Count)
 	for _, a := range s.autoscalers {
 		if a.kind != vpas {

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -79,7 +80,7 @@ var errTakenOver = errors.New("someone else has turned the cutover around")
 var errDeleted = errors.New("someone has deleted the Deployment")
 
 // Run moves the pods. On the way to a Deployment it returns the objects to commit.
-func (c *Cutover) Run(ctx context.Context) ([]*unstructured.Unstructured, error) {
+func (c *Cutover) Run(ctx context.Context) ([]runtime.Object, error) {
 	err := c.locate(ctx)
 	if err == nil {
 		c.seen, err = c.observe(ctx)
@@ -203,7 +204,7 @@ func (c *Cutover) take(ctx context.Context, s *scene, step step, to Kind) error 
 	switch step.action {
 	case hold:
 		return c.point(ctx, s.autoscalers, held)
-	case release:
+	case repoint:
 		return c.point(ctx, s.autoscalers, to)
 	case create:
 		return c.create(ctx, step, nil)
@@ -278,7 +279,7 @@ func (c *Cutover) describe(s *scene, step step, to Kind) string {
 		return fmt.Sprintf("%s scaled to %d", c.nameOf(to), step.replicas)
 	case lower:
 		return fmt.Sprintf("%s scaled to %d", c.nameOf(to.other()), step.replicas)
-	case release:
+	case repoint:
 		return fmt.Sprintf("%s pointed at %s", namesOf(s.autoscalers), c.nameOf(to))
 	case remove:
 		return c.nameOf(Deployment) + " deleted"

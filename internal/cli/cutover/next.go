@@ -92,7 +92,7 @@ const (
 	note
 	raise
 	lower
-	release
+	repoint
 	remove
 	done
 )
@@ -112,7 +112,7 @@ func next(s *state, to Kind, p pace) step {
 	if s.arrived(to) {
 		switch {
 		case slices.Contains(s.scaled, held), s.record != nil && !s.allScale(to):
-			return step{action: release}
+			return step{action: repoint}
 		case s.record != nil && to == Config:
 			return step{action: remove}
 		}
@@ -209,7 +209,7 @@ func (s *state) apply(step step, to Kind) {
 	switch step.action {
 	case hold:
 		s.scaled = slices.Repeat([]Kind{held}, len(s.scaled))
-	case release:
+	case repoint:
 		s.scaled = slices.Repeat([]Kind{to}, len(s.scaled))
 	case create:
 		s.record, dest.replicas = &step.record, step.replicas

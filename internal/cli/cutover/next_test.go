@@ -87,7 +87,7 @@ func TestWhereverACutoverIsInterruptedOrTurnedAroundNoReadyPodIsLost(t *testing.
 				case done:
 					return true
 				case wait:
-				case hold, release:
+				case hold, repoint:
 					// Each autoscaler is a write of its own.
 					w.apply(step, to)
 					i := slices.IndexFunc(before, func(kind Kind) bool { return kind != w.scaled[0] })

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
 )
 
 // checkQuotas finds out at the start what would otherwise take the whole timeout.
@@ -45,18 +46,11 @@ func roomIn(quota *corev1.ResourceQuota, pod *corev1.Pod) (room int64, scarce co
 		return room, ""
 	}
 	cost := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1"), "count/pods": resource.MustParse("1")}
-	add := func(prefix corev1.ResourceName, amounts corev1.ResourceList) {
-		for name, amount := range amounts {
-			sum := cost[prefix+name]
-			sum.Add(amount)
-			cost[prefix+name] = sum
-		}
+	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		cost[name], cost["requests."+name] = amount, amount
 	}
-	// Init containers can only add to the cost, so the room is never understated.
-	for _, container := range pod.Spec.Containers {
-		add("", container.Resources.Requests)
-		add("requests.", container.Resources.Requests)
-		add("limits.", container.Resources.Limits)
+	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
+		cost["limits."+name] = amount
 	}
 	for name, free := range quota.Status.Hard {
 		free.Sub(quota.Status.Used[name])

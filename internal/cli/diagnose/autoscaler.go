@@ -35,11 +35,7 @@ func (j *judge) otherAutoscaler() {
 		return
 	}
 	finding := Finding{Code: "OtherAutoscaler"}
-	var component string
-	if j.Bridged != nil {
-		component = j.Bridged.Component
-	}
-	if path, isSwitch := ownAutoscaler(j.Workload.Object["spec"], []string{"spec"}, component, true); path != nil {
+	if path, isSwitch := ownAutoscaler(j.Workload.Object["spec"], []string{"spec"}, j.component(), true); path != nil {
 		operation := map[string]any{"op": "remove", "path": pointerTo(path)}
 		if isSwitch {
 			operation["op"], operation["value"] = "replace", false

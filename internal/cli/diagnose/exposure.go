@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
@@ -86,7 +87,7 @@ func (j *judge) exposeToStall(e *Exposure) error {
 	}
 	extra := max(unguarded-guarded, 0)
 	requests := func(name corev1.ResourceName) *resource.Quantity {
-		total := podRequest(j.typicalPods()[0], name)
+		total := resourcehelper.PodRequests(j.typicalPods()[0], resourcehelper.PodResourcesOptions{})[name]
 		if total.IsZero() && extra > 0 {
 			err = fmt.Errorf("its pods request no %s", name)
 			return nil
@@ -96,21 +97,6 @@ func (j *judge) exposeToStall(e *Exposure) error {
 	}
 	e.ExtraReplicas, e.ExtraCPU, e.ExtraMemory = &extra, requests(corev1.ResourceCPU), requests(corev1.ResourceMemory)
 	return err
-}
-
-// podRequest returns what a running pod takes of a node. Unlike a utilization, it needs no request of every container.
-func podRequest(pod *corev1.Pod, name corev1.ResourceName) (total resource.Quantity) {
-	total.Add(pod.Spec.Overhead[name])
-	if whole, ok := ptr.Deref(pod.Spec.Resources, corev1.ResourceRequirements{}).Requests[name]; ok {
-		total.Add(whole)
-		return total
-	}
-	for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		if i < len(pod.Spec.Containers) || ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
-			total.Add(container.Resources.Requests[name])
-		}
-	}
-	return total
 }
 
 func (j *judge) exposeToApplies(e *Exposure) error {
@@ -136,7 +122,7 @@ func (j *judge) exposeToApplies(e *Exposure) error {
 		e.AppliesReset = new(false)
 	case label.doubt != nil:
 		return label.doubt
-	case evidence != "", j.appliedCount() != nil && (j.Bridged == nil || j.Bridged.Component == ""), slices.ContainsFunc(j.countManagers(), isApply):
+	case evidence != "", j.appliedCount() != nil && j.component() == "", slices.ContainsFunc(j.countManagers(), isApply):
 		e.AppliesReset = new(true)
 	case onRecord && plain:
 		e.AppliesReset = new(false)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
@@ -125,3 +126,19 @@ func MetricsGroup(spec autoscalingv2.MetricSpec) string {
 }
 
 const resourceMetricsGroup = "metrics.k8s.io"
+
+// Group returns the HPA's target, if that is a ScaleGroup.
+func (f *Facts) Group() *scalebridgev1.ScaleGroup { return ptr.Deref(f.Bridged, Bridged{}).Group }
+
+// component returns the part of the workload that the HPA scales, or "" for the whole.
+func (f *Facts) component() string { return ptr.Deref(f.Bridged, Bridged{}).Component }
+
+// LocalMembers returns a group's workloads in this cluster. The group may be nil.
+func LocalMembers(group *scalebridgev1.ScaleGroup) (refs []scalebridgev1.TargetReference) {
+	for _, member := range ptr.Deref(group, scalebridgev1.ScaleGroup{}).Spec.Members {
+		if member.Cluster == "" {
+			refs = append(refs, member.TargetRef)
+		}
+	}
+	return refs
+}

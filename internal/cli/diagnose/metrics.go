@@ -191,7 +191,7 @@ func (j *judge) unreadable(spec autoscalingv2.MetricSpec, proposal rules.Proposa
 }
 
 func (j *judge) remoteMembers() []string {
-	if j.Bridged == nil || j.Bridged.Group == nil {
+	if j.Group() == nil {
 		return nil
 	}
 	var names []string

@@ -66,14 +66,7 @@ func (j *judge) pods() bool {
 		j.workload.Observed = rules.ReportedReplicas(j.guardMode(), j.rolling(), j.workload.Replicas, j.workload.Observed)
 	}
 	if j.workload.Replicas == 0 && j.switchedOff() {
-		first := int32(1)
-		if j.Bridged != nil {
-			first, _ = j.Bridged.Limits.Fit(0, first)
-		}
-		return j.broken(Finding{
-			Code: "TargetAtZero", Cause: fmt.Sprintf("%s %s is at zero replicas, and the HPA wakes only what it has put to sleep itself", j.ref.Kind, j.ref.Name),
-			Remedy: "scale it up once, and the HPA takes over", Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprint("--replicas=", first))},
-		})
+		return j.atZero("and the HPA wakes only what it has put to sleep itself", 1)
 	}
 	j.missingPods()
 	if len(j.Pods) == 0 && j.workload.Replicas > 0 && len(j.remoteMembers()) == 0 && slices.ContainsFunc(j.HPA.Spec.Metrics, countsPods) {
@@ -127,7 +120,7 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 	}
 	newest := j.revisionOf(j.podOfNewestRevision(own))
 	// The members of a group differ in their revisions at all times.
-	replaced := (j.Bridged == nil || j.Bridged.Group == nil) && slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return isReady(pod) && j.revisionOf(pod) == newest })
+	replaced := j.Group() == nil && slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return isReady(pod) && j.revisionOf(pod) == newest })
 	serving := sets.New[string]()
 	for _, pod := range own {
 		if isReady(pod) && isReplicaSet(metav1.GetControllerOf(pod)) {

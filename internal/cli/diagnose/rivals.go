@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // sharedPods advises to delete an HPA only where another goes on scaling the same workload, and nothing would make it again.
@@ -20,7 +22,7 @@ func (j *judge) sharedPods() Finding {
 		rival := j.neighbour(name)
 		if rival == nil || !sameWorkload(j.Facts, rival) {
 			finding.Remedy = "they scale different workloads, so give each one's pods a label of its own, and select by it"
-			finding.Commands = []string{j.kubectl("get", "pods", "-l", j.Scale.Status.Selector, "--show-labels")}
+			finding.Commands = []string{j.showLabels()}
 			return finding
 		}
 		all = append(all, rival)
@@ -59,22 +61,19 @@ func sameWorkload(a, b *Facts) bool {
 	if a.Workload == nil || b.Workload == nil {
 		return false
 	}
-	x, y := cmp.Or(a.Bridged, &Bridged{}), cmp.Or(b.Bridged, &Bridged{})
 	if a.Workload.GetUID() == b.Workload.GetUID() {
-		return x.Component == y.Component || x.Component == "" || y.Component == ""
+		return a.component() == b.component() || a.component() == "" || b.component() == ""
 	}
-	return (x.Group == nil) != (y.Group == nil) && (a.holds(b) || b.holds(a)) || among(a.Controllers, b.Workload.GetUID()) || among(b.Controllers, a.Workload.GetUID())
+	contains := func(outer, inner *Facts) bool {
+		isMember := inner.Group() == nil && outer.holds(inner)
+		return isMember || among(inner.Controllers, outer.Workload.GetUID())
+	}
+	return contains(a, b) || contains(b, a)
 }
 
 // holds reports whether f's target is a ScaleGroup that has the other's target or workload as a member.
 func (f *Facts) holds(other *Facts) bool {
-	if f.Bridged == nil || f.Bridged.Group == nil {
-		return false
-	}
-	for _, member := range f.Bridged.Group.Spec.Members {
-		if member.Cluster == "" && (Names(member.TargetRef, other.Target) || Names(member.TargetRef, other.Workload)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(LocalMembers(f.Group()), func(ref scalebridgev1.TargetReference) bool {
+		return Names(ref, other.Target) || Names(ref, other.Workload)
+	})
 }

@@ -31,9 +31,9 @@ func OwnerOf(object metav1.Object) *metav1.OwnerReference {
 	return metav1.GetControllerOf(object)
 }
 
-// belonging tells a pod of the workload from one of a stranger, which it names. If the owners do not tell, it is neither.
-func (j *judge) belonging(pod *corev1.Pod) (own bool, stranger string) {
-	if j.Bridged != nil && j.Bridged.Group != nil {
+// belonging tells a pod of the workload from one of another owner, which it names. If the owners do not tell, it is neither.
+func (j *judge) belonging(pod *corev1.Pod) (own bool, otherOwner string) {
+	if j.Group() != nil {
 		local := slices.DeleteFunc(slices.Clone(j.workload.Members), func(m subject.Member) bool { return m.Selector == nil })
 		own = slices.ContainsFunc(local, func(m subject.Member) bool { return m.Selector.Matches(labels.Set(pod.Labels)) })
 		if own || len(local)+len(j.remoteMembers()) < len(j.Bridged.Group.Spec.Members) {
@@ -41,23 +41,23 @@ func (j *judge) belonging(pod *corev1.Pod) (own bool, stranger string) {
 		}
 		return false, "no member"
 	}
-	owner, stranger := OwnerOf(pod), "no controller"
+	owner, otherOwner := OwnerOf(pod), "no controller"
 	// Owners can form a cycle.
 	for range len(j.Owners) + 1 {
 		switch {
 		case j.Workload == nil:
 			return false, ""
 		case owner == nil:
-			return false, stranger
+			return false, otherOwner
 		case owner.UID == j.Workload.GetUID():
 			return true, ""
 		}
 		object, isSet := j.Owners[owner.UID], isReplicaSet(owner)
-		stranger = owner.Kind + " " + owner.Name
+		otherOwner = owner.Kind + " " + owner.Name
 		switch {
 		// Nothing but a ReplicaSet stands between a built-in workload and its pods.
 		case object == nil && !isSet && j.Workload.GroupVersionKind().Group == "apps":
-			return false, stranger
+			return false, otherOwner
 		// A ReplicaSet that nothing owns may be about to be adopted.
 		case object == nil, isSet && OwnerOf(object) == nil:
 			return false, ""
@@ -75,15 +75,15 @@ func isReplicaSet(owner *metav1.OwnerReference) bool {
 // account for that. It returns the pods that may be the workload's.
 func (j *judge) selection() []*corev1.Pod {
 	var own, foreign []*corev1.Pod
-	strangers := sets.New[string]()
+	otherOwners := sets.New[string]()
 	for _, pod := range j.Pods {
 		// The HPA takes a pod that has succeeded for one whose sample is missing.
-		switch isOwn, stranger := j.belonging(pod); {
+		switch isOwn, otherOwner := j.belonging(pod); {
 		case isOwn:
 			own = append(own, pod)
-		case stranger != "" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed:
+		case otherOwner != "" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed:
 			foreign = append(foreign, pod)
-			strangers.Insert(stranger)
+			otherOwners.Insert(otherOwner)
 		}
 	}
 	// Without a pod of its own, the workload's controller is one that does not say what it owns.
@@ -96,7 +96,7 @@ func (j *judge) selection() []*corev1.Pod {
 		j.miscounted = true
 		j.find(Warning, j.narrowingRemedy(Finding{
 			Code:  "ForeignPods",
-			Cause: fmt.Sprintf("the selector also matches %s of %s, which the HPA measures and counts as this workload's", count(len(foreign), "pod"), someOf(sets.List(strangers))),
+			Cause: fmt.Sprintf("the selector also matches %s of %s, which the HPA measures and counts as this workload's", count(len(foreign), "pod"), someOf(sets.List(otherOwners))),
 		}, own, foreign))
 	default:
 		j.surplusPods()
@@ -159,7 +159,7 @@ func narrowed(selector string, own, foreign []*corev1.Pod) string {
 func (j *judge) surplusPods() {
 	live := slices.DeleteFunc(slices.Clone(j.Pods), func(pod *corev1.Pod) bool { return !pods.Live(pod) })
 	replicas := int(j.workload.Replicas)
-	if _, known := surgeOf(j.Workload, 1); known || j.Workload == nil || j.Bridged != nil && j.Bridged.Group != nil || replicas == 0 || len(live) <= j.WantedPods() {
+	if _, known := surgeOf(j.Workload, 1); known || j.Workload == nil || j.Group() != nil || replicas == 0 || len(live) <= j.WantedPods() {
 		return
 	}
 	lastScaled := j.lastScaled()

@@ -133,15 +133,7 @@ func (j *judge) scale() bool {
 		j.fact("%s", j.keptAtZero())
 		return false
 	case j.Scale.Spec.Replicas == 0 && ptr.Deref(j.HPA.Spec.MinReplicas, 1) > 0 && (j.Bridged == nil || j.Bridged.ReadOnly == ""):
-		first := ptr.Deref(j.HPA.Spec.MinReplicas, 1)
-		if j.Bridged != nil {
-			first, _ = j.Bridged.Limits.Fit(0, first) // A person's write outside the bounds is refused.
-		}
-		return j.broken(Finding{
-			Code: "TargetAtZero", Cause: fmt.Sprintf("%s %s is at zero replicas, which switches its HPA off", j.ref.Kind, j.ref.Name),
-			Remedy:   "scale it up once, and the HPA takes over",
-			Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprintf("--replicas=%d", first))},
-		})
+		return j.atZero("which switches its HPA off", ptr.Deref(j.HPA.Spec.MinReplicas, 1))
 	case j.Bridged != nil && j.Bridged.ReadOnly != "":
 		j.find(Broken, Finding{
 			Code: "ReadOnlyTarget", Cause: fmt.Sprintf("%s %s cannot be scaled: %s", j.ref.Kind, j.ref.Name, j.Bridged.ReadOnly),
@@ -150,6 +142,17 @@ func (j *judge) scale() bool {
 	}
 	j.groupTroubles()
 	return true
+}
+
+// atZero advises a first count that the target's bounds allow, since a person's write outside them is refused.
+func (j *judge) atZero(consequence string, first int32) bool {
+	if j.Bridged != nil {
+		first, _ = j.Bridged.Limits.Fit(0, first)
+	}
+	return j.broken(Finding{
+		Code: "TargetAtZero", Cause: fmt.Sprintf("%s %s is at zero replicas, %s", j.ref.Kind, j.ref.Name, consequence),
+		Remedy: "scale it up once, and the HPA takes over", Commands: []string{j.kubectl("scale", j.targetName(), fmt.Sprint("--replicas=", first))},
+	})
 }
 
 // idle reports whether the target is at zero on purpose.
@@ -187,7 +190,7 @@ func (j *judge) missingTarget() Finding {
 		if slices.ContainsFunc(j.Neighbours, func(f *Facts) bool { return f.Target == sibling || f.Workload == sibling }) {
 			continue
 		}
-		// To guess wrong must not hand a stranger to an HPA that can take its pods away.
+		// To guess wrong must not hand another workload to an HPA that can take its pods away.
 		replicas, known, _ := unstructured.NestedInt64(sibling.Object, "spec", "replicas")
 		if free = append(free, name); misspelt(j.ref.Name, name) || len(j.Siblings) == 1 && known && replicas <= int64(ptr.Deref(j.HPA.Spec.MinReplicas, 1)) {
 			likely = append(likely, name)
@@ -251,7 +254,7 @@ func noProfile(kind, why string) string { return kind + " has no profile, on pur
 
 // groupTroubles passes on what a ScaleGroup says about itself.
 func (j *judge) groupTroubles() {
-	if j.Bridged == nil || j.Bridged.Group == nil {
+	if j.Group() == nil {
 		return
 	}
 	for _, condition := range j.Bridged.Conditions {

@@ -30,7 +30,7 @@ func (j *judge) writers() {
 	} else {
 		j.resets()
 	}
-	j.strangers()
+	j.unlistedAutoscalers()
 	j.unchecked()
 	j.idleLabel()
 }
@@ -48,7 +48,7 @@ func (j *judge) recentHistory() []scalebridge.ScaleChange {
 
 // countManagers returns the field managers of the workload's spec.replicas.
 func (j *judge) countManagers() []metav1.ManagedFieldsEntry {
-	if j.Workload == nil || j.Bridged != nil && j.Bridged.Component != "" {
+	if j.Workload == nil || j.component() != "" {
 		return nil
 	}
 	return slices.DeleteFunc(j.Workload.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
@@ -82,8 +82,8 @@ func (j *judge) setByHPA(managers []metav1.ManagedFieldsEntry) bool {
 		status.DesiredReplicas == j.Scale.Spec.Replicas && !slices.ContainsFunc(managers, mayBeLater))
 }
 
-// strangers finds an autoscaler that the server takes for a person, and so neither guards nor clamps.
-func (j *judge) strangers() {
+// unlistedAutoscalers finds an autoscaler that the server takes for a person, and so neither guards nor clamps.
+func (j *judge) unlistedAutoscalers() {
 	settings := j.Cluster.Settings
 	if j.Bridged == nil || settings == nil {
 		return

@@ -18,8 +18,8 @@ import (
 
 const maxAlternatives = 8
 
-// Specimen is what a cluster says about one object.
-type Specimen struct {
+// Workload is what a cluster says about one object.
+type Workload struct {
 	Object *unstructured.Unstructured
 	// Resource is the plural of its kind.
 	Resource string
@@ -37,7 +37,7 @@ type Draft struct {
 	// Alternatives are other paths that may be the count, the likeliest first.
 	Alternatives []string
 
-	specimen Specimen
+	workload Workload
 	// selectorBasis says what the selector was guessed from.
 	selectorBasis string
 }
@@ -61,15 +61,15 @@ type candidate struct {
 }
 
 // Guess drafts a mapping for the likeliest count or, if path is not empty, for that one.
-func Guess(s Specimen, path string) (*Draft, error) {
+func Guess(w Workload, path string) (*Draft, error) {
 	d := &Draft{selectorBasis: "the labels of the pods that it owns"}
-	if len(s.Pods) == 0 {
+	if len(w.Pods) == 0 {
 		d.selectorBasis = "the pods that have its name in a label, since it owns none"
-		s.Pods, s.Others = s.namesakes()
+		w.Pods, w.Others = w.namesakes()
 	}
-	d.specimen = s
+	d.workload = w
 
-	all := s.candidates()
+	all := w.candidates()
 	likely := slices.DeleteFunc(slices.Clone(all), func(c candidate) bool {
 		// The path of one entry says nothing that the path of them all does not.
 		return c.score == 0 || c.at == 0 && slices.ContainsFunc(c.members[0].steps, func(s step) bool { return s.chosen })
@@ -93,11 +93,11 @@ func Guess(s Specimen, path string) (*Draft, error) {
 }
 
 // namesakes serves operators that set no owner references.
-func (s *Specimen) namesakes() (named, others []labels.Set) {
-	for _, pod := range s.Others {
+func (w *Workload) namesakes() (named, others []labels.Set) {
+	for _, pod := range w.Others {
 		list := &others
 		for _, value := range pod {
-			if value == s.Object.GetName() {
+			if value == w.Object.GetName() {
 				list = &named
 			}
 		}
@@ -107,11 +107,11 @@ func (s *Specimen) namesakes() (named, others []labels.Set) {
 }
 
 // candidates returns the path of each count, and those that several share, the likeliest first.
-func (s *Specimen) candidates() (all []candidate) {
+func (w *Workload) candidates() (all []candidate) {
 	places := map[string]int{}
-	for _, c := range findCounts([]step{{name: "spec", exists: true}}, s.Object.Object["spec"], s.Schema.Properties["spec"]) {
+	for _, c := range findCounts([]step{{name: "spec", exists: true}}, w.Object.Object["spec"], w.Schema.Properties["spec"]) {
 		m := member{count: c}
-		m.pods, m.telling = s.podsOf(c)
+		m.pods, m.telling = w.podsOf(c)
 		all = append(all, candidate{path: pathOf(c.steps, -1), members: []member{m}})
 		for at := 1; at < len(c.steps); at++ {
 			if m.component = c.steps[at].name; m.component == "" || at == len(c.steps)-1 && !c.steps[at].chosen {
@@ -189,7 +189,7 @@ func (d *Draft) fill(c candidate) {
 		witnesses = slices.DeleteFunc(existing, func(m member) bool { return len(m.pods) == 0 })
 	}
 	if len(witnesses) > 0 {
-		d.Mapping.Selector, d.Mapping.RevisionLabels = d.specimen.selectorOf(witnesses), revisionLabelsOf(witnesses[0])
+		d.Mapping.Selector, d.Mapping.RevisionLabels = d.workload.selectorOf(witnesses), revisionLabelsOf(witnesses[0])
 	}
 	if d.Mapping.Selector == "" {
 		d.Mapping.Selector = `{"app.kubernetes.io/instance": self.metadata.name}`

@@ -23,10 +23,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// specimen is a Cache named shop, with the labels of each of its pods.
-func specimen(t *testing.T, spec, schema string, pods ...string) Specimen {
+// workload is a Cache named shop, with the labels of each of its pods.
+func workload(t *testing.T, spec, schema string, pods ...string) Workload {
 	t.Helper()
-	s := Specimen{Object: &unstructured.Unstructured{}, Resource: "caches"}
+	s := Workload{Object: &unstructured.Unstructured{}, Resource: "caches"}
 	must(t, utilyaml.Unmarshal([]byte("{apiVersion: example.com/v1, kind: Cache, metadata: {name: shop, uid: u-1, labels: {app: web}}, spec: "+spec+"}"), &s.Object.Object))
 	if schema != "" {
 		must(t, yaml.Unmarshal([]byte("properties: {spec: "+schema+"}"), &s.Schema))
@@ -40,7 +40,7 @@ func specimen(t *testing.T, spec, schema string, pods ...string) Specimen {
 }
 
 // printed returns the text of a draft, and the mapping that a server would get from it.
-func printed(t *testing.T, s Specimen, path string) (string, scalebridgev1.Mapping) {
+func printed(t *testing.T, s Workload, path string) (string, scalebridgev1.Mapping) {
 	t.Helper()
 	d, err := Guess(s, path)
 	must(t, err)
@@ -57,62 +57,62 @@ func printed(t *testing.T, s Specimen, path string) (string, scalebridgev1.Mappi
 func TestEachShapeOfKindIsDrafted(t *testing.T) {
 	const count = "{properties: {replicas: {type: integer}}}"
 	for name, tc := range map[string]struct {
-		specimen   Specimen
+		workload   Workload
 		path, text string
 		want       scalebridgev1.Mapping
 	}{
 		"labels of one pod, one revision or this one object are left out": {
-			specimen: specimen(t, "{port: 2, maxReplicas: 2, size: 2}", "",
+			workload: workload(t, "{port: 2, maxReplicas: 2, size: 2}", "",
 				"of=shop,app=web,team=a,pod-template-hash=1,statefulset.kubernetes.io/pod-name=shop-0,role=master", "of=shop,app=web,team=a,pod-template-hash=1,role=replica"),
 			want: scalebridgev1.Mapping{ReplicasPath: ".spec.size", Selector: `{"of": self.metadata.name}`}, text: "count 2, pods 2\n",
 		},
 		"a keyed list": {
-			specimen: specimen(t, "{pools: [{poolName: a, count: 1}, {poolName: b, count: 2}]}", "", "set=shop-pool-a,x/revision-a=1", "set=shop-pool-b", "set=shop-pool-b"),
+			workload: workload(t, "{pools: [{poolName: a, count: 1}, {poolName: b, count: 2}]}", "", "set=shop-pool-a,x/revision-a=1", "set=shop-pool-b", "set=shop-pool-b"),
 			want: scalebridgev1.Mapping{
 				ReplicasPath: `.spec.pools[?(@.poolName=="$(component)")].count`, Components: "self.spec.pools.map(e, e.poolName)",
 				Selector: `{"set": self.metadata.name + "-pool-" + component}`, RevisionLabels: []string{"x/revision-$(component)"},
 			}, text: "b: count 2, pods 2\n",
 		},
 		"siblings, of which the schema knows more": {
-			specimen: specimen(t, "{proxy: {replicas: 1}, queryNode: {}}", "{properties: {proxy: "+count+", queryNode: "+count+", index: "+count+"}}", "of=shop,is=proxy", "of=shop,is=querynode"),
+			workload: workload(t, "{proxy: {replicas: 1}, queryNode: {}}", "{properties: {proxy: "+count+", queryNode: "+count+", index: "+count+"}}", "of=shop,is=proxy", "of=shop,is=querynode"),
 			want: scalebridgev1.Mapping{
 				ReplicasPath: ".spec.$(component).replicas", Components: `["index", "proxy", "queryNode"].filter(name, name in self.spec)`, DefaultReplicas: "1",
 				Selector: `{"is": component.lowerAscii(), "of": self.metadata.name}`,
 			},
 		},
 		"labels that are spelt unlike the fields": {
-			specimen: specimen(t, "{gateway: {replicas: 1}, queryFrontend: {replicas: 1}}", "", "of=u-1,is=gateway", "of=u-1,is=query-frontend"),
+			workload: workload(t, "{gateway: {replicas: 1}, queryFrontend: {replicas: 1}}", "", "of=u-1,is=gateway", "of=u-1,is=query-frontend"),
 			want: scalebridgev1.Mapping{
 				ReplicasPath: ".spec.$(component).replicas", Components: `["gateway", "queryFrontend"].filter(name, name in self.spec)`,
 				Selector: `{"is": {"gateway": "gateway", "queryFrontend": "query-frontend"}[component], "of": self.metadata.uid}`,
 			},
 		},
 		"a map": {
-			specimen: specimen(t, "{workers: {main: {replicas: 1}}}", "{properties: {workers: {additionalProperties: "+count+"}}}", "of=shop,group=main,is=worker", "of=shop,group=main,is=boss"),
+			workload: workload(t, "{workers: {main: {replicas: 1}}}", "{properties: {workers: {additionalProperties: "+count+"}}}", "of=shop,group=main,is=worker", "of=shop,group=main,is=boss"),
 			want: scalebridgev1.Mapping{
 				ReplicasPath: ".spec.workers.$(component).replicas", Components: "self.spec.workers.map(name, name)",
 				Selector: `{"group": component, "is": "worker", "of": self.metadata.name}`,
 			},
 		},
 		"a count that only the schema has": {
-			specimen: specimen(t, "{}", count, "of=shop", "of=shop"),
+			workload: workload(t, "{}", count, "of=shop", "of=shop"),
 			want:     scalebridgev1.Mapping{ReplicasPath: ".spec.replicas", DefaultReplicas: "2", Selector: `{"of": self.metadata.name}`},
 		},
 		"another count, on request": {
-			specimen: specimen(t, "{replicas: 2, router: {instances: 1}}", "", "of=shop,is=db", "of=shop,is=db", "of=shop,is=dbrouter"), path: ".spec.router.instances",
+			workload: workload(t, "{replicas: 2, router: {instances: 1}}", "", "of=shop,is=db", "of=shop,is=db", "of=shop,is=dbrouter"), path: ".spec.router.instances",
 			want: scalebridgev1.Mapping{ReplicasPath: ".spec.router.instances", Selector: `{"is": "dbrouter", "of": self.metadata.name}`}, text: "#   .spec.replicas\n",
 		},
 		"several pods for each replica": {
-			specimen: specimen(t, "{replicas: 1}", "", "of=shop", "of=shop"),
+			workload: workload(t, "{replicas: 1}", "", "of=shop", "of=shop"),
 			want:     scalebridgev1.Mapping{ReplicasPath: ".spec.replicas", Selector: `{"of": self.metadata.name}`}, text: "has 2 pods, set podsPerReplica",
 		},
 		"no pods": {
-			specimen: specimen(t, "{replicas: 1}", ""),
+			workload: workload(t, "{replicas: 1}", ""),
 			want:     scalebridgev1.Mapping{ReplicasPath: ".spec.replicas", Selector: `{"app.kubernetes.io/instance": self.metadata.name}`}, text: "convention alone",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			text, got := printed(t, tc.specimen, tc.path)
+			text, got := printed(t, tc.workload, tc.path)
 			if diff := cmp.Diff(tc.want, got); diff != "" || !strings.Contains(text, tc.text) || strings.Contains(text, "no Scale") {
 				t.Errorf("want %q in:\n%s%s", tc.text, text, diff)
 			}
@@ -121,7 +121,7 @@ func TestEachShapeOfKindIsDrafted(t *testing.T) {
 }
 
 func TestPodsOfOthersAreKeptOutOrPointedOut(t *testing.T) {
-	s := specimen(t, "{replicas: 1}", "", "of=shop,by=cache")
+	s := workload(t, "{replicas: 1}", "", "of=shop,by=cache")
 	s.Others = []labels.Set{{"of": "shop", "by": "db"}}
 	if text, got := printed(t, s, ""); got.Selector != `{"by": "cache", "of": self.metadata.name}` {
 		t.Error(text)
@@ -137,10 +137,10 @@ func TestPodsOfOthersAreKeptOutOrPointedOut(t *testing.T) {
 }
 
 func TestWithoutACountTheErrorSaysWhatToDo(t *testing.T) {
-	if _, err := Guess(specimen(t, "{port: 80}", ""), ""); err == nil || !strings.Contains(err.Error(), "--replicas-path") {
+	if _, err := Guess(workload(t, "{port: 80}", ""), ""); err == nil || !strings.Contains(err.Error(), "--replicas-path") {
 		t.Errorf("got %v", err)
 	}
-	if _, err := Guess(specimen(t, "{size: 1}", ""), ".spec.sise"); err == nil || !strings.Contains(err.Error(), "are: .spec.size") {
+	if _, err := Guess(workload(t, "{size: 1}", ""), ".spec.sise"); err == nil || !strings.Contains(err.Error(), "are: .spec.size") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -155,7 +155,7 @@ func TestAnyNameStaysTextInADraft(t *testing.T) {
 		return name
 	}
 	for range 200 {
-		s, field, entry := specimen(t, "{}", "", "of=shop"), name(), name()
+		s, field, entry := workload(t, "{}", "", "of=shop"), name(), name()
 		s.Object.Object["spec"] = map[string]any{
 			field:                 []any{map[string]any{"name": entry, "replicas": int64(7)}},
 			"x\nkind: Secret\n#y": map[string]any{"replicas": int64(1)},

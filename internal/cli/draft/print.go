@@ -17,9 +17,9 @@ func (d *Draft) YAML() (string, error) {
 	if len(errs) > 0 {
 		return "", fmt.Errorf("the draft is no valid mapping: %w", errs.ToAggregate())
 	}
-	object := d.specimen.Object
+	object := d.workload.Object
 	kind := object.GroupVersionKind().GroupKind()
-	resource := schema.GroupResource{Group: kind.Group, Resource: d.specimen.Resource}.String()
+	resource := schema.GroupResource{Group: kind.Group, Resource: d.workload.Resource}.String()
 
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
@@ -58,20 +58,20 @@ metadata:
 rules:
 - apiGroups: [%s]
   resources: [%s]
-  verbs: [get, list, watch, patch]`, strings.ReplaceAll(resource, ".", `\.`), resource, quote(kind.Group), quote(d.specimen.Resource))
+  verbs: [get, list, watch, patch]`, strings.ReplaceAll(resource, ".", `\.`), resource, quote(kind.Group), quote(d.workload.Resource))
 	return text.String(), nil
 }
 
 // outcome runs the server's code on the draft, so that a wrong guess shows.
 func (d *Draft) outcome(compiled *mapping.Mapping, component string) string {
-	reading, err := compiled.Read(d.specimen.Object, nil, component)
+	reading, err := compiled.Read(d.workload.Object, nil, component)
 	if err != nil {
 		return "no Scale: " + strings.Join(strings.Fields(err.Error()), " ")
 	}
 	selected := func(pods []labels.Set) int {
 		return len(slices.DeleteFunc(slices.Clone(pods), func(pod labels.Set) bool { return !reading.Selector.Matches(pod) }))
 	}
-	own, others, replicas := selected(d.specimen.Pods), selected(d.specimen.Others), int(reading.Replicas)
+	own, others, replicas := selected(d.workload.Pods), selected(d.workload.Others), int(reading.Replicas)
 	outcome := fmt.Sprintf("count %d, pods %d", replicas, own+others)
 	switch {
 	case others > 0:

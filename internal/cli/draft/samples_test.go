@@ -43,7 +43,7 @@ func TestTheFirstGuessIsRightForMostBuiltInKinds(t *testing.T) {
 		must(t, err)
 		var sample sample
 		must(t, utilyaml.Unmarshal(content, &sample))
-		s := Specimen{Object: sample.Object}
+		s := Workload{Object: sample.Object}
 		for _, pod := range sample.Pods {
 			s.Pods = append(s.Pods, slices.Repeat([]labels.Set{pod.Labels}, pod.Count)...)
 		}
@@ -86,7 +86,7 @@ func TestTheFirstGuessIsRightForMostBuiltInKinds(t *testing.T) {
 	}
 }
 
-func read(t *testing.T, spec scalebridgev1.Mapping, s Specimen, component string) (*mapping.Reading, error) {
+func read(t *testing.T, spec scalebridgev1.Mapping, s Workload, component string) (*mapping.Reading, error) {
 	t.Helper()
 	compiled, errs := mapping.Compile(spec, nil)
 	must(t, errs.ToAggregate())

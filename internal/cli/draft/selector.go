@@ -45,8 +45,8 @@ func mark(value, text, with string) string {
 	return value
 }
 
-func (s *Specimen) markOwner(value string) string {
-	return mark(mark(value, string(s.Object.GetUID()), uidMark), s.Object.GetName(), nameMark)
+func (w *Workload) markOwner(value string) string {
+	return mark(mark(value, string(w.Object.GetUID()), uidMark), w.Object.GetName(), nameMark)
 }
 
 // affinity says how much a label's value sounds like a step of a path.
@@ -71,8 +71,8 @@ func affinity(s step, value string) int {
 }
 
 // podsOf narrows the object's pods by each step that a label echoes, and returns the keys of those labels.
-func (s *Specimen) podsOf(c count) (pods []labels.Set, telling []string) {
-	pods = s.Pods
+func (w *Workload) podsOf(c count) (pods []labels.Set, telling []string) {
+	pods = w.Pods
 	// narrow takes the label with the best rank, and among equals one that has as many pods as the count.
 	narrow := func(rank func(key, value string, pods int) int) {
 		sizes := map[[2]string]int{}
@@ -84,7 +84,7 @@ func (s *Specimen) podsOf(c count) (pods []labels.Set, telling []string) {
 		var best [2]string
 		bestRank := 0
 		for _, label := range slices.SortedFunc(maps.Keys(sizes), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-			r := 2 * rank(label[0], s.markOwner(label[1]), sizes[label])
+			r := 2 * rank(label[0], w.markOwner(label[1]), sizes[label])
 			if r > 0 && int64(sizes[label]) == c.value {
 				r++
 			}
@@ -115,10 +115,10 @@ func matching(pods []labels.Set, set labels.Set) []labels.Set {
 
 // selectorOf takes the labels that name the object or say what its pods are, and then whichever others
 // it needs to keep other pods out. The rest may be this object's alone, and a profile is for all of a kind.
-func (s *Specimen) selectorOf(members []member) string {
+func (w *Workload) selectorOf(members []member) string {
 	expressions := map[string]string{}
 	for key := range members[0].pods[0] {
-		if expression := s.valueOf(key, members); expression != "" && isStable(key) {
+		if expression := w.valueOf(key, members); expression != "" && isStable(key) {
 			expressions[key] = expression
 		}
 	}
@@ -129,13 +129,13 @@ func (s *Specimen) selectorOf(members []member) string {
 	owner := slices.IndexFunc(keys, func(key string) bool { return strings.Contains(expressions[key], "self.") })
 	var chosen []string
 	for i, key := range keys {
-		inherited := s.Object.GetLabels()[key] == members[0].pods[0][key]
+		inherited := w.Object.GetLabels()[key] == members[0].pods[0][key]
 		if i == owner || expressions[key] == marks[nameMark] || identityKey.MatchString(key) && !inherited ||
 			slices.ContainsFunc(members, func(m member) bool { return slices.Contains(m.telling, key) }) {
 			chosen = append(chosen, key)
 		}
 	}
-	all := slices.Concat(s.Pods, s.Others)
+	all := slices.Concat(w.Pods, w.Others)
 	selected := func(keys []string) (n int) {
 		for _, m := range members {
 			set := labels.Set{}
@@ -162,14 +162,14 @@ func (s *Specimen) selectorOf(members []member) string {
 }
 
 // valueOf returns the CEL for a label's value, or "" unless all the pods of each member agree on one.
-func (s *Specimen) valueOf(key string, members []member) string {
+func (w *Workload) valueOf(key string, members []member) string {
 	var plain, lower, table []string
 	for _, m := range members {
 		value := m.pods[0][key]
 		if len(matching(m.pods, labels.Set{key: value})) < len(m.pods) {
 			return ""
 		}
-		value = s.markOwner(value)
+		value = w.markOwner(value)
 		plain = append(plain, mark(value, m.component, componentMark))
 		lower = append(lower, mark(value, strings.ToLower(m.component), lowerComponentMark))
 		table = append(table, fmt.Sprintf("%q: %s", m.component, concatenation(value)))

@@ -15,7 +15,7 @@ import (
 )
 
 // readBridged adds what Scalebridge knows of a target, if it is one of its kinds.
-func (g *gatherer) readBridged(ctx context.Context, facts *diagnose.Facts) {
+func (g *Gatherer) readBridged(ctx context.Context, facts *diagnose.Facts) {
 	var obj runtime.Object
 	switch facts.Target.GroupVersionKind().GroupKind() {
 	case subject.DeploymentConfig.GroupKind():
@@ -39,7 +39,7 @@ func (g *gatherer) readBridged(ctx context.Context, facts *diagnose.Facts) {
 	}
 }
 
-func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, target *scalebridgev1.ScaleTarget) {
+func (g *Gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, target *scalebridgev1.ScaleTarget) {
 	spec, bridged := target.Spec, facts.Bridged
 	bridged.Reverts, bridged.Component = spec.ExternalChanges == scalebridgev1.ExternalChangesRevert, spec.Component
 
@@ -48,7 +48,7 @@ func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, t
 		bridged.ReadOnly = "its count is computed by replicasExpression"
 	}
 	// If the workload is missing, the ScaleTarget's Scale says so.
-	workload := g.workloadOf(ctx, target)
+	workload := g.referent(ctx, target.Namespace, target.Spec.TargetRef)
 	if workload == nil {
 		return
 	}
@@ -70,7 +70,7 @@ func (g *gatherer) readScaleTarget(ctx context.Context, facts *diagnose.Facts, t
 }
 
 // mappingOf returns the mapping in force for a ScaleTarget.
-func (g *gatherer) mappingOf(spec *scalebridgev1.ScaleTargetSpec) scalebridgev1.Mapping {
+func (g *Gatherer) mappingOf(spec *scalebridgev1.ScaleTargetSpec) scalebridgev1.Mapping {
 	var base scalebridgev1.Mapping
 	for _, profile := range g.cluster.Profiles {
 		if profile.Name == spec.Profile {
@@ -80,16 +80,12 @@ func (g *gatherer) mappingOf(spec *scalebridgev1.ScaleTargetSpec) scalebridgev1.
 	return mapping.Override(base, spec.Mapping)
 }
 
-// workloadOf returns the object behind a ScaleTarget, or nil if it cannot be read.
-func (g *gatherer) workloadOf(ctx context.Context, target *scalebridgev1.ScaleTarget) *unstructured.Unstructured {
-	ref := target.Spec.TargetRef
-	kind := g.served(schema.FromAPIVersionAndKind(ref.APIVersion, "").Group, ref.Kind)
-	if kind == nil {
-		return nil
+// referent returns the object that a reference names, or nil if it cannot be read.
+func (g *Gatherer) referent(ctx context.Context, namespace string, ref scalebridgev1.TargetReference) *unstructured.Unstructured {
+	if kind := g.served(schema.FromAPIVersionAndKind(ref.APIVersion, "").Group, ref.Kind); kind != nil {
+		if object, err := g.object(ctx, kind, namespace, ref.Name); err == nil {
+			return object
+		}
 	}
-	workload, err := g.object(ctx, kind, target.Namespace, ref.Name)
-	if err != nil {
-		return nil
-	}
-	return workload
+	return nil
 }

@@ -18,11 +18,9 @@ import (
 const mostOwners = 32
 
 // readCauses looks further where pods fail, or are too many or too few. What it may not read is left out.
-func (g *gatherer) readCauses(ctx context.Context, wanted []*diagnose.Facts) {
+func (g *Gatherer) readCauses(ctx context.Context, wanted []*diagnose.Facts) {
 	failedCreates := sync.OnceValue(func() map[string][]*corev1.Event {
-		byNamespace := map[string][]*corev1.Event{}
-		g.eachEvent(ctx, "reason=FailedCreate", func(event *corev1.Event) { byNamespace[event.Namespace] = append(byNamespace[event.Namespace], event) })
-		return byNamespace
+		return g.events(ctx, "reason=FailedCreate", (*corev1.Event).GetNamespace)
 	})
 	g.each("reading owners", wanted, func(facts *diagnose.Facts) {
 		if selectorOf(facts) == nil || facts.PodsErr != nil {
@@ -37,13 +35,17 @@ func (g *gatherer) readCauses(ctx context.Context, wanted []*diagnose.Facts) {
 		}
 		if facts.LacksPods() {
 			facts.FailedCreates = failedCreates()[facts.HPA.Namespace]
-			g.readMembers(ctx, facts)
+			for _, ref := range diagnose.LocalMembers(facts.Group()) {
+				if workload := g.referent(ctx, facts.HPA.Namespace, ref); workload != nil {
+					facts.Members = append(facts.Members, workload)
+				}
+			}
 		}
 	})
 }
 
 // readOwners gets each owner by name: a cluster has many times more ReplicaSets than are in use.
-func (g *gatherer) readOwners(ctx context.Context, facts *diagnose.Facts) {
+func (g *Gatherer) readOwners(ctx context.Context, facts *diagnose.Facts) {
 	facts.Owners = map[types.UID]*unstructured.Unstructured{}
 	asked := map[types.UID]bool{}
 	if facts.Workload != nil {
@@ -65,21 +67,7 @@ func (g *gatherer) readOwners(ctx context.Context, facts *diagnose.Facts) {
 	}
 }
 
-func (g *gatherer) readMembers(ctx context.Context, facts *diagnose.Facts) {
-	if facts.Bridged == nil || facts.Bridged.Group == nil {
-		return
-	}
-	for _, member := range facts.Bridged.Group.Spec.Members {
-		ref := member.TargetRef
-		if kind := g.served(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, ref.Kind); kind != nil && member.Cluster == "" {
-			if workload, err := g.object(ctx, kind, facts.HPA.Namespace, ref.Name); err == nil {
-				facts.Members = append(facts.Members, workload)
-			}
-		}
-	}
-}
-
-func (g *gatherer) knativeRevisions(ctx context.Context, workload *unstructured.Unstructured) []*unstructured.Unstructured {
+func (g *Gatherer) knativeRevisions(ctx context.Context, workload *unstructured.Unstructured) []*unstructured.Unstructured {
 	kind, configuration := g.served(diagnose.KnativeGroup, "Revision"), workload.GetLabels()[diagnose.KnativeConfigurationLabel]
 	if kind == nil || configuration == "" {
 		return nil

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
@@ -22,57 +22,25 @@ import (
 )
 
 // APIServices is the resource that registers API groups.
-var APIServices = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+var APIServices = apiregistrationv1.SchemeGroupVersion.WithResource("apiservices")
 
-// APIService is the registration of one version of an API group.
-type APIService struct {
-	diagnose.API
-	Name, Group string
-	// Service reads like "namespace/name". It is empty for a group that the API server itself serves.
-	Service string
-}
-
-// ListAPIServices lists them all.
-func ListAPIServices(ctx context.Context, client dynamic.Interface) ([]APIService, error) {
-	list, err := client.Resource(APIServices).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
+// outageOf returns "" unless an APIService is known to be unavailable.
+func outageOf(api apiregistrationv1.APIService) string {
+	if c := helper.GetAPIServiceConditionByType(&api, apiregistrationv1.Available); c != nil && c.Status == apiregistrationv1.ConditionFalse {
+		return c.Reason + ": " + c.Message
 	}
-	var all []APIService
-	for _, item := range list.Items {
-		var fields struct {
-			Spec struct {
-				Group   string `json:"group"`
-				Service struct {
-					Namespace string `json:"namespace"`
-					Name      string `json:"name"`
-				} `json:"service"`
-			} `json:"spec"`
-			Status struct {
-				Conditions []metav1.Condition `json:"conditions"`
-			} `json:"status"`
-		}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &fields); err != nil {
-			return nil, fmt.Errorf("reading APIService %s: %w", item.GetName(), err)
-		}
-		api := APIService{Name: item.GetName(), Group: fields.Spec.Group, API: diagnose.API{APIService: item.GetName()}}
-		if service := fields.Spec.Service; service.Name != "" {
-			api.Service, api.ServiceNamespace = service.Namespace+"/"+service.Name, service.Namespace
-		}
-		if available := meta.FindStatusCondition(fields.Status.Conditions, "Available"); available != nil && available.Status == metav1.ConditionFalse {
-			api.Outage = available.Reason + ": " + available.Message
-		}
-		all = append(all, api)
-	}
-	return all, nil
+	return ""
 }
 
 // discover reads discovery afresh: kubectl's cache on disk would hide the very faults that are sought.
-func (g *gatherer) discover(ctx context.Context) error {
+func (g *Gatherer) discover(ctx context.Context) error {
+	if g.cluster.APIs != nil {
+		return nil
+	}
 	groups, lists, err := g.kube.Discovery().ServerGroupsAndResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
-		return err
+		return fmt.Errorf("reading discovery: %w", err)
 	}
 	g.cluster.APIs = map[string]diagnose.API{}
 	for version, err := range failed {
@@ -93,20 +61,21 @@ func (g *gatherer) discover(ctx context.Context) error {
 	}
 
 	// APIServices know of an outage before discovery does, and know its cause. Few users may list them.
-	apiServices, _ := ListAPIServices(ctx, g.dynamic)
+	apiServices, _ := List[apiregistrationv1.APIService](ctx, g.dynamic.Resource(APIServices))
 	for _, api := range apiServices {
-		known := g.cluster.APIs[api.Group]
-		if api.Service == "" || api.Outage != "" && slices.ContainsFunc(apiServices, func(other APIService) bool { return other.Group == api.Group && other.Outage == "" }) {
-			continue
+		group, outage := api.Spec.Group, outageOf(api)
+		otherVersionAnswers := outage != "" && slices.ContainsFunc(apiServices, func(other apiregistrationv1.APIService) bool {
+			return other.Spec.Group == group && outageOf(other) == ""
+		})
+		if api.Spec.Service != nil && !otherVersionAnswers {
+			g.cluster.APIs[group] = diagnose.API{APIService: api.Name, Outage: cmp.Or(outage, g.cluster.APIs[group].Outage), ServiceNamespace: api.Spec.Service.Namespace}
 		}
-		api.Outage = cmp.Or(api.Outage, known.Outage)
-		g.cluster.APIs[api.Group] = api.API
 	}
 	return g.readProfiles(ctx)
 }
 
 // addKinds keeps the first version of each kind, as the HPA controller does.
-func (g *gatherer) addKinds(version schema.GroupVersion, resources []metav1.APIResource) {
+func (g *Gatherer) addKinds(version schema.GroupVersion, resources []metav1.APIResource) {
 	for _, resource := range resources {
 		if strings.Contains(resource.Name, "/") || g.kindOf(version.Group, resource.Kind) != nil {
 			continue
@@ -125,7 +94,7 @@ func (g *gatherer) addKinds(version schema.GroupVersion, resources []metav1.APIR
 }
 
 // kindOf also knows each kind in lower case, as the HPA controller's RESTMapper does.
-func (g *gatherer) kindOf(group, name string) *diagnose.Kind {
+func (g *Gatherer) kindOf(group, name string) *diagnose.Kind {
 	for i := range g.cluster.Kinds {
 		if kind := &g.cluster.Kinds[i]; kind.Resource.Group == group && (kind.Kind == name || strings.ToLower(kind.Kind) == name) {
 			return kind
@@ -134,7 +103,7 @@ func (g *gatherer) kindOf(group, name string) *diagnose.Kind {
 	return nil
 }
 
-func (g *gatherer) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []diagnose.Kind {
+func (g *Gatherer) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []diagnose.Kind {
 	var found []diagnose.Kind
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
 	for _, kind := range g.cluster.Kinds {
@@ -148,22 +117,21 @@ func (g *gatherer) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []d
 }
 
 // readProfiles falls back on the built-in profiles, which a server would have once installed.
-func (g *gatherer) readProfiles(ctx context.Context) (err error) {
+func (g *Gatherer) readProfiles(ctx context.Context) (err error) {
 	if api, installed := g.cluster.APIs[scalebridgev1.GroupName]; installed && api.Outage == "" {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		client := g.dynamic.Resource(scalebridgev1.SchemeGroupVersion.WithResource("scaleprofiles"))
-		err := eachItem(ctx, client.List, func(object *unstructured.Unstructured) {
-			if profile, ok := convert[scalebridgev1.ScaleProfile](object); ok {
-				g.cluster.Profiles = append(g.cluster.Profiles, *profile)
-			}
-		})
-		if err == nil {
+		if g.cluster.Profiles, err = listOwn[scalebridgev1.ScaleProfile](ctx, g, "scaleprofiles", ""); err == nil {
 			return nil
 		}
 	}
 	g.cluster.Profiles, err = profiles.BuiltIn()
 	return err
+}
+
+// listOwn lists one of Scalebridge's kinds, without need of discovery.
+func listOwn[T any](ctx context.Context, g *Gatherer, resource, namespace string) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, aggregatedTimeout)
+	defer cancel()
+	return List[T](ctx, g.dynamic.Resource(scalebridgev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace))
 }
 
 func convert[T any](object *unstructured.Unstructured) (*T, bool) {

@@ -4,6 +4,7 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -15,8 +16,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -43,7 +44,8 @@ type Scope struct {
 	Progress func(stage string)
 }
 
-type gatherer struct {
+// Gatherer reads one cluster for one command. It reads discovery, and the list of each kind, only once.
+type Gatherer struct {
 	Scope
 	kube    kubernetes.Interface
 	dynamic dynamic.Interface
@@ -59,11 +61,7 @@ type gatherer struct {
 
 // Facts returns the facts of each HPA in scope. It fails only if it cannot find the HPAs or read
 // discovery; any other failure is one of the facts.
-func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.Facts, error) {
-	g, err := newGatherer(config, scope)
-	if err != nil {
-		return nil, err
-	}
+func (g *Gatherer) Facts(ctx context.Context) ([]*diagnose.Facts, error) {
 	g.Progress("listing HPAs")
 	// The others in the namespace are read too, since they may select the same pods.
 	all, wanted, err := g.listHPAs(ctx)
@@ -72,7 +70,7 @@ func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.F
 	}
 	g.Progress("reading discovery")
 	if err := g.discover(ctx); err != nil {
-		return nil, fmt.Errorf("reading discovery: %w", err)
+		return nil, err
 	}
 	g.each("reading targets", all, func(facts *diagnose.Facts) { g.readTarget(ctx, facts) })
 	g.readRelatives(ctx, all)
@@ -87,27 +85,19 @@ func Facts(ctx context.Context, config *rest.Config, scope Scope) ([]*diagnose.F
 	return wanted, ctx.Err()
 }
 
-func newGatherer(config *rest.Config, scope Scope) (*gatherer, error) {
-	g := &gatherer{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
-	return g, g.connect(config)
-}
-
-func (g *gatherer) connect(config *rest.Config) (err error) {
+// New returns a Gatherer that has asked nothing yet.
+func New(config *rest.Config, scope Scope) (*Gatherer, error) {
+	g := &Gatherer{Scope: scope, collections: map[diagnose.Kind]func() *collection{}}
 	config = rest.CopyConfig(config)
 	config.WarningHandler = rest.NoWarnings{} // That a kind is deprecated is no news to its HPA.
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return settingsAsker{next, &g.settings} })
-	if g.dynamic, err = dynamic.NewForConfig(config); err != nil {
-		return err
-	}
-	if g.reader, err = hpametrics.NewReader(config); err != nil {
-		return err
-	}
-	if g.kube, err = kubernetes.NewForConfig(config); err != nil {
-		return err
-	}
+	var errs [4]error
+	g.dynamic, errs[0] = dynamic.NewForConfig(config)
+	g.reader, errs[1] = hpametrics.NewReader(config)
+	g.kube, errs[2] = kubernetes.NewForConfig(config)
 	config.ContentType = runtime.ContentTypeJSON // Not every metrics server speaks protobuf.
-	g.samples, err = metricsclient.NewForConfig(config)
-	return err
+	g.samples, errs[3] = metricsclient.NewForConfig(config)
+	return g, cmp.Or(errs[:]...)
 }
 
 // settingsAsker asks for the server's settings with every request, and keeps an answer.
@@ -126,12 +116,12 @@ func (a settingsAsker) RoundTrip(request *http.Request) (*http.Response, error) 
 	return response, err
 }
 
-func (g *gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, err error) {
+func (g *Gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts, err error) {
 	client := g.kube.AutoscalingV2().HorizontalPodAutoscalers(g.Namespace)
 	add := func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 		facts := &diagnose.Facts{HPA: hpa, Cluster: &g.cluster}
 		facts.Evidence.HPA, facts.Evidence.Time = hpa, time.Now()
-		if all = append(all, facts); g.wants(facts) {
+		if all = append(all, facts); g.includes(facts.HPA.Name) {
 			wanted = append(wanted, facts)
 		}
 	}
@@ -147,34 +137,33 @@ func (g *gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts,
 	return all, wanted, err
 }
 
-// eachEvent adds to the evidence where it can: many users may not list events.
-func (g *gatherer) eachEvent(ctx context.Context, selector string, visit func(*corev1.Event)) {
+// events returns those that it can: many users may not list them.
+func (g *Gatherer) events(ctx context.Context, selector string, keyOf func(*corev1.Event) string) map[string][]*corev1.Event {
+	events := map[string][]*corev1.Event{}
 	_ = eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
 		options.FieldSelector = selector
 		return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
-	}, visit)
+	}, func(event *corev1.Event) { events[keyOf(event)] = append(events[keyOf(event)], event) })
+	return events
 }
 
-func (g *gatherer) readEvents(ctx context.Context, wanted []*diagnose.Facts) {
-	byHPA := func(selector string) map[types.UID][]*corev1.Event {
-		events := map[types.UID][]*corev1.Event{}
-		g.eachEvent(ctx, "involvedObject.kind=HorizontalPodAutoscaler,"+selector, func(event *corev1.Event) {
-			events[event.InvolvedObject.UID] = append(events[event.InvolvedObject.UID], event)
-		})
-		return events
-	}
-	rescales, notices := byHPA("reason=SuccessfulRescale"), byHPA("source=scalebridge")
+func (g *Gatherer) readEvents(ctx context.Context, wanted []*diagnose.Facts) {
+	const onHPAs = "involvedObject.kind=HorizontalPodAutoscaler,"
+	byUID := func(event *corev1.Event) string { return string(event.InvolvedObject.UID) }
+	rescales, notices := g.events(ctx, onHPAs+"reason=SuccessfulRescale", byUID), g.events(ctx, onHPAs+"source=scalebridge", byUID)
 	for _, facts := range wanted {
-		facts.Rescales, facts.Notices = rescales[facts.HPA.UID], notices[facts.HPA.UID]
+		facts.Rescales, facts.Notices = rescales[string(facts.HPA.UID)], notices[string(facts.HPA.UID)]
 	}
 }
 
-func (g *gatherer) wants(facts *diagnose.Facts) bool { return g.Name == "" || facts.HPA.Name == g.Name }
+func (s Scope) includes(hpa string) bool { return s.Name == "" || s.Name == hpa }
 
 // live reports whether an HPA is worth requests of its own.
-func (g *gatherer) live(facts *diagnose.Facts) bool { return g.Namespace != "" && g.wants(facts) }
+func (g *Gatherer) live(facts *diagnose.Facts) bool {
+	return g.Namespace != "" && g.includes(facts.HPA.Name)
+}
 
-func (g *gatherer) each(stage string, all []*diagnose.Facts, visit func(*diagnose.Facts)) {
+func (g *Gatherer) each(stage string, all []*diagnose.Facts, visit func(*diagnose.Facts)) {
 	var group errgroup.Group
 	group.SetLimit(concurrency)
 	for i, facts := range all {
@@ -197,4 +186,14 @@ func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.
 		visit(object.(Item))
 		return nil
 	})
+}
+
+// List returns the objects of a resource that can be read as a T.
+func List[T any](ctx context.Context, resource dynamic.ResourceInterface) (all []T, err error) {
+	err = eachItem(ctx, resource.List, func(object *unstructured.Unstructured) {
+		if typed, ok := convert[T](object); ok {
+			all = append(all, *typed)
+		}
+	})
+	return all, err
 }

@@ -24,7 +24,7 @@ const (
 
 var webhookLabels = map[string]string{"guard.scalebridge.dev": scalebridgev1.GuardLabel, "keep-count.scalebridge.dev": scalebridgev1.KeepCountLabel}
 
-func (g *gatherer) namespaces(ctx context.Context) (map[string]*corev1.Namespace, error) {
+func (g *Gatherer) namespaces(ctx context.Context) (map[string]*corev1.Namespace, error) {
 	client, found := g.kube.CoreV1().Namespaces(), map[string]*corev1.Namespace{}
 	if g.Namespace == "" {
 		return found, eachItem(ctx, client.List, func(namespace *corev1.Namespace) { found[namespace.Name] = namespace })
@@ -36,7 +36,7 @@ func (g *gatherer) namespaces(ctx context.Context) (map[string]*corev1.Namespace
 	return found, err
 }
 
-func (g *gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts) {
+func (g *Gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts) {
 	found, err := g.namespaces(ctx)
 	for _, facts := range wanted {
 		if facts.NamespaceErr = err; err == nil {
@@ -46,7 +46,7 @@ func (g *gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts)
 }
 
 // readWebhooks goes by the server's APIService and its Lease, since to call a webhook takes a write.
-func (g *gatherer) readWebhooks(ctx context.Context) (hooks diagnose.Webhooks) {
+func (g *Gatherer) readWebhooks(ctx context.Context) (hooks diagnose.Webhooks) {
 	api, hasAPI := g.cluster.APIs[scalebridgev1.GroupName]
 	hooks.Outage = api.Outage
 	if g.served(diagnose.KnativeGroup, "Revision") != nil {

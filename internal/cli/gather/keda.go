@@ -30,7 +30,7 @@ func Scalers(ctx context.Context, client dynamic.Interface, scope Scope) (scaler
 	namespaced, clusterWide := withEnv("triggerauthentications", scope.Namespace), withEnv("clustertriggerauthentications", "")
 	_ = eachItem(ctx, client.Resource(keda.WithResource("scaledobjects")).Namespace(scope.Namespace).List, func(object *unstructured.Unstructured) {
 		scaler, ok := convert[diagnose.ScaledObject](object)
-		if !ok || !scaler.LacksTemplate() || scope.Name != "" && scope.Name != scaler.HPAName() {
+		if !ok || !scaler.LacksTemplate() || !scope.includes(scaler.HPAName()) {
 			return
 		}
 		scaler.ReadsEnv = map[diagnose.Authentication]bool{}

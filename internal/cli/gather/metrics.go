@@ -22,7 +22,7 @@ import (
 // samples holds the metrics of pods, by namespace and name.
 type samples map[string]map[string]resourcev1beta1.PodMetrics
 
-func (g *gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
+func (g *Gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 	whole := sync.OnceValues(func() (samples, error) { return g.listSamples(ctx, g.Namespace) })
 	listed := map[string]func() (samples, error){}
 	for _, facts := range wanted {
@@ -41,7 +41,7 @@ func (g *gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 			return
 		}
 		if g.live(facts) || outrunsStatus(facts) {
-			ctx, cancel := context.WithTimeout(ctx, patience)
+			ctx, cancel := context.WithTimeout(ctx, aggregatedTimeout)
 			defer cancel()
 			facts.Evidence = g.reader.Read(ctx, facts.HPA, selector)
 			return
@@ -72,7 +72,7 @@ func outrunsStatus(facts *diagnose.Facts) bool {
 		rules.InRollout(facts.Pods, pods.DefaultRevisionLabels()))
 }
 
-func (g *gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {
+func (g *Gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {
 	if api, registered := g.cluster.APIs[resourcev1beta1.GroupName]; !registered || api.Outage != "" {
 		return nil, diagnose.ErrNotRead
 	}

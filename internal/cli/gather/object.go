@@ -10,30 +10,25 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-// Object reads the object of a kind that the scope names, and all that its count may be set through.
+// Object reads an object in the scope's namespace, and all that its count may be set through.
 // It fails only if it cannot read discovery.
-func Object(ctx context.Context, config *rest.Config, kind schema.GroupKind, scope Scope) (*diagnose.Object, error) {
-	g, err := newGatherer(config, scope)
-	if err != nil {
+func (g *Gatherer) Object(ctx context.Context, kind schema.GroupKind, name string) (*diagnose.Object, error) {
+	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
-	if err := g.discover(ctx); err != nil {
-		return nil, fmt.Errorf("reading discovery: %w", err)
-	}
-	o := &diagnose.Object{Relative: diagnose.Relative{Ref: metav1.OwnerReference{Kind: kind.Kind, Name: scope.Name}}}
+	o := &diagnose.Object{Relative: diagnose.Relative{Ref: metav1.OwnerReference{Kind: kind.Kind, Name: name}}}
 	served := g.served(kind.Group, kind.Kind)
 	if served == nil {
 		o.Err = fmt.Errorf("%s is cluster-scoped or not served at present, so no HPA can scale it", kind)
 		return o, nil
 	}
-	object, err := g.dynamic.Resource(served.Resource).Namespace(scope.Namespace).Get(ctx, scope.Name, metav1.GetOptions{})
+	object, err := g.dynamic.Resource(served.Resource).Namespace(g.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if o.Err = err; err == nil {
 		o.Relative = g.relativeOf(object)
 		g.readFronts(ctx, o)
@@ -46,12 +41,12 @@ func Object(ctx context.Context, config *rest.Config, kind schema.GroupKind, sco
 	return o, ctx.Err()
 }
 
-func (g *gatherer) relativeOf(object *unstructured.Unstructured) diagnose.Relative {
+func (g *Gatherer) relativeOf(object *unstructured.Unstructured) diagnose.Relative {
 	kind := object.GroupVersionKind()
 	return diagnose.Relative{Ref: *metav1.NewControllerRef(object, kind), Kind: g.served(kind.Group, kind.Kind), Object: object}
 }
 
-func (g *gatherer) readFronts(ctx context.Context, o *diagnose.Object) {
+func (g *Gatherer) readFronts(ctx context.Context, o *diagnose.Object) {
 	// Whatever renders one of these is no way to its count.
 	if group := o.Kind.Resource.Group; group != scalebridgev1.GroupName && group != keda.Group {
 		o.Fronts = g.controllersOf(ctx, o.Object)
@@ -72,9 +67,7 @@ func (g *gatherer) readFronts(ctx context.Context, o *diagnose.Object) {
 		}
 	}
 	for _, object := range g.allOf(ctx, subject.ScaleGroup.GroupKind()) {
-		group, ok := convert[scalebridgev1.ScaleGroup](object)
-		if ok && group.Spec.Policy != scalebridgev1.GroupPolicyObserve &&
-			slices.ContainsFunc(group.Spec.Members, func(m scalebridgev1.GroupMember) bool { return m.Cluster == "" && leadsThere(m.TargetRef) }) {
+		if writesTo(object, leadsThere) {
 			o.Fronts = append(o.Fronts, g.relativeOf(object))
 		}
 	}

@@ -53,7 +53,7 @@ func selectorOf(facts *diagnose.Facts) labels.Selector {
 	return selector
 }
 
-func (g *gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
+func (g *Gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
 	index := podIndex{}
 	list := sync.OnceValue(func() error {
 		return eachItem(ctx, g.kube.CoreV1().Pods(g.Namespace).List, func(pod *corev1.Pod) { index.add(trimmed(pod)) })

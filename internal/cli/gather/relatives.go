@@ -19,7 +19,7 @@ import (
 const longestChain = 8
 
 // readRelatives adds what it can, once the targets are read.
-func (g *gatherer) readRelatives(ctx context.Context, all []*diagnose.Facts) {
+func (g *Gatherer) readRelatives(ctx context.Context, all []*diagnose.Facts) {
 	neighbours := map[string][]*diagnose.Facts{}
 	for _, facts := range all {
 		neighbours[facts.HPA.Namespace] = append(neighbours[facts.HPA.Namespace], facts)
@@ -63,12 +63,12 @@ func (g *gatherer) readRelatives(ctx context.Context, all []*diagnose.Facts) {
 }
 
 // allOf returns the objects of a kind that a cluster may lack, or a user may not list.
-func (g *gatherer) allOf(ctx context.Context, name schema.GroupKind) (all []*unstructured.Unstructured) {
+func (g *Gatherer) allOf(ctx context.Context, name schema.GroupKind) (all []*unstructured.Unstructured) {
 	kind := g.served(name.Group, name.Kind)
 	if kind == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, aggregatedTimeout)
 	defer cancel()
 	for _, objects := range g.collectionOf(ctx, *kind).byNamespace {
 		all = append(all, objects...)
@@ -77,7 +77,7 @@ func (g *gatherer) allOf(ctx context.Context, name schema.GroupKind) (all []*uns
 }
 
 // controllersOf follows controller references, up to the first owner that cannot be read.
-func (g *gatherer) controllersOf(ctx context.Context, object metav1.Object) (owners []diagnose.Relative) {
+func (g *Gatherer) controllersOf(ctx context.Context, object metav1.Object) (owners []diagnose.Relative) {
 	for ref := metav1.GetControllerOf(object); ref != nil && len(owners) < longestChain; {
 		owner := diagnose.Relative{Ref: *ref, Kind: g.served(schema.FromAPIVersionAndKind(ref.APIVersion, "").Group, ref.Kind)}
 		if ref = nil; owner.Kind != nil {
@@ -91,7 +91,7 @@ func (g *gatherer) controllersOf(ctx context.Context, object metav1.Object) (own
 }
 
 // readScale leaves the Scale nil if there is none, or it does not answer.
-func (g *gatherer) readScale(ctx context.Context, r *diagnose.Relative) {
+func (g *Gatherer) readScale(ctx context.Context, r *diagnose.Relative) {
 	if r.Object == nil || r.Kind.ScaleVersion == "" {
 		return
 	}

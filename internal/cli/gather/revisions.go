@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 )
@@ -18,18 +17,14 @@ var knativeRevisions = schema.GroupVersionResource{Group: diagnose.KnativeGroup,
 
 // Revisions returns the facts of the Knative Revisions that are wanted. It returns none without an error
 // where it cannot list them: most clusters have no Knative, and many users may not read its kinds.
-func Revisions(ctx context.Context, config *rest.Config, namespace string, wanted func(*unstructured.Unstructured) bool) ([]*diagnose.Revision, error) {
-	g, err := newGatherer(config, Scope{Namespace: namespace})
-	if err != nil {
-		return nil, err
-	}
+func (g *Gatherer) Revisions(ctx context.Context, wanted func(*unstructured.Unstructured) bool) ([]*diagnose.Revision, error) {
 	type key struct{ namespace, name string }
 	labelled := func(object metav1.Object, label string) key {
 		return key{object.GetNamespace(), object.GetLabels()[label]}
 	}
 	var revisions []*diagnose.Revision
 	configurations := map[key][]*unstructured.Unstructured{}
-	_ = eachItem(ctx, g.dynamic.Resource(knativeRevisions).Namespace(namespace).List, func(object *unstructured.Unstructured) {
+	_ = eachItem(ctx, g.dynamic.Resource(knativeRevisions).Namespace(g.Namespace).List, func(object *unstructured.Unstructured) {
 		configuration := labelled(object, diagnose.KnativeConfigurationLabel)
 		if configurations[configuration] = append(configurations[configuration], object); wanted(object) {
 			revisions = append(revisions, &diagnose.Revision{Object: object, Conditions: conditionsOf(object), Cluster: &g.cluster, Time: time.Now()})
@@ -41,7 +36,7 @@ func Revisions(ctx context.Context, config *rest.Config, namespace string, wante
 	pods := map[key][]*corev1.Pod{}
 	podsErr := eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
 		options.LabelSelector = diagnose.KnativeRevisionLabel
-		return g.kube.CoreV1().Pods(namespace).List(ctx, options)
+		return g.kube.CoreV1().Pods(g.Namespace).List(ctx, options)
 	}, func(pod *corev1.Pod) {
 		revision := labelled(pod, diagnose.KnativeRevisionLabel)
 		pods[revision] = append(pods[revision], trimmed(pod))

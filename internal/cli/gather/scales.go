@@ -24,7 +24,7 @@ import (
 // cannot be sure, and the subresource is then asked.
 type scaleFunc func(*unstructured.Unstructured) *autoscalingv1.Scale
 
-func (g *gatherer) scaleFuncOf(ctx context.Context, kind diagnose.Kind) scaleFunc {
+func (g *Gatherer) scaleFuncOf(ctx context.Context, kind diagnose.Kind) scaleFunc {
 	switch kind.Resource.Group {
 	case "", "apps":
 		return scaleAt("spec.replicas", "status.replicas", "spec.selector")

@@ -18,8 +18,8 @@ import (
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
 )
 
-// patience bounds a request to an aggregated server, which may hang without being marked unavailable.
-const patience = 10 * time.Second
+// aggregatedTimeout bounds a request to an aggregated server, which may hang without being marked unavailable.
+const aggregatedTimeout = 10 * time.Second
 
 // collection holds all objects of one kind in the scope.
 type collection struct {
@@ -30,7 +30,7 @@ type collection struct {
 	scaleOf func() scaleFunc
 }
 
-func (g *gatherer) collectionOf(ctx context.Context, kind diagnose.Kind) *collection {
+func (g *Gatherer) collectionOf(ctx context.Context, kind diagnose.Kind) *collection {
 	g.mu.Lock()
 	load := g.collections[kind]
 	if load == nil {
@@ -54,7 +54,7 @@ func (g *gatherer) collectionOf(ctx context.Context, kind diagnose.Kind) *collec
 }
 
 // object finds an object in its kind's list. A user who may not list may still be allowed to get it.
-func (g *gatherer) object(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*unstructured.Unstructured, error) {
+func (g *Gatherer) object(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*unstructured.Unstructured, error) {
 	c := g.collectionOf(ctx, *kind)
 	switch object := c.objects[types.NamespacedName{Namespace: namespace, Name: name}]; {
 	case object != nil:
@@ -69,14 +69,14 @@ func (g *gatherer) object(ctx context.Context, kind *diagnose.Kind, namespace, n
 }
 
 // served returns a namespaced kind whose group answers, or nil.
-func (g *gatherer) served(group, name string) *diagnose.Kind {
+func (g *Gatherer) served(group, name string) *diagnose.Kind {
 	if kind := g.kindOf(group, name); kind != nil && kind.Namespaced && g.cluster.APIs[group].Outage == "" {
 		return kind
 	}
 	return nil
 }
 
-func (g *gatherer) readTarget(ctx context.Context, facts *diagnose.Facts) {
+func (g *Gatherer) readTarget(ctx context.Context, facts *diagnose.Facts) {
 	ref, namespace := facts.HPA.Spec.ScaleTargetRef, facts.HPA.Namespace
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
 	if facts.Kind = g.kindOf(group, ref.Kind); facts.Kind == nil {
@@ -109,7 +109,7 @@ func (g *gatherer) readTarget(ctx context.Context, facts *diagnose.Facts) {
 }
 
 // ownView replaces OpenShift's view of a DeploymentConfig with ours, which has its history, if we are who serves it.
-func (g *gatherer) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagnose.Kind) *diagnose.Kind {
+func (g *Gatherer) ownView(ctx context.Context, facts *diagnose.Facts, kind *diagnose.Kind) *diagnose.Kind {
 	if kind.Resource.Group != openshiftappsv1.GroupName {
 		return kind
 	}
@@ -125,8 +125,8 @@ func (g *gatherer) ownView(ctx context.Context, facts *diagnose.Facts, kind *dia
 	return own
 }
 
-func (g *gatherer) getScale(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*autoscalingv1.Scale, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (g *Gatherer) getScale(ctx context.Context, kind *diagnose.Kind, namespace, name string) (*autoscalingv1.Scale, error) {
+	ctx, cancel := context.WithTimeout(ctx, aggregatedTimeout)
 	defer cancel()
 	return scaleclient.Get(ctx, g.dynamic.Resource(kind.Resource).Namespace(namespace), name)
 }

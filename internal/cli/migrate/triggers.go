@@ -99,7 +99,7 @@ func annotationFor(triggers, config manifest.Node) string {
 }
 
 // resolveImage gives a triggered container its image where that is known, and says what it runs.
-// The bare name of a stream is never used, since it would pull a stranger's image from Docker Hub.
+// The bare name of a stream is never used, since it would pull someone else's image from Docker Hub.
 func (m *migration) resolveImage(config manifest.Object, container manifest.Node, from corev1.ObjectReference, lastTriggered string) string {
 	namespace := cmp.Or(from.Namespace, config.Namespace(), m.Namespace)
 	image := strings.TrimSpace(container.Get("image").Text())

@@ -16,16 +16,17 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/cli/crd"
 	"scalebridge.dev/scalebridge/internal/cli/draft"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
-// Specimen reads an object, its schema and the pods of its namespace. Only the object is a must:
+// Workload reads an object, its schema and the pods of its namespace. Only the object is a must:
 // warn is told what else could not be read.
-func Specimen(ctx context.Context, client dynamic.Interface, mapper meta.RESTMapper, resource schema.GroupVersionResource, name types.NamespacedName, warn func(error)) (draft.Specimen, error) {
+func Workload(ctx context.Context, client dynamic.Interface, mapper meta.RESTMapper, resource schema.GroupVersionResource, name types.NamespacedName, warn func(error)) (draft.Workload, error) {
 	object, err := client.Resource(resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil {
-		return draft.Specimen{}, err
+		return draft.Workload{}, err
 	}
-	s := draft.Specimen{Object: object, Resource: resource.Resource}
+	s := draft.Workload{Object: object, Resource: resource.Resource}
 
 	definitions := client.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
 	if found, err := definitions.Get(ctx, resource.GroupResource().String(), metav1.GetOptions{}); err == nil {
@@ -37,13 +38,13 @@ func Specimen(ctx context.Context, client dynamic.Interface, mapper meta.RESTMap
 	}
 
 	family := &family{client: client, mapper: mapper, root: object, warn: warn, listed: map[schema.GroupKind]bool{}, owners: map[types.UID][]metav1.OwnerReference{}}
-	err = eachItem(ctx, client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(name.Namespace).List, func(pod *unstructured.Unstructured) {
-		switch phase, _, _ := unstructured.NestedString(pod.Object, "status", "phase"); {
-		case pod.GetDeletionTimestamp() != nil || phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed):
-		case family.leadsToRoot(ctx, pod.GetOwnerReferences(), map[types.UID]bool{}):
-			s.Pods = append(s.Pods, pod.GetLabels())
+	err = eachItem(ctx, client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(name.Namespace).List, func(object *unstructured.Unstructured) {
+		switch pod, _ := convert[corev1.Pod](object); {
+		case !pods.Live(pod):
+		case family.leadsToRoot(ctx, pod.OwnerReferences, map[types.UID]bool{}):
+			s.Pods = append(s.Pods, pod.Labels)
 		default:
-			s.Others = append(s.Others, pod.GetLabels())
+			s.Others = append(s.Others, pod.Labels)
 		}
 	})
 	if err != nil {
