@@ -14,6 +14,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/rollout"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 )
 
@@ -59,7 +60,7 @@ func troubleOf(status *corev1.PodStatus) string {
 		switch waiting, ended, before := container.State.Waiting, container.State.Terminated, container.LastTerminationState.Terminated; {
 		case ended != nil && ended.ExitCode != 0:
 			trouble = exitOf(ended)
-		case waiting == nil || slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason):
+		case !pods.Stuck(waiting):
 			continue
 		case waiting.Reason == "CrashLoopBackOff" && before != nil:
 			trouble = waiting.Reason + " after " + exitOf(before)

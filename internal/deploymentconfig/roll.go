@@ -16,6 +16,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/rollout"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 )
 
@@ -60,7 +61,7 @@ func (p *pass) state(ctx context.Context) (rollout.State, error) {
 				return state, err
 			}
 			seen.Lingering = slices.ContainsFunc(selected, func(pod *corev1.Pod) bool {
-				return metav1.IsControlledBy(pod, r) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+				return metav1.IsControlledBy(pod, r) && !pods.Finished(pod)
 			})
 		}
 		state.Revisions = append(state.Revisions, seen)

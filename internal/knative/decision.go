@@ -2,7 +2,6 @@ package knative
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -125,16 +124,12 @@ func decideRetirement(now time.Time, f facts) decision {
 // failureOf says what is wrong with a pod that is not ready, and for how long it may yet be just
 // starting. A Revision's conditions lag behind its pods by minutes.
 func failureOf(now time.Time, pod *corev1.Pod, window time.Duration) (failure string, doubt time.Duration) {
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := container.State.Waiting; waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason) {
-			return fmt.Sprintf("container %s of %s is in %s", container.Name, pod.Name, waiting.Reason), 0
-		}
+	if failure := pods.FailureOf(pod); failure.Reason != "" {
+		return fmt.Sprintf("container %s of %s is in %s", failure.Container, pod.Name, failure.Reason), 0
 	}
 	since := pod.CreationTimestamp.Time
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.LastTransitionTime.After(since) {
-			since = condition.LastTransitionTime.Time
-		}
+	if changed := pods.Condition(pod, corev1.PodReady).LastTransitionTime; changed.After(since) {
+		since = changed.Time
 	}
 	return fmt.Sprintf("%s has not been ready for over %s", pod.Name, window), since.Add(window).Sub(now)
 }

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -17,19 +17,9 @@ func (c *Controller) warnOfUnfitMetrics(group *scalebridgev1.ScaleGroup) {
 		return
 	}
 	for _, hpa := range c.config.Autoscalers.For(autoscalers.Target{GroupKind: groupKind.GroupKind(), ObjectName: cache.MetaObjectToName(group)}) {
-		if slices.ContainsFunc(hpa.Spec.Metrics, countsPods) {
+		if slices.ContainsFunc(hpa.Spec.Metrics, pods.CountedFor) {
 			c.config.Events.Warn(groupKind, group, "MetricNeedsLocalPods", fmt.Sprintf(
 				"HorizontalPodAutoscaler %q counts only this cluster's pods, but the group has remote members; use Object or External metrics with an AverageValue target", hpa.Name))
 		}
 	}
-}
-
-func countsPods(metric autoscalingv2.MetricSpec) bool {
-	switch {
-	case metric.Object != nil:
-		return metric.Object.Target.AverageValue == nil
-	case metric.External != nil:
-		return metric.External.Target.AverageValue == nil
-	}
-	return true
 }

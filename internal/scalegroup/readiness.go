@@ -70,7 +70,7 @@ func (c *Controller) countReadyPods(ctx context.Context, v *view, member *worklo
 	}
 	var ready, podsPerReplica int32
 	for _, pod := range selected {
-		if pods.Live(pod) && pods.Ready(pod) {
+		if pods.Ready(pod) {
 			ready++
 		}
 	}

@@ -36,13 +36,6 @@ func (f *Facts) LacksPods() bool {
 
 func (j *judge) since(when metav1.Time) time.Duration { return j.Evidence.Time.Sub(when.Time) }
 
-func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		return pod.Status.Conditions[i]
-	}
-	return corev1.PodCondition{}
-}
-
 // trueCondition returns the message of a condition of any kind of object, and whether it is True.
 func trueCondition(object *unstructured.Unstructured, kind string) (message string, holds bool) {
 	if object == nil {
@@ -64,8 +57,8 @@ func isPending(pod *corev1.Pod) bool { return pods.Live(pod) && pod.Status.Phase
 func (j *judge) pendingPods() {
 	var unschedulable, waiting []*corev1.Pod
 	for _, pod := range j.Pods {
-		switch scheduled, age := conditionOf(pod, corev1.PodScheduled).Status, j.since(pod.CreationTimestamp); {
-		case !isPending(pod) || Failure(pod) != "":
+		switch scheduled, age := pods.Condition(pod, corev1.PodScheduled).Status, j.since(pod.CreationTimestamp); {
+		case !isPending(pod) || pods.Failing(pod):
 		case scheduled == corev1.ConditionFalse:
 			unschedulable = append(unschedulable, pod)
 		case age > settlingTime, scheduled != corev1.ConditionTrue && age > schedulingTime:
@@ -73,7 +66,7 @@ func (j *judge) pendingPods() {
 		}
 	}
 	if len(unschedulable) > 0 {
-		why := conditionOf(unschedulable[0], corev1.PodScheduled)
+		why := pods.Condition(unschedulable[0], corev1.PodScheduled)
 		j.lacksRoom = true
 		j.find(Warning, Finding{
 			Code: "PodsUnschedulable", Cause: fmt.Sprintf("%s cannot be scheduled, so a higher count adds nothing (%s: %s)", count(len(unschedulable), "pod"), why.Reason, why.Message),
@@ -95,7 +88,7 @@ func (j *judge) missingPods() {
 	}
 	refusal := j.refusal()
 	// Without a refusal on record, only time tells. An ordered start waits for each pod to be ready.
-	if refusal == "" && (j.readyPods() == 0 || j.readyPods() < len(j.Pods) || !j.settled()) {
+	if refusal == "" && (pods.Count(j.Pods, pods.Ready) == 0 || pods.Count(j.Pods, pods.Ready) < len(j.Pods) || !j.settled()) {
 		return
 	}
 	finding := Finding{

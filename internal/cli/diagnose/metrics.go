@@ -13,6 +13,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 // ErrNotRead is the error of a reading that was left out to save a request.
@@ -39,7 +40,7 @@ func (j *judge) requests() bool {
 		}
 		needed = append(needed, string(name))
 		for _, pod := range j.Pods {
-			if lacking, err := rules.MissingRequest(pod, container, name); err != nil {
+			if _, lacking, err := pods.RequestForHPA(pod, container, name); err != nil {
 				j.find(Broken, j.missingRequest(pod, lacking, name, err))
 				break
 			}
@@ -147,7 +148,7 @@ func (j *judge) sources() {
 func (j *judge) source(spec autoscalingv2.MetricSpec, name string) bool {
 	group, remote := MetricsGroup(spec), j.remoteMembers()
 	switch api, registered := j.Cluster.APIs[group]; {
-	case len(remote) > 0 && countsPods(spec):
+	case len(remote) > 0 && pods.CountedFor(spec):
 		return j.broken(Finding{
 			Code: "RemoteMembersUnmeasured",
 			Cause: fmt.Sprintf("the %s metric %s counts only this cluster's pods, but ScaleGroup %s has remote members (%s)",

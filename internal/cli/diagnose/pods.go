@@ -19,29 +19,6 @@ import (
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 )
 
-var failureReasons = []string{"CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
-
-// Failure returns why a pod keeps failing to run, or "" if it does not.
-func Failure(pod *corev1.Pod) string {
-	if pod.DeletionTimestamp != nil {
-		return ""
-	}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := container.State.Waiting; waiting != nil && slices.Contains(failureReasons, waiting.Reason) {
-			return waiting.Reason
-		}
-		// A crash loop is not always caught waiting.
-		if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 && container.RestartCount > 1 && pods.Live(pod) {
-			return "CrashLoopBackOff"
-		}
-	}
-	return ""
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pods.Ready(pod)
-}
-
 func (j *judge) pods() bool {
 	j.begin("pods")
 	if j.PodsErr != nil {
@@ -69,14 +46,14 @@ func (j *judge) pods() bool {
 		return j.atZero("and the HPA wakes only what it has put to sleep itself", 1)
 	}
 	j.missingPods()
-	if len(j.Pods) == 0 && j.workload.Replicas > 0 && len(j.remoteMembers()) == 0 && slices.ContainsFunc(j.HPA.Spec.Metrics, countsPods) {
+	if len(j.Pods) == 0 && j.workload.Replicas > 0 && len(j.remoteMembers()) == 0 && slices.ContainsFunc(j.HPA.Spec.Metrics, pods.CountedFor) {
 		return j.broken(Finding{
 			Code: "NoPods", Cause: "the selector matches no pod, so there is nothing to measure",
 			Remedy:   "see why the pods are not created, or which labels they have",
 			Commands: []string{j.kubectl("describe", j.targetName()), j.kubectl("get", "pods", "--show-labels")},
 		})
 	}
-	j.fact("%d selected, %d ready", len(j.Pods), j.readyPods())
+	j.fact("%d selected, %d ready", len(j.Pods), pods.Count(j.Pods, pods.Ready))
 	j.failingPods(j.selection())
 	j.pendingPods()
 	return true
@@ -88,29 +65,8 @@ func (j *judge) switchedOff() bool {
 	})
 }
 
-func (j *judge) readyPods() (ready int) {
-	for _, pod := range j.Pods {
-		if isReady(pod) {
-			ready++
-		}
-	}
-	return ready
-}
-
-// countsPods reports whether the HPA's arithmetic for a metric depends on the pods that it can see.
-func countsPods(spec autoscalingv2.MetricSpec) bool {
-	switch {
-	case spec.Object != nil:
-		return spec.Object.Target.Type != autoscalingv2.AverageValueMetricType
-	case spec.External != nil:
-		return spec.External.Target.AverageValue == nil
-	default:
-		return true
-	}
-}
-
 func (j *judge) failingPods(own []*corev1.Pod) {
-	failing := slices.DeleteFunc(slices.Clone(own), func(pod *corev1.Pod) bool { return Failure(pod) == "" })
+	failing := slices.DeleteFunc(slices.Clone(own), func(pod *corev1.Pod) bool { return !pods.Failing(pod) })
 	if len(failing) == 0 {
 		return
 	}
@@ -120,10 +76,10 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 	}
 	newest := j.revisionOf(j.podOfNewestRevision(own))
 	// The members of a group differ in their revisions at all times.
-	replaced := j.Group() == nil && slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return isReady(pod) && j.revisionOf(pod) == newest })
+	replaced := j.Group() == nil && slices.ContainsFunc(own, func(pod *corev1.Pod) bool { return pods.Ready(pod) && j.revisionOf(pod) == newest })
 	serving := sets.New[string]()
 	for _, pod := range own {
-		if isReady(pod) && isReplicaSet(metav1.GetControllerOf(pod)) {
+		if pods.Ready(pod) && isReplicaSet(metav1.GetControllerOf(pod)) {
 			serving.Insert(ownerName(pod))
 		}
 	}
@@ -141,7 +97,7 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 		revision := cmp.Or(ownerName(pod), j.revisionOf(pod))
 		finding := Finding{
 			Code:   "SupersededRevisionFails",
-			Cause:  fmt.Sprintf("superseded revision %s still has %s in %s, and the HPA counts them", revision, count(len(superseded), "pod"), Failure(pod)),
+			Cause:  fmt.Sprintf("superseded revision %s still has %s in %s, and the HPA counts them", revision, count(len(superseded), "pod"), pods.FailureOf(pod).Reason),
 			Remedy: "take those pods away; they will never serve", Commands: []string{j.kubectl("delete", "pod/"+pod.Name)},
 		}
 		if owner := metav1.GetControllerOf(pod); isReplicaSet(owner) {
@@ -151,7 +107,7 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 	}
 	if len(current) > 0 {
 		j.find(Warning, Finding{
-			Code: "PodsFail", Cause: fmt.Sprintf("%s in %s, and a pod without a sample damps the HPA in both directions", count(len(current), "pod"), Failure(current[0])),
+			Code: "PodsFail", Cause: fmt.Sprintf("%s in %s, and a pod without a sample damps the HPA in both directions", count(len(current), "pod"), pods.FailureOf(current[0]).Reason),
 			Remedy: "see why they fail", Commands: []string{j.kubectl("describe", "pod/"+current[0].Name)},
 		})
 	}

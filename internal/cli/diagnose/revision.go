@@ -75,9 +75,9 @@ func (r *Revision) failure(pod *corev1.Pod) string {
 			since = condition.LastTransitionTime.Time
 		}
 	}
-	if reason := Failure(pod); reason != "" {
+	if reason := pods.FailureOf(pod).Reason; reason != "" {
 		return "in " + reason
-	} else if pods.Live(pod) && !isReady(pod) && r.Time.Sub(since) > stableWindow {
+	} else if pods.Live(pod) && !pods.Ready(pod) && r.Time.Sub(since) > stableWindow {
 		return "not ready for over a minute"
 	}
 	return ""
@@ -109,7 +109,7 @@ func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 	}
 	const label = scalebridgev1.KnativeLabel
 	switch {
-	case !r.replaced() || slices.ContainsFunc(r.Pods, isReady):
+	case !r.replaced() || slices.ContainsFunc(r.Pods, pods.Ready):
 		finding.Remedy = "see why they fail, and keep the revision while it has a ready pod, or no newer one is ready"
 		return finding
 	case r.Object.GetAnnotations()[label] == scalebridgev1.LabelDisabled:
@@ -177,7 +177,7 @@ func JudgeRevision(r *Revision) Report {
 		j.unknown(r.PodsErr)
 		return j.report
 	}
-	j.fact("%d exist, %d ready", len(r.Pods), len(slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return !isReady(pod) })))
+	j.fact("%d exist, %d ready", len(r.Pods), len(slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return !pods.Ready(pod) })))
 	switch {
 	case len(failing) > 0 && reserve:
 		j.find(Warning, r.reserveFails(failing))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -47,7 +48,7 @@ func (j *judge) guard() {
 	}
 	extra, _ := surgeOf(j.Workload, j.workload.Replicas)
 	switch inflation, deflation, foreseen := j.inflation(), j.deflation(), j.foreseenInflation(); {
-	case j.workload.PodsPerReplica > 1 && slices.ContainsFunc(j.HPA.Spec.Metrics, countsPods):
+	case j.workload.PodsPerReplica > 1 && slices.ContainsFunc(j.HPA.Spec.Metrics, pods.CountedFor):
 		j.find(Warning, j.guardRemedy(Finding{
 			Code: "SeveralPodsPerReplica", Cause: fmt.Sprintf("each replica has %d pods, and the HPA counts pods, so it asks for %[1]d times too many", j.workload.PodsPerReplica),
 		}))

@@ -30,7 +30,7 @@ func resourceOf(spec autoscalingv2.MetricSpec) corev1.ResourceName {
 // hasFirstSample reports whether a ready pod's sample reaches back to before it was ready.
 func hasFirstSample(pod *corev1.Pod, reading hpametrics.Reading) bool {
 	start, known := reading.Starts[pod.Name]
-	return known && isReady(pod) && start.Before(conditionOf(pod, corev1.PodReady).LastTransitionTime.Time)
+	return known && pods.Ready(pod) && start.Before(pods.Condition(pod, corev1.PodReady).LastTransitionTime.Time)
 }
 
 // proposeWithout returns the arithmetic as it will be once some new pods use what the other ready ones do.
@@ -43,7 +43,7 @@ func (j *judge) proposeWithout(isNew func(*corev1.Pod, corev1.ResourceName, hpam
 		for _, pod := range j.Pods {
 			if sample, sampled := reading.Pods[pod.Name]; isNew(pod, resourceOf(j.HPA.Spec.Metrics[i]), reading) {
 				fresh = append(fresh, pod.Name)
-			} else if sampled && isReady(pod) {
+			} else if sampled && pods.Ready(pod) {
 				sum, others = sum+float64(sample), others+1
 			}
 		}
@@ -66,16 +66,16 @@ func (j *judge) onceMeasured() []rules.Proposal {
 	return j.proposeWithout(func(pod *corev1.Pod, name corev1.ResourceName, reading hpametrics.Reading) bool {
 		_, sampled := reading.Pods[pod.Name]
 		if name == corev1.ResourceMemory {
-			return !sampled && pods.Live(pod) && Failure(pod) == ""
+			return !sampled && pods.Live(pod) && !pods.Failing(pod)
 		}
-		return !sampled && isReady(pod) || name == corev1.ResourceCPU && hasFirstSample(pod, reading)
+		return !sampled && pods.Ready(pod) || name == corev1.ResourceCPU && hasFirstSample(pod, reading)
 	})
 }
 
 // onceStarted looks past the CPU that pods use as they start.
 func (j *judge) onceStarted() []rules.Proposal {
 	return j.proposeWithout(func(pod *corev1.Pod, name corev1.ResourceName, _ hpametrics.Reading) bool {
-		return name == corev1.ResourceCPU && isReady(pod) && j.since(conditionOf(pod, corev1.PodReady).LastTransitionTime) < startupTime
+		return name == corev1.ResourceCPU && pods.Ready(pod) && j.since(pods.Condition(pod, corev1.PodReady).LastTransitionTime) < startupTime
 	})
 }
 

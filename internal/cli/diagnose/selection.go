@@ -91,7 +91,7 @@ func (j *judge) selection() []*corev1.Pod {
 		foreign = nil
 	}
 	switch {
-	case !slices.ContainsFunc(j.HPA.Spec.Metrics, countsPods):
+	case !slices.ContainsFunc(j.HPA.Spec.Metrics, pods.CountedFor):
 	case len(foreign) > 0:
 		j.miscounted = true
 		j.find(Warning, j.narrowingRemedy(Finding{

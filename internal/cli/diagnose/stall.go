@@ -11,6 +11,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -55,7 +56,7 @@ func surgeOf(workload *unstructured.Unstructured, replicas int32) (extra int32, 
 func (j *judge) typicalPods() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(j.Pods), func(pod *corev1.Pod) bool {
 		alone := rules.Workload{Pods: []*corev1.Pod{pod}, Time: j.workload.Time, Warmup: j.workload.Warmup}
-		return !isReady(pod) || alone.Cold() || slices.ContainsFunc(j.Evidence.Readings, func(reading hpametrics.Reading) bool {
+		return !pods.Ready(pod) || alone.Cold() || slices.ContainsFunc(j.Evidence.Readings, func(reading hpametrics.Reading) bool {
 			_, sampled := reading.Pods[pod.Name]
 			return reading.Pods != nil && !sampled
 		})
@@ -82,7 +83,7 @@ func (j *judge) withPods(typical []*corev1.Pod, replicas, extra int32) (rules.Wo
 		for _, pod := range typical {
 			load += float64(reading.Pods[pod.Name])
 		}
-		load = load * float64(j.readyPods()) / float64(len(typical))
+		load = load * float64(pods.Count(j.Pods, pods.Ready)) / float64(len(typical))
 		samples := make(map[string]int64, len(workload.Pods))
 		for n, twin := range workload.Pods {
 			if samples[twin.Name] = reading.Pods[typical[n%len(typical)].Name]; j.proposals[i].Shared {

@@ -147,7 +147,7 @@ func countsTotal(spec autoscalingv2.MetricSpec) bool {
 
 // deflation says how pods that do not run take the count below the load, or returns "".
 func (j *judge) deflation() string {
-	replicas, ready := j.workload.Replicas, j.readyPods()
+	replicas, ready := j.workload.Replicas, pods.Count(j.Pods, pods.Ready)
 	// While one metric fails, the HPA never scales down.
 	if behavior := j.HPA.Spec.Behavior; ready >= j.WantedPods() || !j.allKnown() || behavior != nil && isDisabled(behavior.ScaleDown) {
 		return ""
@@ -173,7 +173,7 @@ func (j *judge) deflation() string {
 		// The last step down was false if one replica more would have been kept.
 		lowest := float64(decreases[0].size)
 		load := p.Ratio * (lowest + 1)
-		if !countsPods(spec) {
+		if !pods.CountedFor(spec) {
 			load = p.Ratio * float64(max(j.workload.Observed, 1))
 		}
 		if load > lowest {

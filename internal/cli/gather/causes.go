@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 // mostOwners bounds the requests for one HPA, since some operators give each pod an owner of its own.
@@ -26,7 +27,7 @@ func (g *Gatherer) readCauses(ctx context.Context, wanted []*diagnose.Facts) {
 		if selectorOf(facts) == nil || facts.PodsErr != nil {
 			return
 		}
-		failing := slices.ContainsFunc(facts.Pods, func(pod *corev1.Pod) bool { return diagnose.Failure(pod) != "" })
+		failing := slices.ContainsFunc(facts.Pods, pods.Failing)
 		if failing && facts.Workload != nil {
 			facts.KnativeRevisions = g.knativeRevisions(ctx, facts.Workload)
 		}

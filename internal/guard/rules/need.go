@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 // podCreation is how long after an increase its pods may still be on their way to being created.
@@ -93,7 +94,7 @@ func (w Workload) censusByRevision(all census) []census {
 		if len(c.measured) > 0 {
 			measured = append(measured, *c)
 		}
-		if slices.ContainsFunc(c.measured, func(s sample) bool { return isServing(s.pod) }) {
+		if slices.ContainsFunc(c.measured, func(s sample) bool { return pods.ReadyForHPA(s.pod) }) {
 			serving = append(serving, *c)
 		}
 	}
@@ -134,8 +135,8 @@ func (w Workload) caughtUp(revision []sample) float64 {
 // increase, until that has its ready pods. Otherwise each look at one value would multiply the count again.
 func (w Workload) inEffect() int32 {
 	last, raised := w.justRaised()
-	arrived := func(pod *corev1.Pod) bool { return isReady(pod) && !pod.CreationTimestamp.Time.Before(last.Time) }
-	if raised && countPods(w.Pods, arrived) < int(last.To-last.From) {
+	arrived := func(pod *corev1.Pod) bool { return pods.Ready(pod) && !pod.CreationTimestamp.Time.Before(last.Time) }
+	if raised && pods.Count(w.Pods, arrived) < int(last.To-last.From) {
 		return min(w.Replicas, last.From)
 	}
 	return w.Replicas

@@ -12,6 +12,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
@@ -238,7 +239,7 @@ func (c calculator) totalValue(m metric, value int64) Proposal {
 	case c.tolerance.covers(ratio):
 		p.HPA, p.Needed = c.Replicas, c.Replicas
 	default:
-		p.HPA = roundUp(ratio * float64(countPods(c.Pods, isServing)))
+		p.HPA = roundUp(ratio * float64(pods.Count(c.Pods, pods.ReadyForHPA)))
 		p.Needed = roundUp(ratio * float64(c.Replicas))
 		if ratio > 1 {
 			// The pods that are on their way will take their part.

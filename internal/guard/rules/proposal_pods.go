@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 // sample is one pod's part in a metric.
@@ -77,8 +78,9 @@ func (c calculator) podAverage(m metric, r hpametrics.Reading) (Proposal, error)
 
 // podUtilization is a Utilization target on a Resource or ContainerResource metric.
 func (c calculator) podUtilization(m metric, r hpametrics.Reading) (Proposal, error) {
-	pods, err := c.takeCensus(m, r, func(pod *corev1.Pod) (int64, error) {
-		return requestOf(pod, m.container, m.resource)
+	counted, err := c.takeCensus(m, r, func(pod *corev1.Pod) (int64, error) {
+		request, _, err := pods.RequestForHPA(pod, m.container, m.resource)
+		return request, err
 	})
 	if err != nil {
 		return Proposal{}, err
@@ -86,13 +88,13 @@ func (c calculator) podUtilization(m metric, r hpametrics.Reading) (Proposal, er
 	target := int64(*m.target.AverageUtilization)
 	g := gauge{scale: 100, target: target, assumed: func(request int64) int64 { return request * max(target, 100) / 100 }}
 	percent := func(level int64) string { return fmt.Sprintf("%d%%", level) }
-	p := c.overPods(m, r, g, pods, percent)
+	p := c.overPods(m, r, g, counted, percent)
 	p.Target = percent(target)
 	return p, nil
 }
 
 func (c calculator) takeCensus(m metric, r hpametrics.Reading, weigh func(*corev1.Pod) (int64, error)) (census, error) {
-	var pods census
+	var counted census
 	var weighty bool
 	for _, pod := range c.Pods {
 		// The HPA wants a request even of the pods that it goes on to ignore.
@@ -102,27 +104,27 @@ func (c calculator) takeCensus(m metric, r hpametrics.Reading, weigh func(*corev
 		}
 		value, sampled := r.Pods[pod.Name]
 		switch {
-		case isIgnored(pod):
+		case pods.IgnoredByHPA(pod):
 		case pod.Status.Phase == corev1.PodPending:
-			pods.unready = append(pods.unready, sample{pod: pod, weight: weight})
+			counted.unready = append(counted.unready, sample{pod: pod, weight: weight})
 		case !sampled:
-			pods.missing = append(pods.missing, sample{pod: pod, weight: weight})
-		case m.resource == corev1.ResourceCPU && isStarting(pod, c.now, r.Starts[pod.Name]):
-			pods.unready = append(pods.unready, sample{pod: pod, weight: weight})
+			counted.missing = append(counted.missing, sample{pod: pod, weight: weight})
+		case m.resource == corev1.ResourceCPU && pods.StartingForHPA(pod, c.now, r.Starts[pod.Name]):
+			counted.unready = append(counted.unready, sample{pod: pod, weight: weight})
 		default:
-			pods.measured = append(pods.measured, sample{pod: pod, usage: value, weight: weight})
+			counted.measured = append(counted.measured, sample{pod: pod, usage: value, weight: weight})
 			weighty = weighty || weight > 0
 		}
 	}
 	switch {
 	case len(c.Pods) == 0:
 		return census{}, errors.New("the selector matches no pod")
-	case len(pods.measured) == 0:
+	case len(counted.measured) == 0:
 		return census{}, errors.New("no ready pod has a sample")
 	case !weighty:
 		return census{}, fmt.Errorf("the pods' requests for %s are all zero", m.resource)
 	}
-	return pods, nil
+	return counted, nil
 }
 
 func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, pods census, show func(int64) string) Proposal {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
 func (d Decision) saying(summary, rest string) Decision {
@@ -23,7 +25,7 @@ func (w Write) summary(outcome Outcome, before, granted int32) string {
 	if outcome == WouldHold {
 		verb = "would have " + verb
 	}
-	live := countPods(w.Pods, isLive)
+	live := pods.Count(w.Pods, pods.Live)
 	if w.Phase == Rolling && live <= int(w.Replicas) {
 		// The extra pods may be in another cluster.
 		live = max(live, int(w.Observed))
@@ -47,7 +49,7 @@ func (w Write) when() string {
 	case w.Phase == Rolling:
 		return "during a rollout"
 	case shape == Short && w.Requested < w.Replicas:
-		return fmt.Sprintf("with %d ready", countPods(w.Pods, isReady))
+		return fmt.Sprintf("with %d ready", pods.Count(w.Pods, pods.Ready))
 	default:
 		return "just after a rollout"
 	}

@@ -10,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
 // WithoutWaiting returns the pods less those that the members keep waiting, which are no sign of a rollout.
-func WithoutWaiting(pods []*corev1.Pod, members []subject.Member) []*corev1.Pod {
+func WithoutWaiting(selected []*corev1.Pod, members []subject.Member) []*corev1.Pod {
 	for _, member := range members {
 		if left := member.Waiting; left > 0 && member.Selector != nil {
-			pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-				waits := left > 0 && isLive(pod) && !isReady(pod) && member.Selector.Matches(labels.Set(pod.Labels))
+			selected = slices.DeleteFunc(slices.Clone(selected), func(pod *corev1.Pod) bool {
+				waits := left > 0 && pods.Live(pod) && !pods.Ready(pod) && member.Selector.Matches(labels.Set(pod.Labels))
 				if waits {
 					left--
 				}
@@ -26,7 +27,7 @@ func WithoutWaiting(pods []*corev1.Pod, members []subject.Member) []*corev1.Pod 
 			})
 		}
 	}
-	return pods
+	return selected
 }
 
 // Shape says how a workload's pods differ from what the HPA takes for granted: one for each
@@ -58,11 +59,11 @@ func (w Workload) Shape() Shape {
 		return Mixed
 	// A status can tell of pods in other clusters, and the pods can be ahead of a status. The HPA
 	// multiplies a Value by pods that are ready, even while they terminate.
-	case w.Surging, w.Observed > w.Replicas, HasExtraPods(w.Pods, w.Replicas), countPods(w.Pods, isServing) > int(w.Replicas):
+	case w.Surging, w.Observed > w.Replicas, HasExtraPods(w.Pods, w.Replicas), pods.Count(w.Pods, pods.ReadyForHPA) > int(w.Replicas):
 		return Surplus
 	case slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return w.warmsUp(pod, w.Time) }):
 		return Warming
-	case w.Observed < w.Replicas, slices.ContainsFunc(parts, func(part Workload) bool { return countPods(part.Pods, isReady) < int(part.Replicas) }):
+	case w.Observed < w.Replicas, slices.ContainsFunc(parts, func(part Workload) bool { return pods.Count(part.Pods, pods.Ready) < int(part.Replicas) }):
 		return Short
 	default:
 		return Regular
@@ -92,10 +93,10 @@ type revision struct {
 // revisions sorts the live pods. Their owners tell of a rollout by an operator whose labels nobody
 // has named, but only while the pods do not match the count: some operators give each pod its own.
 func (w Workload) revisions() map[*corev1.Pod]revision {
-	byOwner := !w.whole && (countPods(w.Pods, isReady) != int(w.Replicas) || HasExtraPods(w.Pods, w.Replicas))
+	byOwner := !w.whole && (pods.Count(w.Pods, pods.Ready) != int(w.Replicas) || HasExtraPods(w.Pods, w.Replicas))
 	revisions := make(map[*corev1.Pod]revision, len(w.Pods))
 	for _, pod := range w.Pods {
-		if !isLive(pod) {
+		if !pods.Live(pod) {
 			continue
 		}
 		var r revision
@@ -137,6 +138,6 @@ func InRollout(pods []*corev1.Pod, revisionLabels []string) bool {
 }
 
 // HasExtraPods reports whether more pods are live than the count.
-func HasExtraPods(pods []*corev1.Pod, replicas int32) bool {
-	return countPods(pods, isLive) > int(replicas)
+func HasExtraPods(selected []*corev1.Pod, replicas int32) bool {
+	return pods.CountLive(selected) > replicas
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -34,19 +35,19 @@ func (w Workload) warmupOf(pod *corev1.Pod) time.Duration {
 // warmsUp reports whether a running pod has yet to see the end of its warm-up at some time.
 func (w Workload) warmsUp(pod *corev1.Pod, at time.Time) bool {
 	warmup := w.warmupOf(pod)
-	if warmup == 0 || !isLive(pod) || pod.Status.Phase != corev1.PodRunning {
+	if warmup == 0 || !pods.Live(pod) || pod.Status.Phase != corev1.PodRunning {
 		return false
 	}
 	// Pods that keep being replaced would otherwise hold the count for ever.
 	if !w.ColdSince.IsZero() && w.Time.Sub(w.ColdSince) >= warmup {
 		return false
 	}
-	return !isServing(pod) || at.Before(readyCondition(pod).LastTransitionTime.Add(warmup))
+	return !pods.ReadyForHPA(pod) || at.Before(pods.Condition(pod, corev1.PodReady).LastTransitionTime.Add(warmup))
 }
 
 // Cold reports whether pods are warming up, and none is warm.
 func (w Workload) Cold() bool {
 	w.ColdSince = time.Time{}
-	warming := countPods(w.Pods, func(pod *corev1.Pod) bool { return w.warmsUp(pod, w.Time) })
-	return warming > 0 && warming == countPods(w.Pods, func(pod *corev1.Pod) bool { return isLive(pod) && pod.Status.Phase == corev1.PodRunning })
+	warming := pods.Count(w.Pods, func(pod *corev1.Pod) bool { return w.warmsUp(pod, w.Time) })
+	return warming > 0 && warming == pods.Count(w.Pods, func(pod *corev1.Pod) bool { return pods.Live(pod) && pod.Status.Phase == corev1.PodRunning })
 }

@@ -55,10 +55,8 @@ func (t trimmer) trim(obj any) (any, error) {
 	if warmup, ok := pod.Annotations[scalebridgev1.WarmupAnnotation]; ok {
 		trimmed.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: warmup}
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			trimmed.Status.Conditions = []corev1.PodCondition{{Type: condition.Type, Status: condition.Status, LastTransitionTime: condition.LastTransitionTime}}
-		}
+	if ready := Condition(pod, corev1.PodReady); ready.Type != "" {
+		trimmed.Status.Conditions = []corev1.PodCondition{{Type: ready.Type, Status: ready.Status, LastTransitionTime: ready.LastTransitionTime}}
 	}
 	return trimmed, nil
 }

@@ -135,7 +135,7 @@ func mostTelling(candidates []*corev1.Pod, phase appsv1.RevisionPhase) *corev1.P
 	rank := func(pod *corev1.Pod) int {
 		return slices.Index([]bool{
 			isHook(pod) && pod.Status.Phase != corev1.PodSucceeded && phase != appsv1.RevisionComplete,
-			pods.Live(pod) && pods.Ready(pod),
+			pods.Ready(pod),
 			pods.Live(pod),
 			true,
 		}, true)
