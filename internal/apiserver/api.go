@@ -63,9 +63,8 @@ type apiWiring struct {
 	requests  monitoring.Requests
 	orphans   *orphans.Sweep
 	resources map[schema.GroupVersion]map[string]rest.Storage
-	// targets and targetStatus are set once ScaleTargets are wired.
-	targets      *targets.Client
-	targetStatus *targetstatus.Writer
+	// targets is set once ScaleTargets are wired.
+	targets targets.Batcher
 }
 
 // runWithAPI adds the API to the base, and serves both until ctx ends.

@@ -13,7 +13,7 @@ import (
 
 func wireScaleGroups(w *apiWiring) error {
 	informers := w.informers.Scalebridge().V1()
-	identities := members.Identities{Targets: informers.ScaleTargets().Lister(), Profiles: informers.ScaleProfiles().Lister()}
+	identities := members.Identities{Targets: informers.ScaleTargets().Lister(), MappingOf: w.targets.MappingOf}
 	ownGroups := []string{scalebridgev1.SchemeGroupVersion.Group}
 	if w.options.deploymentConfigs {
 		ownGroups = append(ownGroups, apps.GroupName)
@@ -50,16 +50,15 @@ func wireScaleGroups(w *apiWiring) error {
 	w.serve(scalebridgev1.SchemeGroupVersion, storage)
 
 	controller, err := groupcontroller.New(groupcontroller.Config{
-		Client:       w.client.ScalebridgeV1(),
-		Informers:    informers,
-		HPAs:         w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
-		Autoscalers:  w.autoscalers,
-		Events:       w.events,
-		Clusters:     clusters,
-		Identities:   identities,
-		Pods:         w.pods,
-		Targets:      w.targets,
-		TargetStatus: w.targetStatus,
+		Client:      w.client.ScalebridgeV1(),
+		Informers:   informers,
+		HPAs:        w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers(),
+		Autoscalers: w.autoscalers,
+		Events:      w.events,
+		Clusters:    clusters,
+		Identities:  identities,
+		Pods:        w.pods,
+		Targets:     w.targets,
 	})
 	if err != nil {
 		return err

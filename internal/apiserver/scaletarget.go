@@ -24,10 +24,10 @@ import (
 )
 
 const (
-	// profilePatience is how long readiness waits for the built-in profiles. A policy that refuses
+	// profileTimeout is how long readiness waits for the built-in profiles. A policy that refuses
 	// them must not keep the server from starting.
-	profilePatience = 20 * time.Second
-	profileRetry    = time.Second
+	profileTimeout = 20 * time.Second
+	profileRetry   = time.Second
 )
 
 func wireScaleTargets(w *apiWiring) error {
@@ -42,12 +42,11 @@ func wireScaleTargets(w *apiWiring) error {
 		Client:    w.client,
 		Informers: w.informers.Scalebridge().V1(),
 		Locks:     w.locks,
-		Authorize: access.AuthorizeTarget,
 	})
 	if err != nil {
 		return err
 	}
-	w.tasks, w.targets = append(w.tasks, client.Run), client
+	w.tasks = append(w.tasks, client.Run)
 	scaleTargets := w.informers.Scalebridge().V1().ScaleTargets()
 	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(scalebridgev1.KeepCountLabel, w.keeper.Autoscaled(scaleTargets)))
 	w.hooks.Feed(w.keeper.RevertWebhook(), keepcount.Reverted(scaleTargets))
@@ -71,10 +70,10 @@ func wireScaleTargets(w *apiWiring) error {
 	w.serve(scalebridgev1.SchemeGroupVersion, storage)
 
 	status := targetstatus.NewWriter(storage["scaletargets"].(*registry.Store))
-	w.targetStatus = &status
+	w.targets = targets.Batcher{Client: client, Status: status}
 	controller, err := targetcontroller.New(targetcontroller.Config{
-		Status:       &status,
-		ScaleTargets: w.informers.Scalebridge().V1().ScaleTargets(),
+		Status:       status,
+		ScaleTargets: scaleTargets,
 		Targets:      client,
 		Pods:         w.pods,
 		Events:       w.events,
@@ -116,7 +115,7 @@ func wireScaleProfiles(w *apiWiring) error {
 		}()
 		select {
 		case <-installed:
-		case <-time.After(profilePatience):
+		case <-time.After(profileTimeout):
 		}
 		return nil
 	})

@@ -24,8 +24,6 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/loop"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	client "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
@@ -42,16 +40,13 @@ const (
 type Config struct {
 	Client      client.ScaleGroupsGetter
 	Informers   informers.Interface
-	HPAs        autoscalinginformers.HorizontalPodAutoscalerInformer
+	HPAs        autoscalinginformers.TypedHorizontalPodAutoscalerInformer
 	Autoscalers *autoscalers.Index
 	Events      *events.Reporter
 	Clusters    *members.Clusters
 	Identities  members.Identities
-	// Pods tell which local replicas are ready. Without them, that is not known.
-	Pods *pods.Cache
-	// Targets and TargetStatus write to several components of one object at once. Without them, each is written alone.
-	Targets      *targets.Client
-	TargetStatus *targetstatus.Writer
+	Pods        *pods.Cache
+	Targets     Targets
 }
 
 // Controller reconciles ScaleGroups.
@@ -69,9 +64,7 @@ type Controller struct {
 func New(config Config) (*Controller, error) {
 	c := &Controller{config: config, groups: config.Informers.ScaleGroups().Lister()}
 	c.loop = loop.New("scalegroup", workers, c.sync)
-	if config.Pods != nil {
-		c.interests = config.Pods.NewInterests(c.queueInterested)
-	}
+	c.interests = config.Pods.NewInterests(c.queueInterested)
 	if err := c.addHandlers(); err != nil {
 		return nil, fmt.Errorf("watching for ScaleGroups: %w", err)
 	}

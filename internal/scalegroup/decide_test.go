@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -76,7 +77,9 @@ func outcome(t *testing.T, group *scalebridgev1.ScaleGroup, seen observations, n
 			t.Fatal(err)
 		}
 	}
-	identities := members.Identities{Targets: listers.NewScaleTargetLister(targets), Profiles: listers.NewScaleProfileLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil))}
+	identities := members.Identities{Targets: listers.NewScaleTargetLister(targets), MappingOf: func(target *scalebridgev1.ScaleTarget) scalebridgev1.Mapping {
+		return ptr.Deref(target.Spec.Mapping, scalebridgev1.Mapping{})
+	}}
 
 	v := newView(group, func(ref members.Ref) members.Observation {
 		if observation, ok := seen[ref.Name]; ok {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/kube/loop"
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -18,52 +19,23 @@ func (c *Controller) addHandlers() error {
 	informers := c.config.Informers
 	_, err := informers.ScaleGroups().Informer().AddEventHandler(c.loop.Handler())
 	return errors.Join(err,
-		onChange(informers.ScaleGroups().Informer(), sameClaims, c.queueYounger),
-		onChange(informers.ScaleTargets().Informer(), sameGeneration, c.queueIfUsed),
-		onChange(informers.ScaleProfiles().Informer(), sameGeneration, func(*scalebridgev1.ScaleProfile) { c.queueAll(metav1.NamespaceAll) }),
-		onChange(c.config.HPAs.Informer(), sameAutoscaling, c.queueTarget),
+		loop.OnChange(informers.ScaleGroups().TypedInformer(), sameClaims, c.queueYounger),
+		loop.OnChange(informers.ScaleTargets().TypedInformer(), loop.SameGeneration, c.queueIfUsed),
+		loop.OnChange(informers.ScaleProfiles().TypedInformer(), loop.SameGeneration, func(*scalebridgev1.ScaleProfile) { c.queueAll(metav1.NamespaceAll) }),
+		loop.OnChange(c.config.HPAs.TypedInformer(), sameAutoscaling, c.queueTarget),
 	)
 }
 
-// onChange calls act for an object that is added or deleted, or is no longer the same. The first
-// list does not count, since each term starts with all groups.
-func onChange[T any](informer cache.SharedIndexInformer, same func(old, updated T) bool, act func(T)) error {
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(obj any, inFirstList bool) {
-			if !inFirstList {
-				act(obj.(T))
-			}
-		},
-		UpdateFunc: func(old, obj any) {
-			if !same(old.(T), obj.(T)) {
-				act(old.(T))
-				act(obj.(T))
-			}
-		},
-		DeleteFunc: func(obj any) {
-			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-				obj = tombstone.Obj
-			}
-			if deleted, ok := obj.(T); ok {
-				act(deleted)
-			}
-		},
-	})
-	return err
-}
-
-func sameGeneration[T metav1.Object](old, updated T) bool {
-	return old.GetUID() == updated.GetUID() && old.GetGeneration() == updated.GetGeneration()
-}
-
 func sameClaims(old, updated *scalebridgev1.ScaleGroup) bool {
-	return sameGeneration(old, updated) ||
-		(old.UID == updated.UID && old.Spec.Policy == updated.Spec.Policy && slices.Equal(refsOf(old), refsOf(updated)))
+	if loop.SameGeneration(old, updated) {
+		return true
+	}
+	return old.UID == updated.UID && old.Spec.Policy == updated.Spec.Policy && slices.Equal(refsOf(old), refsOf(updated))
 }
 
 func sameAutoscaling(old, updated *autoscalingv2.HorizontalPodAutoscaler) bool {
-	return old.Spec.ScaleTargetRef.Kind != groupKind.Kind && updated.Spec.ScaleTargetRef.Kind != groupKind.Kind ||
-		equality.Semantic.DeepEqual(old.Spec, updated.Spec)
+	targetsGroup := old.Spec.ScaleTargetRef.Kind == groupKind.Kind || updated.Spec.ScaleTargetRef.Kind == groupKind.Kind
+	return !targetsGroup || equality.Semantic.DeepEqual(old.Spec, updated.Spec)
 }
 
 func (c *Controller) queueAll(namespace string) {

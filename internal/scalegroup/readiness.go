@@ -33,7 +33,7 @@ func (c *Controller) observeReadiness(ctx context.Context, v *view, running *syn
 			if member.status.ReadyReplicas = member.Ready; member.Ready == nil {
 				v.readinessNeeds(member, "the right to get the workload, and its status.readyReplicas")
 			}
-		case c.config.Pods != nil:
+		default:
 			if err := c.countReadyPods(ctx, v, member, running); err != nil {
 				return err
 			}

@@ -116,8 +116,8 @@ func (v view) nextDeadline() time.Duration {
 	next := v.recheck
 	for _, member := range v.members {
 		if since := member.status.ShortSince; since != nil {
-			for _, patience := range []time.Duration{shortAfter, ptr.Deref(v.group.Spec.OverflowAfter, metav1.Duration{}).Duration} {
-				if left := since.Add(patience).Sub(v.now); left > 0 {
+			for _, timeout := range []time.Duration{shortAfter, ptr.Deref(v.group.Spec.OverflowAfter, metav1.Duration{}).Duration} {
+				if left := since.Add(timeout).Sub(v.now); left > 0 {
 					next = min(cmp.Or(next, left), left)
 				}
 			}

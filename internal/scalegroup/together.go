@@ -3,24 +3,22 @@ package scalegroup
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // jointPause follows a joint write. In it the members' syncers see the new counts, or a refusal cools down.
 const jointPause = 2 * time.Second
+
+// Targets writes through several ScaleTargets of one object in one patch, and records that as a user's write.
+type Targets interface {
+	WriteTogether(ctx context.Context, user string, counts map[*scalebridgev1.ScaleTarget]int32) error
+}
 
 // joint is the state of a group's writes to several components of one object.
 type joint struct {
@@ -56,9 +54,9 @@ func (c *Controller) writeTogether(ctx context.Context, group cache.ObjectName, 
 	go func() {
 		refused := map[members.Ref]error{}
 		for _, batch := range batches {
-			if err := c.writeBatch(ctx, batch); err != nil {
-				for ref, part := range batch {
-					refused[ref] = fmt.Errorf("cannot be scaled to %d: %w", part.Replicas, err)
+			if err := c.config.Targets.WriteTogether(ctx, members.FieldManager, batch.counts); err != nil {
+				for ref, replicas := range batch.refs {
+					refused[ref] = fmt.Errorf("cannot be scaled to %d: %w", replicas, err)
 				}
 			}
 		}
@@ -73,46 +71,32 @@ func (c *Controller) writeTogether(ctx context.Context, group cache.ObjectName, 
 	}()
 }
 
-func (c *Controller) batches(writes map[members.Ref]write) (batches []map[members.Ref]targets.Part) {
-	byObject := map[members.Identity]map[members.Ref]targets.Part{}
+// batch has the counts of one object, by member and by ScaleTarget.
+type batch struct {
+	refs   map[members.Ref]int32
+	counts map[*scalebridgev1.ScaleTarget]int32
+}
+
+func (c *Controller) batches(writes map[members.Ref]write) (batches []batch) {
+	byObject := map[members.Identity]batch{}
 	for ref, w := range writes {
 		id, _ := c.config.Identities.Of(ref)
 		target, isTarget := c.config.Identities.ScaleTarget(ref)
-		if object, isPart := id.Object(); isTarget && isPart && c.config.Targets != nil && (w.replicas == 0) != (w.over.Desired == 0) {
-			if byObject[object] == nil {
-				byObject[object] = map[members.Ref]targets.Part{}
+		startsOrStops := (w.replicas == 0) != (w.over.Desired == 0)
+		if object, isPart := id.Object(); isTarget && isPart && startsOrStops {
+			if byObject[object].refs == nil {
+				byObject[object] = batch{map[members.Ref]int32{}, map[*scalebridgev1.ScaleTarget]int32{}}
 			}
-			byObject[object][ref] = targets.Part{Target: target, Replicas: w.replicas}
+			byObject[object].refs[ref], byObject[object].counts[target] = w.replicas, w.replicas
 		}
 	}
 	for _, batch := range byObject {
-		if len(batch) > 1 {
-			maps.DeleteFunc(writes, func(ref members.Ref, _ write) bool { return batch[ref].Target != nil })
+		if len(batch.refs) > 1 {
+			for ref := range batch.refs {
+				delete(writes, ref)
+			}
 			batches = append(batches, batch)
 		}
 	}
 	return batches
-}
-
-func (c *Controller) writeBatch(ctx context.Context, batch map[members.Ref]targets.Part) error {
-	parts := slices.SortedFunc(maps.Values(batch), func(a, b targets.Part) int { return strings.Compare(a.Target.Name, b.Target.Name) })
-	turn, err := c.config.Targets.TakeTurn(ctx, parts[0].Target)
-	if err != nil {
-		return err
-	}
-	defer turn.End()
-	before, err := c.config.Targets.UpdateTogether(ctx, parts)
-	if err != nil {
-		return err
-	}
-	for i, part := range parts {
-		change := &scalebridgev1.ScaleChange{
-			Time: metav1.Now().Rfc3339Copy(), User: members.FieldManager, Reason: scalebridgev1.ScaleReasonRequested,
-			From: before[i].Replicas, To: before[i].Limits.RoundUp(part.Replicas), Requested: part.Replicas,
-		}
-		if err := turn.Record(ctx, before[i], *c.config.TargetStatus, targetstatus.Write{Change: change}); err != nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", cache.MetaObjectToName(part.Target))
-		}
-	}
-	return nil
 }

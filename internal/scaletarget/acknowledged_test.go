@@ -50,7 +50,7 @@ func (f fixture) scale(r rt.Resource, replicas int32) error {
 	return rt.PutScale(rt.As(f.t, rt.Author), r.Scale, replicas, "")
 }
 
-// alongside starts a request, and returns when that has ended or waits for its turn. The channel has its outcome.
+// alongside starts a request, and returns when that has ended or waits for the lock. The channel has its outcome.
 func (f fixture) alongside(request func() error) <-chan error {
 	outcome := make(chan error, 1)
 	go func() { outcome <- request() }()

@@ -4,14 +4,15 @@ package scaletarget
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	autoscalinginformers "k8s.io/client-go/informers/autoscaling/v2"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
@@ -22,7 +23,6 @@ import (
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
 )
@@ -38,73 +38,66 @@ const (
 
 // Config is what the controller needs.
 type Config struct {
-	// Client writes the status, unless Status is set.
-	Client       scalebridgeclient.ScaleTargetsGetter
-	Status       *targetstatus.Writer
-	ScaleTargets informers.ScaleTargetInformer
+	Status       targetstatus.Writer
+	ScaleTargets informers.TypedScaleTargetInformer
+	ScaleGroups  informers.TypedScaleGroupInformer
+	HPAs         autoscalinginformers.TypedHorizontalPodAutoscalerInformer
+	Autoscalers  *autoscalers.Index
 	Targets      *targets.Client
 	Pods         *pods.Cache
 	Events       *events.Reporter
-	// With these three, a ScaleTarget that has lost its HPA says so.
-	Autoscalers *autoscalers.Index
-	HPAs        autoscalinginformers.HorizontalPodAutoscalerInformer
-	ScaleGroups informers.ScaleGroupInformer
 }
 
 // Controller reconciles ScaleTargets.
 type Controller struct {
-	status    targetstatus.Writer
-	lister    listers.ScaleTargetLister
-	targets   *targets.Client
-	events    *events.Reporter
-	loop      *loop.Loop
-	interests *pods.Interests
-	doubts    doubts
-	restores  restores
-	// losses is nil unless the Config asks for it.
-	losses *losses
+	status      targetstatus.Writer
+	informer    informers.ScaleTargetIndexInformer
+	lister      listers.ScaleTargetLister
+	groups      listers.ScaleGroupLister
+	autoscalers *autoscalers.Index
+	targets     *targets.Client
+	events      *events.Reporter
+	loop        *loop.Loop
+	interests   *pods.Interests
+	// observations are by name, and have the first list once firstList has synced.
+	observations sync.Map
+	firstList    cache.ResourceEventHandlerRegistration
 }
 
 // New returns a controller that queues work from now on.
 func New(config Config) (*Controller, error) {
-	c := &Controller{status: ptr.Deref(config.Status, targetstatus.Through(config.Client)), lister: config.ScaleTargets.Lister(), targets: config.Targets, events: config.Events}
+	c := &Controller{
+		status: config.Status, informer: config.ScaleTargets.TypedInformer(), lister: config.ScaleTargets.Lister(), groups: config.ScaleGroups.Lister(),
+		autoscalers: config.Autoscalers, targets: config.Targets, events: config.Events,
+	}
 	c.loop = loop.New("scaletarget", workers, c.sync)
 	soon := func(name cache.ObjectName) { c.loop.AddAfter(name, batchDelay) }
 	c.interests = config.Pods.NewInterests(soon)
 	config.Targets.OnChange(soon)
-	if _, err := config.ScaleTargets.Informer().AddEventHandler(c.loop.Handler()); err != nil {
-		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
+	_, queueErr := c.informer.AddEventHandler(c.loop.Handler())
+	firstList, err := c.informer.AddTypedEventHandler(informers.ScaleTargetDetailedHandlerFuncs{AddFunc: c.noteStartVersion})
+	if err := errors.Join(queueErr, err, c.watchUsers(config)); err != nil {
+		return nil, fmt.Errorf("watching for ScaleTargets: %w", err)
 	}
-	if err := c.restores.watch(config.ScaleTargets.Informer()); err != nil {
-		return nil, fmt.Errorf("watching ScaleTargets: %w", err)
-	}
-	if config.Autoscalers != nil {
-		if err := c.watchLosses(config); err != nil {
-			return nil, fmt.Errorf("watching HorizontalPodAutoscalers and ScaleGroups: %w", err)
-		}
-	}
+	c.firstList = firstList
 	return c, nil
 }
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	if cache.WaitForCacheSync(ctx.Done(), c.restores.synced) {
+	if cache.WaitForCacheSync(ctx.Done(), c.firstList.HasSynced) {
 		c.loop.Run(ctx)
 	}
 }
 
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	target, err := c.lister.ScaleTargets(name.Namespace).Get(name.Name)
-	if apierrors.IsNotFound(err) {
-		c.interests.Set(name, nil)
-		c.doubts.forget(name)
-		c.losses.forget(name)
-		c.restores.forget(name)
-		return nil
-	}
 	if err != nil {
-		return err
+		c.interests.Set(name, nil)
+		c.observations.Delete(name)
+		return nil //nolint:nilerr // A lister fails only for an object that is gone.
 	}
+	known := c.observationsOf(name)
 	// The history is never changed in place, and a shared one is compared at a glance.
 	status := target.Status.DeepCopy()
 	status.History = target.Status.History
@@ -113,12 +106,12 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	var external *scalebridgev1.ScaleChange
 	if err == nil && isAbout(target, view) && !view.Unset && status.DesiredReplicas != nil && *status.DesiredReplicas != view.Replicas {
 		var wait time.Duration
-		if view, external, wait, err = c.investigate(ctx, target, view); wait > 0 {
+		if view, external, wait, err = c.investigate(ctx, target, view, known); wait > 0 {
 			c.loop.AddAfter(name, wait)
 			return nil
 		}
 	}
-	c.doubts.forget(name)
+	known.divergedVersion = ""
 
 	var advice string
 	if err == nil {
@@ -131,7 +124,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 			status.LastWrittenReplicas, external = nil, nil
 		}
 		c.recordExternal(status, target, external)
-		if status.LastWrittenReplicas != nil && c.restores.has(name) {
+		if status.LastWrittenReplicas != nil && c.restored(known) {
 			status.LastWrittenReplicas = &view.Written
 		}
 		describeCount(status, target.Generation, view)
@@ -144,14 +137,14 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return ctx.Err()
 	}
 	describeReadiness(status, target.Generation, advice, err)
-	if wait := c.losses.describe(status, target); wait > 0 {
+	if wait := c.describeLostHPA(status, target, known); wait > 0 {
 		c.loop.AddAfter(name, wait)
 	}
 	contest := history.ContestAt(time.Now(), status.History)
 	if describeContest(status, target, contest) {
 		c.loop.AddAfter(name, pollPeriod)
 	}
-	if (err != nil && targets.AsNotReady(err).NeedsRequeue()) || advice != "" || c.targets.Unwatched(ctx, target) {
+	if mayEndUnannounced := err != nil && targets.AsNotReady(err).NeedsRequeue(); mayEndUnannounced || advice != "" || c.targets.Unwatched(ctx, target) {
 		c.loop.AddAfter(name, pollPeriod)
 	}
 
@@ -161,7 +154,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return nil
 	}
-	c.restores.forget(name)
+	known.startVersion = ""
 	if time.Now().Before(contest.NextRevert) {
 		return nil
 	}

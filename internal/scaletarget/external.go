@@ -4,16 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/scale/history"
-	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -24,6 +21,7 @@ const (
 	eventExternalChange = "ExternalChange"
 	eventReverted       = "Reverted"
 	eventRevertFailed   = "RevertFailed"
+	eventStartFailed    = "InitialReplicasFailed"
 )
 
 // A write through the scale subresource, on any replica, changes the target first and the status
@@ -35,33 +33,15 @@ const (
 	ownWriteTime = 6 * time.Second
 )
 
-// doubts remembers since when a version of a ScaleTarget has differed from its target.
-type doubts struct {
-	byName sync.Map
-}
-
-type doubt struct {
-	version string
-	since   time.Time
-}
-
-func (d *doubts) age(target *scalebridgev1.ScaleTarget) time.Duration {
-	name := cache.MetaObjectToName(target)
-	if known, ok := d.byName.Load(name); ok && known.(doubt).version == target.ResourceVersion {
-		return time.Since(known.(doubt).since)
-	}
-	d.byName.Store(name, doubt{version: target.ResourceVersion, since: time.Now()})
-	return 0
-}
-
-func (d *doubts) forget(name cache.ObjectName) { d.byName.Delete(name) }
-
 // investigate explains a count that differs from the status. It returns the live view and the
 // external change, if there is one; or how long to wait before that can be told.
-func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.ScaleTarget, seen *targets.View) (
+func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.ScaleTarget, seen *targets.View, known *observations) (
 	view *targets.View, change *scalebridgev1.ScaleChange, wait time.Duration, err error,
 ) {
-	age := c.doubts.age(target)
+	if known.divergedVersion != target.ResourceVersion {
+		known.divergedVersion, known.divergedSince = target.ResourceVersion, time.Now()
+	}
+	age := time.Since(known.divergedSince)
 	if age < settleTime && !seen.ReadOnly {
 		return nil, nil, settleTime - age, nil
 	}
@@ -73,7 +53,7 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 	if c.writtenBySibling(target, view) {
 		manager = targets.FieldManager
 	}
-	if direct := c.losses.direct(target); manager != autoscalers.FieldManager && target.Spec.Component == "" && len(direct) > 0 && !view.ReadOnly {
+	if direct := c.directHPAs(target); manager != autoscalers.FieldManager && target.Spec.Component == "" && len(direct) > 0 && !view.ReadOnly {
 		// An HPA writes its status after the count.
 		if scaled(direct, from, view.Replicas, age+ownWriteTime) {
 			manager = autoscalers.FieldManager
@@ -81,7 +61,7 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 			return nil, nil, min(ownWriteTime-age, time.Second), nil
 		}
 	}
-	if (manager == targets.FieldManager || manager == targets.UnknownManager) && age < ownWriteTime && !view.ReadOnly {
+	if mayBeOwn := manager == targets.FieldManager || manager == targets.UnknownManager; mayBeOwn && age < ownWriteTime && !view.ReadOnly {
 		return nil, nil, ownWriteTime - age, nil
 	}
 	return view, new(targetstatus.External(manager, from, view.Replicas)), 0, nil
@@ -105,7 +85,7 @@ func (c *Controller) recordExternal(status *scalebridgev1.ScaleTargetStatus, tar
 	status.History = history.Record(status.History, *change)
 	// That was a write through a scale subresource: one whose record was lost, another ScaleTarget's
 	// or a ScaleGroup's. To undo it would start a fight.
-	if change.User == targets.FieldManager || c.losses.writtenByGroup(target) {
+	if change.User == targets.FieldManager || c.writtenByGroup(target) {
 		status.LastWrittenReplicas = &change.To
 	}
 }
@@ -116,26 +96,4 @@ func externalMessage(target *scalebridgev1.ScaleTarget, change *scalebridgev1.Sc
 		message += ", which stops an HPA; spec.externalChanges: Revert would put the count back"
 	}
 	return message
-}
-
-// revert puts back the last count that was written, within the limits as they are now. It runs only
-// once the status agrees with the view, so the external change is in the history first.
-func (c *Controller) revert(ctx context.Context, target *scalebridgev1.ScaleTarget, view *targets.View) error {
-	last := target.Status.LastWrittenReplicas
-	if target.Spec.ExternalChanges != scalebridgev1.ExternalChangesRevert || view.ReadOnly || last == nil || *last == view.Replicas {
-		return nil
-	}
-	wanted, _ := view.Limits.Fit(view.Replicas, *last)
-	if wanted == view.Replicas || view.Stores(wanted) {
-		return nil
-	}
-
-	return c.overwrite(ctx, target, view, scalebridgev1.ScaleChange{To: wanted, Requested: *last, Reason: scalebridgev1.ScaleReasonReverted},
-		func(written *targets.View, err error) {
-			if err != nil {
-				c.events.Warn(subject.ScaleTarget, target, eventRevertFailed, fmt.Sprintf("cannot put the count back from %d to %d: %v", view.Replicas, wanted, err))
-				return
-			}
-			c.events.Warn(subject.ScaleTarget, target, eventReverted, fmt.Sprintf("put the count back from %d to %d, because spec.externalChanges is Revert", view.Replicas, written.Replicas))
-		})
 }

@@ -43,16 +43,17 @@ const prefix = "/registry"
 
 // Server has the parts that the registries are built from. None of its informers runs.
 type Server struct {
-	Host        *Host
-	Etcd        *clientv3.Client
-	Scheme      *runtime.Scheme
-	Reader      *stored.Reader
-	Scale       *scale.Config
-	Access      *access.Checker
-	Pods        *pods.Cache
-	Targets     *targets.Client
-	Informers   externalversions.SharedInformerFactory
-	Autoscalers *autoscalers.Index
+	Host          *Host
+	Etcd          *clientv3.Client
+	Scheme        *runtime.Scheme
+	Reader        *stored.Reader
+	Scale         *scale.Config
+	Access        *access.Checker
+	Pods          *pods.Cache
+	Targets       *targets.Client
+	Informers     externalversions.SharedInformerFactory
+	HostInformers informers.SharedInformerFactory
+	Autoscalers   *autoscalers.Index
 	// HPAs is the store behind Autoscalers.
 	HPAs cache.Store
 
@@ -75,7 +76,7 @@ func NewServer(t *testing.T) *Server {
 
 	host := informers.NewSharedInformerFactory(s.Host.Client, 0)
 	hpas := host.Autoscaling().V2().HorizontalPodAutoscalers()
-	s.HPAs = hpas.Informer().GetStore()
+	s.HostInformers, s.HPAs = host, hpas.Informer().GetStore()
 	s.Autoscalers, err = autoscalers.NewIndex(hpas, nil)
 	Must(t, err)
 	s.Pods, err = pods.NewCache(host.Core().V1().Pods())
@@ -87,7 +88,7 @@ func NewServer(t *testing.T) *Server {
 	s.Informers = externalversions.NewSharedInformerFactory(s.client, 0)
 	s.Targets, err = targets.NewClient(targets.Config{
 		Host: s.Host.Config, Kinds: s.kinds, Pods: s.Pods, Reviews: s.Host.Client.AuthorizationV1().SelfSubjectAccessReviews(),
-		Client: s.client, Informers: s.Informers.Scalebridge().V1(), Authorize: access.AuthorizeTarget,
+		Client: s.client, Informers: s.Informers.Scalebridge().V1(),
 		Locks: targetstatus.Locks{Etcd: etcd.Client, Prefix: prefix},
 	})
 	Must(t, err)

@@ -27,6 +27,15 @@ func ToScale(resource schema.GroupResource, name string) scalebridge.AccessGrant
 	return scalebridge.AccessGrant{Group: resource.Group, Resource: resource.Resource, Subresource: "scale", Name: name, Verbs: scaleVerbs}
 }
 
+// ToTarget is what a ScaleTarget takes. A path or an expression can reach any part of the object,
+// so it takes the rights to the object itself.
+func ToTarget(resource schema.GroupResource, name string, readsObject bool) scalebridge.AccessGrant {
+	if readsObject {
+		return scalebridge.AccessGrant{Group: resource.Group, Resource: resource.Resource, Name: name, Verbs: objectVerbs}
+	}
+	return ToScale(resource, name)
+}
+
 // Grant is a recorded grant, in the internal or the served version.
 type Grant interface {
 	scalebridge.AccessGrant | scalebridgev1.AccessGrant
@@ -36,11 +45,9 @@ type Grant interface {
 func Covers[G Grant](grants []G, need scalebridge.AccessGrant) bool {
 	return slices.ContainsFunc(grants, func(recorded G) bool {
 		grant := scalebridge.AccessGrant(recorded)
-		return grant.Group == need.Group &&
-			(grant.Resource == need.Resource || grant.Resource == AnyResource) &&
-			grant.Subresource == need.Subresource &&
-			grant.Name == need.Name &&
-			!slices.ContainsFunc(need.Verbs, func(verb string) bool { return !slices.Contains(grant.Verbs, verb) })
+		coversResource := grant.Resource == need.Resource || grant.Resource == AnyResource
+		lacksVerb := slices.ContainsFunc(need.Verbs, func(verb string) bool { return !slices.Contains(grant.Verbs, verb) })
+		return grant.Group == need.Group && coversResource && grant.Subresource == need.Subresource && grant.Name == need.Name && !lacksVerb
 	})
 }
 

@@ -3,6 +3,7 @@
 package subject
 
 import (
+	"errors"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,9 @@ import (
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
+
+// ErrStale says that a subject has changed between a read and the write that rested on it.
+var ErrStale = errors.New("the target has changed")
 
 // Subject is one scalable thing at one moment. It shares its maps and slices with the object that
 // it was made of.

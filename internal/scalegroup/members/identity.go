@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
 )
@@ -25,9 +24,10 @@ type Identity struct {
 // API group, and the host cluster's ScaleTargets.
 type Identities struct {
 	// Aliases maps an API group of the host cluster to another that serves the same objects.
-	Aliases  map[string]string
-	Targets  listers.ScaleTargetLister
-	Profiles listers.ScaleProfileLister
+	Aliases map[string]string
+	Targets listers.ScaleTargetLister
+	// MappingOf returns a ScaleTarget's mapping, with what its profile adds.
+	MappingOf func(*scalebridgev1.ScaleTarget) scalebridgev1.Mapping
 }
 
 // Of returns the Identity of ref. A ScaleTarget that is not known yet stands for itself, and is not resolved.
@@ -53,11 +53,7 @@ func (i Identities) Of(ref Ref) (_ Identity, resolved bool) {
 
 // sourceOf returns the path or expression of a ScaleTarget's count, unless that is the main one.
 func (i Identities) sourceOf(target *scalebridgev1.ScaleTarget) string {
-	var base scalebridgev1.Mapping
-	if profile, err := i.Profiles.Get(target.Spec.Profile); err == nil {
-		base = mapping.OfProfile(&profile.Spec, target.Spec.Component)
-	}
-	effective := mapping.Override(base, target.Spec.Mapping)
+	effective := i.MappingOf(target)
 	if effective.ReplicasPath == ".spec.replicas" {
 		return ""
 	}

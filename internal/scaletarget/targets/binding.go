@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
@@ -50,8 +51,8 @@ func (b *binding) use(kind kinds.Kind, err error) error {
 	case !kind.Namespaced:
 		return notReadyf(reasonClusterScoped, "the kind %s is cluster-scoped, so it cannot be a target", groupKind)
 	}
-	if err := b.client.authorize(b.target, kind.Resource.GroupResource(), b.mapping.ReadsObject()); err != nil {
-		return notReadyf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, err)
+	if need := access.ToTarget(kind.Resource.GroupResource(), b.name().Name, b.mapping.ReadsObject()); !access.Covers(b.target.Status.Access, need) {
+		return notReadyf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, access.Uncovered(need))
 	}
 	b.kind, b.watch = kind, b.client.watchOf(groupKind, scope{kind.Resource, b.target.Namespace})
 	return nil

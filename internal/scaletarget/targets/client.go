@@ -15,6 +15,7 @@ import (
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
@@ -48,22 +49,17 @@ type Config struct {
 
 	// Locks put the writes to a target in order, where that matters.
 	Locks targetstatus.Locks
-
-	// Authorize says whether the server may use a target on a ScaleTarget's behalf: the object
-	// itself, or only its scale subresource. It is asked before every read and write.
-	Authorize func(target *scalebridgev1.ScaleTarget, resource schema.GroupResource, readsObject bool) error
 }
 
 // Client reads and writes targets. Its reads are live until Run is called.
 type Client struct {
-	host      dynamic.Interface
-	kinds     *kinds.Resolver
-	pods      *pods.Cache
-	authorize func(*scalebridgev1.ScaleTarget, schema.GroupResource, bool) error
-	locks     targetstatus.Locks
-	mappings  *mappings
-	rights    *rights
-	named     cache.Indexer
+	host     dynamic.Interface
+	kinds    *kinds.Resolver
+	pods     *pods.Cache
+	locks    targetstatus.Locks
+	mappings *mappings
+	rights   *rights
+	named    cache.TypedIndexer[*scalebridgev1.ScaleTarget]
 	// unnamed wakes Run when a ScaleTarget has gone, which may have been the last of its kind.
 	unnamed chan struct{}
 
@@ -83,15 +79,14 @@ func NewClient(config Config) (*Client, error) {
 		return nil, fmt.Errorf("building a client for targets: %w", err)
 	}
 	c := &Client{
-		host:      host,
-		kinds:     config.Kinds,
-		pods:      config.Pods,
-		authorize: config.Authorize,
-		locks:     config.Locks,
-		mappings:  newMappings(config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister()),
-		rights:    newRights(config.Reviews),
-		unnamed:   make(chan struct{}, 1),
-		watches:   map[scope]*kindWatch{},
+		host:     host,
+		kinds:    config.Kinds,
+		pods:     config.Pods,
+		locks:    config.Locks,
+		mappings: &mappings{config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister(), lru.New(compiledMappings)},
+		rights:   newRights(config.Reviews),
+		unnamed:  make(chan struct{}, 1),
+		watches:  map[scope]*kindWatch{},
 	}
 	return c, c.addHandlers(config.Informers)
 }

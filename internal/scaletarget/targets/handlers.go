@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/kube/loop"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	informers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge/v1"
 )
@@ -27,22 +28,20 @@ func targetKey(kind schema.GroupKind, name cache.ObjectName) string {
 }
 
 func (c *Client) addHandlers(informers informers.Interface) error {
-	index := func(key func(*scalebridgev1.ScaleTarget) string) cache.IndexFunc {
-		return func(obj any) ([]string, error) { return []string{key(obj.(*scalebridgev1.ScaleTarget))}, nil }
-	}
-	scaleTargets := informers.ScaleTargets().Informer()
-	c.named = scaleTargets.GetIndexer()
-	err := scaleTargets.AddIndexers(cache.Indexers{
-		byKind: func(obj any) ([]string, error) {
-			t := obj.(*scalebridgev1.ScaleTarget)
+	scaleTargets := informers.ScaleTargets().TypedInformer()
+	c.named = scaleTargets.GetTypedIndexer()
+	err := scaleTargets.AddTypedIndexers(cache.TypedIndexers[*scalebridgev1.ScaleTarget]{
+		byKind: func(t *scalebridgev1.ScaleTarget) ([]string, error) {
 			kind := KindOf(t.Spec.TargetRef).GroupKind()
 			return []string{kindKey(kind, t.Namespace), kindKey(kind, metav1.NamespaceAll)}, nil
 		},
-		byTarget: index(func(t *scalebridgev1.ScaleTarget) string {
-			return targetKey(KindOf(t.Spec.TargetRef).GroupKind(), cache.NewObjectName(t.Namespace, t.Spec.TargetRef.Name))
-		}),
-		byName:    index(func(t *scalebridgev1.ScaleTarget) string { return t.Namespace + "/" + t.Spec.TargetRef.Name }),
-		byProfile: index(func(t *scalebridgev1.ScaleTarget) string { return t.Spec.Profile }),
+		byTarget: func(t *scalebridgev1.ScaleTarget) ([]string, error) {
+			return []string{targetKey(KindOf(t.Spec.TargetRef).GroupKind(), cache.NewObjectName(t.Namespace, t.Spec.TargetRef.Name))}, nil
+		},
+		byName: func(t *scalebridgev1.ScaleTarget) ([]string, error) {
+			return []string{t.Namespace + "/" + t.Spec.TargetRef.Name}, nil
+		},
+		byProfile: func(t *scalebridgev1.ScaleTarget) ([]string, error) { return []string{t.Spec.Profile}, nil },
 	})
 	if err != nil {
 		return fmt.Errorf("indexing ScaleTargets: %w", err)
@@ -54,14 +53,7 @@ func (c *Client) addHandlers(informers informers.Interface) error {
 		default:
 		}
 	}})
-	profileChanged := func(obj any) {
-		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-			c.notify(byProfile, name.Name)
-		}
-	}
-	_, profilesErr := informers.ScaleProfiles().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: profileChanged, UpdateFunc: func(_, obj any) { profileChanged(obj) }, DeleteFunc: profileChanged,
-	})
+	profilesErr := loop.OnChange(informers.ScaleProfiles().TypedInformer(), loop.SameGeneration, func(profile *scalebridgev1.ScaleProfile) { c.notify(byProfile, profile.Name) })
 	return errors.Join(targetsErr, profilesErr)
 }
 
@@ -77,11 +69,14 @@ func (c *Client) notify(index, key string) {
 	c.mu.RLock()
 	listeners := c.listeners
 	c.mu.RUnlock()
-	// The only error is an unknown index.
-	affected, _ := c.named.ByIndex(index, key)
-	for _, target := range affected {
+	for _, target := range c.indexed(index, key) {
 		for _, listener := range listeners {
-			listener(cache.MetaObjectToName(target.(*scalebridgev1.ScaleTarget)))
+			listener(cache.MetaObjectToName(target))
 		}
 	}
+}
+
+func (c *Client) indexed(index, key string) []*scalebridgev1.ScaleTarget {
+	targets, _ := c.named.ByTypedIndex(index, key) // The only error is an unknown index.
+	return targets
 }

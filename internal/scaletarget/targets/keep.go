@@ -12,36 +12,18 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // Mapped yields the ScaleTargets that may use an object, each with its mapping.
 func (c *Client) Mapped(ctx context.Context, resource schema.GroupResource, name cache.ObjectName) iter.Seq2[*scalebridgev1.ScaleTarget, *mapping.Mapping] {
 	return func(yield func(*scalebridgev1.ScaleTarget, *mapping.Mapping) bool) {
-		// The only error is an unknown index.
-		naming, _ := c.named.ByIndex(byName, name.String())
-		for _, obj := range naming {
-			if b, err := c.bind(ctx, obj.(*scalebridgev1.ScaleTarget)); err == nil && b.kind.Resource.GroupResource() == resource && !yield(b.target, b.mapping) {
+		for _, target := range c.indexed(byName, name.String()) {
+			if b, err := c.bind(ctx, target); err == nil && b.kind.Resource.GroupResource() == resource && !yield(b.target, b.mapping) {
 				return
 			}
 		}
 	}
-}
-
-// Record notes in the ScaleTarget a write to its target. Until then, the server's ownership of the count
-// is what tells the write from an external change. Afterwards that is given up wherever an apply must not conflict:
-// under Revert, or if the server has set the count of its own accord, for want of a count or to overrule one.
-func (v *View) Record(ctx context.Context, status targetstatus.Writer, write targetstatus.Write) error {
-	b := v.binding
-	write.Source = v.Source()
-	if err := status.Record(ctx, b.target, write); err != nil {
-		return err
-	}
-	if change := write.Change; change != nil && (b.target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert || change.Reason == scalebridgev1.ScaleReasonReverted || change.Reason == scalebridgev1.ScaleReasonInitial) {
-		v.Disown(ctx)
-	}
-	return nil
 }
 
 // Disown gives up the server's ownership of the count, so that a server-side apply does not

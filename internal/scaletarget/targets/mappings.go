@@ -23,10 +23,6 @@ type mappings struct {
 	compiled *lru.Cache
 }
 
-func newMappings(client scalebridgeclient.ScaleProfileInterface, profiles listers.ScaleProfileLister) *mappings {
-	return &mappings{client: client, profiles: profiles, compiled: lru.New(compiledMappings)}
-}
-
 // of returns the mapping in force for a spec. For the sake of initialReplicas, it may take an absent count for 0.
 func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (_ *mapping.Mapping, assumesZero bool, _ error) {
 	base, err := m.ofProfile(ctx, spec)
@@ -47,6 +43,15 @@ func (m *mappings) of(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) 
 	}
 	m.compiled.Add(key, compiled)
 	return compiled, assumesZero, nil
+}
+
+// MappingOf returns a ScaleTarget's mapping over that of its profile, as far as the cache knows that.
+func (c *Client) MappingOf(target *scalebridgev1.ScaleTarget) scalebridgev1.Mapping {
+	var base scalebridgev1.Mapping
+	if profile, err := c.mappings.profiles.Get(target.Spec.Profile); err == nil {
+		base = mapping.OfProfile(&profile.Spec, target.Spec.Component)
+	}
+	return mapping.Override(base, target.Spec.Mapping)
 }
 
 func (m *mappings) ofProfile(ctx context.Context, spec *scalebridgev1.ScaleTargetSpec) (scalebridgev1.Mapping, error) {

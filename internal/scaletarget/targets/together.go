@@ -3,26 +3,56 @@ package targets
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-// Part is a count to write through one ScaleTarget.
-type Part struct {
-	Target   *scalebridgev1.ScaleTarget
-	Replicas int32
+// Batcher writes several counts of one object at once.
+type Batcher struct {
+	*Client
+	Status targetstatus.Writer
 }
 
-// UpdateTogether writes several counts of one object in one patch, each within its ScaleTarget's
-// limits, and returns the views from before. It makes one attempt.
-func (c *Client) UpdateTogether(ctx context.Context, parts []Part) ([]*View, error) {
+// WriteTogether writes the counts of ScaleTargets on one object in one patch, each within its
+// limits, and records them as a user's. It makes one attempt.
+func (c Batcher) WriteTogether(ctx context.Context, user string, counts map[*scalebridgev1.ScaleTarget]int32) error {
+	targets := slices.SortedFunc(maps.Keys(counts), func(a, b *scalebridgev1.ScaleTarget) int { return strings.Compare(a.Name, b.Name) })
+	tx, err := c.Begin(ctx, targets[0], c.Status, false)
+	if err != nil {
+		return err
+	}
+	defer tx.End()
+	before, err := c.patchTogether(ctx, targets, counts)
+	for i, view := range before {
+		requested := counts[targets[i]]
+		change := &scalebridgev1.ScaleChange{
+			Time: metav1.Now().Rfc3339Copy(), User: user, Reason: scalebridgev1.ScaleReasonRequested,
+			From: view.Replicas, To: view.Limits.RoundUp(requested), Requested: requested,
+		}
+		if err := tx.Record(ctx, view, targetstatus.Write{Change: change}); err != nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", cache.MetaObjectToName(targets[i]))
+		}
+	}
+	return err
+}
+
+// patchTogether returns the views from before the patch, or none if it fails.
+func (c *Client) patchTogether(ctx context.Context, targets []*scalebridgev1.ScaleTarget, replicas map[*scalebridgev1.ScaleTarget]int32) ([]*View, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	var views []*View
 	var counts []mapping.Count
-	for _, part := range parts {
-		b, err := c.bind(ctx, part.Target)
+	for _, target := range targets {
+		b, err := c.bind(ctx, target)
 		if err != nil {
 			return nil, err
 		}
@@ -33,10 +63,10 @@ func (c *Client) UpdateTogether(ctx context.Context, parts []Part) ([]*View, err
 		if view.reading.Location == nil {
 			return nil, b.readOnly()
 		}
-		if refusal := view.Limits.Refusal(view.Replicas, part.Replicas); refusal != "" {
-			return nil, fmt.Errorf("the count of ScaleTarget %q %s", part.Target.Name, refusal)
+		if refusal := view.Limits.Refusal(view.Replicas, replicas[target]); refusal != "" {
+			return nil, fmt.Errorf("the count of ScaleTarget %q %s", target.Name, refusal)
 		}
-		views, counts = append(views, view), append(counts, mapping.Count{At: view.reading.Location, Replicas: view.reading.Stored(part.Replicas)})
+		views, counts = append(views, view), append(counts, mapping.Count{At: view.reading.Location, Replicas: view.reading.Stored(replicas[target])})
 	}
 	patch, err := mapping.PatchTogether(counts...)
 	if err != nil {

@@ -14,69 +14,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
-
-// writeAttempts is ample: each attempt loses only to a write that lands within one round trip.
-const writeAttempts = 32
-
-// errOvertaken says that the target changed between a read and the write that rested on it.
-var errOvertaken = errors.New("the target has changed")
 
 // failedPatchMessage is all that the host says of a JSON patch whose test has failed. It has the
 // same code as a refusal by the target's schema.
 var failedPatchMessage = apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", "", 0, false).Error()
 
-// Update writes the count that decide makes of the present view, and returns the new view. If the
-// target changes meanwhile, it calls decide again. The errors are decide's, the target's own
-// refusal, 405 for a read-only target, and NotReadyErrors.
-func (c *Client) Update(ctx context.Context, target *scalebridgev1.ScaleTarget, decide func(*View) (int32, error), dryRun bool) (*View, error) {
-	b, err := c.bind(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	if b.mapping.ReadOnly() {
-		return nil, b.readOnly()
-	}
+func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun bool) (*View, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-
-	view, err := b.read(ctx)
-	if err != nil {
-		view, err = b.readLive(ctx)
-	}
-	for attempt := 0; err == nil && attempt < writeAttempts; attempt++ {
-		var written *View
-		if written, err = b.try(ctx, view, decide, dryRun); !errors.Is(err, errOvertaken) && !errors.Is(err, errMoved) {
-			return written, err
-		}
-		view, err = b.readLive(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return nil, notReadyf(reasonUnreachable, "%s changed under each of %d attempts to write its count; try again", b, writeAttempts)
-}
-
-func (b *binding) try(ctx context.Context, view *View, decide func(*View) (int32, error), dryRun bool) (*View, error) {
-	replicas, verdict := decide(view)
-	if verdict == nil && (replicas != view.Replicas || view.Unset) {
-		return b.write(ctx, view, view.reading.Stored(replicas), dryRun)
-	}
-	// A write proves by its preconditions that the view was current. Any other outcome needs a read for that.
-	if view.cached {
-		live, err := b.readLive(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if live.evaluation.version != view.evaluation.version {
-			return b.try(ctx, live, decide, dryRun)
-		}
-	}
-	return view, verdict
-}
-
-func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun bool) (*View, error) {
 	var stages []string
 	if dryRun {
 		stages = []string{metav1.DryRunAll}
@@ -135,7 +83,7 @@ func (b *binding) send(ctx context.Context, patch []byte, manager string, dryRun
 	obj, err := b.resource().Patch(ctx, b.name().Name, types.JSONPatchType, patch,
 		metav1.PatchOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
 	if apierrors.IsInvalid(err) && err.Error() == failedPatchMessage {
-		return nil, errOvertaken
+		return nil, subject.ErrStale
 	}
 	return obj, err
 }
@@ -145,14 +93,14 @@ func (b *binding) putScale(ctx context.Context, view *View, replicas int32, dryR
 	scale.Spec.Replicas = replicas
 	own, err := scaleclient.Update(ctx, b.resource(), &scale, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRun})
 	if apierrors.IsConflict(err) {
-		return nil, errOvertaken
+		return nil, subject.ErrStale
 	}
 	return own, err
 }
 
 // explainRefusal passes on what the target has to say, and turns anything else into a NotReadyError.
 func (b *binding) explainRefusal(ctx context.Context, err error) error {
-	if _, notReady := errors.AsType[*NotReadyError](err); notReady || errors.Is(err, errOvertaken) {
+	if _, notReady := errors.AsType[*NotReadyError](err); notReady || errors.Is(err, subject.ErrStale) {
 		return err
 	}
 	if apierrors.IsForbidden(err) {

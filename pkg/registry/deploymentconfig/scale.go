@@ -35,11 +35,11 @@ func storedKind(cache *pods.Cache) scale.StoredKind {
 				Limits:   subject.Limits(config),
 			}
 		},
-		Describe: func(ctx context.Context, obj runtime.Object, state *scale.State) error {
+		State: func(ctx context.Context, obj runtime.Object) (*scale.State, error) {
 			config := obj.(*apps.DeploymentConfig)
-			*state = *subject.Of(config)
+			state := subject.Of(config)
 			state.Selector = revisions.PodSelector(ctx, config.Namespace, config.Name, config.Spec.Selector, cache)
-			return nil
+			return state, nil
 		},
 	}
 }

@@ -16,15 +16,25 @@ import (
 type Backend interface {
 	// Get returns the present state.
 	Get(ctx context.Context, name string) (*State, error)
-	// Update stores what decide makes of the present state, unless dryRun is set, and returns the
-	// new state. If the state changes meanwhile, it calls decide again.
-	Update(ctx context.Context, name string, decide Decide, dryRun bool) (*State, error)
+	// Begin reads the state for a write. The Transaction of a dry run stores nothing.
+	Begin(ctx context.Context, name string, dryRun bool) (Transaction, error)
 }
 
-// Decide judges a write against one state. It has no side effects.
-type Decide func(ctx context.Context, current *State) (Change, error)
+// Transaction is one write. Its first State may come from a cache, so whatever is decided about it
+// counts only once Store or Confirm has succeeded. Both return subject.ErrStale if the object has
+// changed, and State is then the live one.
+type Transaction interface {
+	// State returns what was last read or stored.
+	State() *State
+	// Store makes a change to that state.
+	Store(ctx context.Context, change Change) error
+	// Confirm checks that state, and stores nothing.
+	Confirm(ctx context.Context) error
+	// End must follow each Transaction.
+	End()
+}
 
-// Change is what a Backend has to store. With neither Entry nor ManagedFields, that is nothing.
+// Change is what a Transaction has to store. With neither Entry nor ManagedFields, that is nothing.
 type Change struct {
 	// Replicas is the count to store.
 	Replicas int32

@@ -104,7 +104,11 @@ func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObje
 ) (runtime.Object, bool, error) {
 	w := &write{rest: r, request: objInfo, admit: updateValidation, correction: stored.ByServer(ctx) && options.FieldManager == pipeline.CorrectionManager}
 	dryRun := dryrun.IsDryRun(options.DryRun)
-	state, err := r.backend.Update(ctx, name, w.decide, dryRun)
+	tx, err := r.backend.Begin(ctx, name, dryRun)
+	if err != nil {
+		return nil, false, err
+	}
+	state, err := w.run(ctx, tx)
 	if err != nil {
 		return nil, false, err
 	}

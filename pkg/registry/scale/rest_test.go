@@ -38,6 +38,8 @@ type memory struct {
 	writes  int
 	// rivals are stored one at a time, each between a decision and its write.
 	rivals []int32
+	// cached, if set, is what a write reads first.
+	cached *scale.State
 }
 
 func (m *memory) Get(context.Context, string) (*scale.State, error) {
@@ -46,21 +48,42 @@ func (m *memory) Get(context.Context, string) (*scale.State, error) {
 	return new(m.state), nil
 }
 
-func (m *memory) Update(ctx context.Context, name string, decide scale.Decide, dryRun bool) (*scale.State, error) {
-	for {
-		seen, _ := m.Get(ctx, name)
-		change, err := decide(ctx, seen)
-		if err != nil {
-			return nil, err
-		}
-		if dryRun {
-			seen.Replicas = change.Replicas
-			return seen, nil
-		}
-		if m.swap(seen.Version, change) {
-			return m.Get(ctx, name)
-		}
+func (m *memory) Begin(ctx context.Context, name string, dryRun bool) (scale.Transaction, error) {
+	seen, err := m.Get(ctx, name)
+	if m.cached != nil {
+		seen = m.cached
 	}
+	return &transaction{m, seen, dryRun}, err
+}
+
+type transaction struct {
+	*memory
+	seen   *scale.State
+	dryRun bool
+}
+
+func (t *transaction) State() *scale.State { return t.seen }
+
+func (t *transaction) End() {}
+
+func (t *transaction) Confirm(ctx context.Context) error {
+	version := t.seen.Version
+	if t.seen, _ = t.Get(ctx, ""); t.seen.Version != version {
+		return subject.ErrStale
+	}
+	return nil
+}
+
+func (t *transaction) Store(ctx context.Context, change scale.Change) error {
+	if t.dryRun {
+		t.seen.Replicas = change.Replicas
+		return nil
+	}
+	swapped := t.swap(t.seen.Version, change)
+	if t.seen, _ = t.Get(ctx, ""); !swapped {
+		return subject.ErrStale
+	}
+	return nil
 }
 
 func (m *memory) swap(version string, change scale.Change) bool {
@@ -193,6 +216,17 @@ func TestOnlyAChangeOfTheCountConflicts(t *testing.T) {
 		if written := h.backend.state.Replicas == 7; apierrors.IsConflict(err) != test.conflict || written == test.conflict {
 			t.Errorf("%s: got %v, and a count of %d", name, err, h.backend.state.Replicas)
 		}
+	}
+}
+
+func TestARefusalNeverRestsOnACacheThatIsBehind(t *testing.T) {
+	h := newHandler(t, bounds.Limits{})
+	old := h.backend.state
+	old.Version, old.Limits = "9", bounds.FromSpec(nil, new(int32(5)))
+	h.backend.cached = &old
+	rt.Must(t, rt.PutScale(rt.As(t, rt.Author), h, 7, "10"))
+	if h.backend.state.Replicas != 7 {
+		t.Errorf("the count is %d, want 7", h.backend.state.Replicas)
 	}
 }
 

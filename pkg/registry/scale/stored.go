@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -14,6 +15,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/internal/scale/history"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
@@ -24,11 +26,10 @@ type StoredKind struct {
 	Kind schema.GroupVersionKind
 	// Count points into an object.
 	Count func(runtime.Object) Count
-	// Describe fills in StatusReplicas, Selector and Rollout, or says why the object has no Scale.
-	// The rest of the state is set when it is called; Replicas is 0 if the count is absent.
-	Describe func(ctx context.Context, obj runtime.Object, state *State) error
+	// State returns the state of an object, or says why it has no Scale.
+	State func(context.Context, runtime.Object) (*State, error)
 	// CheckWrite, if set, can refuse every write to an object's Scale.
-	CheckWrite func(ctx context.Context, obj runtime.Object) error
+	CheckWrite func(obj runtime.Object) error
 }
 
 // Count points at the parts of a stored object that concern its count.
@@ -61,77 +62,102 @@ func (b *storedBackend) Get(ctx context.Context, name string) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.stateOf(ctx, obj)
+	return b.State(ctx, obj)
 }
 
-// Update goes to the storage directly, since the strategy would only validate again a spec of
-// which nothing but the count has changed.
-func (b *storedBackend) Update(ctx context.Context, name string, decide Decide, dryRun bool) (*State, error) {
+// Begin starts from the watch cache, so that a write which meets no race is one request to etcd.
+func (b *storedBackend) Begin(ctx context.Context, name string, dryRun bool) (Transaction, error) {
 	key, err := b.store.KeyFunc(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	updated := b.store.NewFunc()
-	var refusal error
-	err = b.store.Storage.GuaranteedUpdate(ctx, key, updated, false, nil, storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
-		refusal = b.change(ctx, obj, decide)
-		return obj, refusal
-	}), dryRun, nil)
-	if err == nil {
-		return b.stateOf(ctx, updated)
+	t, obj := &storedTransaction{storedBackend: b, key: key, dryRun: dryRun}, b.store.NewFunc()
+	if b.store.Storage.Get(ctx, key, storage.GetOptions{ResourceVersion: "0"}, obj) == nil && t.use(ctx, obj, false) == nil {
+		return t, nil
 	}
-	if refusal != nil && errors.Is(err, refusal) {
+	if obj, err = b.reader.Get(ctx, b.store, name); err != nil {
 		return nil, err
 	}
-	err = storageerrors.InterpretUpdateError(err, stored.Resource(ctx), name)
-	if status := apierrors.APIStatus(nil); !errors.As(err, &status) {
-		err = stored.Unavailable(err)
-	}
-	return nil, err
+	return t, t.use(ctx, obj, true)
 }
 
-func (b *storedBackend) change(ctx context.Context, obj runtime.Object, decide Decide) error {
-	if b.CheckWrite != nil {
-		if err := b.CheckWrite(ctx, obj); err != nil {
+type storedTransaction struct {
+	*storedBackend
+	key    string
+	dryRun bool
+	state  *State
+	live   bool
+}
+
+func (t *storedTransaction) State() *State { return t.state }
+
+func (t *storedTransaction) End() {}
+
+func (t *storedTransaction) use(ctx context.Context, obj runtime.Object, live bool) (err error) {
+	if t.CheckWrite != nil {
+		if err := t.CheckWrite(obj); err != nil {
 			return err
 		}
 	}
-	current, err := b.stateOf(ctx, obj)
-	if err != nil {
-		return err
-	}
-	change, err := decide(ctx, current)
-	if err != nil {
-		return err
-	}
-	count := b.Count(obj)
-	if change.Entry != nil {
-		*count.Replicas = &change.Replicas
-		count.Meta.Generation++
-		recordIn(count.Log, *change.Entry, count.Meta.ResourceVersion)
-	}
-	if change.ManagedFields != nil {
-		count.Meta.ManagedFields = change.ManagedFields
-	}
-	return nil
+	t.state, err = t.StoredKind.State(ctx, obj)
+	t.live = live
+	return err
 }
 
-func (b *storedBackend) stateOf(ctx context.Context, obj runtime.Object) (*State, error) {
-	count := b.Count(obj)
-	state := &State{
-		Kind:              b.Kind,
-		Object:            count.Meta,
-		Version:           count.Meta.ResourceVersion,
-		CountChangedAfter: count.Log.CountChangedAfter,
-		Limits:            count.Limits,
+func (t *storedTransaction) Confirm(ctx context.Context) error {
+	if t.live {
+		return nil
 	}
-	if *count.Replicas != nil {
-		state.Replicas = **count.Replicas
+	obj, err := t.reader.Get(ctx, t.store, t.state.Object.Name)
+	if err != nil || t.isCurrent(obj) {
+		return err
 	}
-	if err := b.Describe(ctx, obj, state); err != nil {
-		return nil, err
+	return cmp.Or(t.use(ctx, obj, true), subject.ErrStale)
+}
+
+func (t *storedTransaction) isCurrent(obj runtime.Object) bool {
+	return t.Count(obj).Meta.ResourceVersion == t.state.Version
+}
+
+// Store goes to the storage directly, since the strategy would only validate again a spec of
+// which nothing but the count has changed.
+func (t *storedTransaction) Store(ctx context.Context, change Change) error {
+	if change.Entry == nil && change.ManagedFields == nil {
+		return t.Confirm(ctx)
 	}
-	return state, nil
+	var live runtime.Object
+	updated := t.store.NewFunc()
+	err := t.store.Storage.GuaranteedUpdate(ctx, t.key, updated, false, nil, storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
+		if !t.isCurrent(obj) {
+			// The storage gives up only on the live object, which spares the next attempt a read.
+			live = obj
+			return nil, subject.ErrStale
+		}
+		t.Count(obj).apply(change)
+		return obj, nil
+	}), t.dryRun, nil)
+	if errors.Is(err, subject.ErrStale) {
+		return cmp.Or(t.use(ctx, live, true), err)
+	}
+	if err == nil {
+		return t.use(ctx, updated, true)
+	}
+	err = storageerrors.InterpretUpdateError(err, stored.Resource(ctx), t.state.Object.Name)
+	if status := apierrors.APIStatus(nil); !errors.As(err, &status) {
+		err = stored.Unavailable(err)
+	}
+	return err
+}
+
+func (c Count) apply(change Change) {
+	if change.Entry != nil {
+		*c.Replicas = &change.Replicas
+		c.Meta.Generation++
+		recordIn(c.Log, *change.Entry, c.Meta.ResourceVersion)
+	}
+	if change.ManagedFields != nil {
+		c.Meta.ManagedFields = change.ManagedFields
+	}
 }
 
 // recordIn notes a change that replaces the object's present version.

@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
@@ -26,7 +28,7 @@ var (
 	replicasPath = field.NewPath("spec", "replicas")
 )
 
-// write is one request to change a count. A backend may call decide several times; report tells
+// write is one request to change a count. It is decided again after each race; report tells
 // of the last decision only.
 type write struct {
 	rest    *REST
@@ -46,6 +48,24 @@ type question struct {
 	refusal string
 }
 
+// run decides and stores until no other write has come between the two, and returns the new state.
+func (w *write) run(ctx context.Context, tx Transaction) (*State, error) {
+	defer tx.End()
+	for {
+		change, err := w.decide(ctx, tx.State())
+		if err == nil {
+			err = tx.Store(ctx, change)
+		} else {
+			// A refusal must not rest on a cache that is behind.
+			err = cmp.Or(tx.Confirm(ctx), err)
+		}
+		if !errors.Is(err, subject.ErrStale) {
+			return tx.State(), err
+		}
+	}
+}
+
+// decide judges the request against one state, and changes nothing.
 func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 	old := w.rest.scaleOf(ctx, current)
 	owners, err := newOwners(ctx, current, w.rest.countPaths)

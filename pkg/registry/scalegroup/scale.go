@@ -32,21 +32,20 @@ var storedKind = scale.StoredKind{
 			Limits:   subject.Limits(group),
 		}
 	},
-	Describe:   describe,
+	State:      stateOf,
 	CheckWrite: checkWrite,
 }
 
-// describe relies on summarize: a group that is Ready has its total, its sums and its selector.
-func describe(_ context.Context, obj runtime.Object, state *scale.State) error {
+// stateOf relies on summarize: a group that is Ready has its total, its sums and its selector.
+func stateOf(_ context.Context, obj runtime.Object) (*scale.State, error) {
 	group := obj.(*scalebridge.ScaleGroup)
 	if ready := meta.FindStatusCondition(group.Status.Conditions, scalebridgev1.ConditionReady); ready.Status != metav1.ConditionTrue {
-		return apierrors.NewServiceUnavailable(fmt.Sprintf("ScaleGroup %s/%s has no Scale: %s", group.Namespace, group.Name, ready.Message))
+		return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("ScaleGroup %s/%s has no Scale: %s", group.Namespace, group.Name, ready.Message))
 	}
-	*state = *subject.Of(group)
-	return nil
+	return subject.Of(group), nil
 }
 
-func checkWrite(_ context.Context, obj runtime.Object) error {
+func checkWrite(obj runtime.Object) error {
 	group := obj.(*scalebridge.ScaleGroup)
 	if group.Spec.Policy != scalebridge.GroupPolicyObserve {
 		return nil

@@ -1,11 +1,15 @@
 package scalegroup_test
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/storage"
 
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
@@ -24,9 +28,9 @@ func newRegistry(t *testing.T) (*rt.Host, rt.Resource) {
 	s.Host.SetWidget("b", 3)
 	clusters, err := members.NewClusters(members.Config{Host: s.Host.Config, Loopback: s.Host.Config})
 	rt.Must(t, err)
-	storage, err := scalegroup.NewStorage(scalegroup.Config{Typer: s.Scheme, Options: s, Reader: s.Reader, Scale: s.Scale, Access: s.Access, Clusters: clusters})
+	resources, err := scalegroup.NewStorage(scalegroup.Config{Typer: s.Scheme, Options: s, Reader: s.Reader, Scale: s.Scale, Access: s.Access, Clusters: clusters})
 	rt.Must(t, err)
-	return s.Host, rt.Serve(t, storage, "scalegroups")
+	return s.Host, rt.Serve(t, resources, "scalegroups")
 }
 
 func groupOf(widgets ...string) *group {
@@ -48,6 +52,36 @@ func TestAGroupHasItsScaleFromCreationAndLosesNoRacingWrite(t *testing.T) {
 	if row := r.Row(t); row["Desired"] != int64(13) || row["Current"] != int64(5) || row["Status"] != "Ready" {
 		t.Errorf("8 increments of 5 gave the row %v", row)
 	}
+}
+
+// lagging is a storage whose watch cache has stopped at one version.
+type lagging struct {
+	storage.Interface
+	cached *group
+}
+
+func (s lagging) Get(ctx context.Context, key string, options storage.GetOptions, into runtime.Object) error {
+	if options.ResourceVersion != "0" {
+		return s.Interface.Get(ctx, key, options, into)
+	}
+	s.cached.DeepCopyInto(into.(*group))
+	return nil
+}
+
+func TestAWriteIsJudgedOnTheLiveGroupWhileTheCacheLags(t *testing.T) {
+	_, r := newRegistry(t)
+	ctx, sent := rt.As(t, rt.Author), groupOf("a", "b")
+	sent.Spec.MaxReplicas = new(int32(6))
+	rt.Must(t, r.Create(ctx, sent))
+	store := &r.Store.(*registry.Store).Storage
+	store.Storage = lagging{store.Storage, rt.Get[*group](t, r.Store)}
+	rt.Must(t, rt.Patch(ctx, r.Store, func(g *group) { g.Spec.MinReplicas, g.Spec.MaxReplicas = new(int32(4)), nil }))
+
+	// By the cache, 9 is too many, 5 changes nothing, and 3 is allowed.
+	rt.Must(t, rt.PutScale(ctx, r.Scale, 9, ""))
+	rt.Must(t, rt.PutScale(ctx, r.Scale, 5, ""))
+	rt.Refused(t, rt.PutScale(ctx, r.Scale, 3, ""), http.StatusUnprocessableEntity, "spec.minReplicas")
+	rt.Mention(t, rt.History(rt.Get[*group](t, r.Store).Status.History), "9>5", "5>9")
 }
 
 func TestNoMemberIsReadForAnAuthorWithoutRights(t *testing.T) {

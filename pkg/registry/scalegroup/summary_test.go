@@ -13,7 +13,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
-	"scalebridge.dev/scalebridge/pkg/registry/scale"
 )
 
 type group = scalebridge.ScaleGroup
@@ -59,11 +58,7 @@ func TestTheScaleIsTheTruthOr503(t *testing.T) {
 		g := twoMembers()
 		tc.edit(g)
 		summarize(g)
-		var state scale.State
-		if g.Spec.Replicas != nil {
-			state.Replicas = *g.Spec.Replicas
-		}
-		err := describe(t.Context(), g, &state)
+		state, err := stateOf(t.Context(), g)
 		if cause, ok := strings.CutPrefix(tc.want, "503 "); ok {
 			if !apierrors.IsServiceUnavailable(err) || !strings.Contains(err.Error(), cause) {
 				t.Errorf("%s: got %v, want %s", tc.name, err, tc.want)

@@ -57,81 +57,87 @@ func (b *backend) Get(ctx context.Context, name string) (*scale.State, error) {
 	return stateOf(target, view), nil
 }
 
-// Update writes the target first, since that is the truth, and then notes it in the ScaleTarget.
-func (b *backend) Update(ctx context.Context, name string, decide scale.Decide, dryRun bool) (*scale.State, error) {
-	key := request.NamespaceValue(ctx) + "/" + name
-	b.writing.LockKey(key)
-	defer func() { _ = b.writing.UnlockKey(key) }() // It never fails.
-
-	target, err := b.scaleTarget(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if dryRun {
-		view, _, err := b.write(ctx, target, decide, true)
-		if err != nil {
-			return nil, err
+func (b *backend) Begin(ctx context.Context, name string, dryRun bool) (begun scale.Transaction, err error) {
+	t := &transaction{backend: b, key: request.NamespaceValue(ctx) + "/" + name}
+	b.writing.LockKey(t.key)
+	defer func() {
+		if begun == nil {
+			t.End()
 		}
-		return stateOf(target, view), nil
-	}
-
-	turn, err := b.targets.TakeTurn(ctx, target)
-	if err != nil {
+	}()
+	if t.target, err = b.scaleTarget(ctx, name); err != nil {
 		return nil, err
 	}
-	defer turn.End()
-	if turn.Exclusive() {
-		// Whoever had the turn before may have recorded another count.
-		if target, err = b.scaleTarget(ctx, name); err != nil {
+	if t.Transaction, err = b.targets.Begin(ctx, t.target, b.status, dryRun); err != nil {
+		return nil, err
+	}
+	if t.Exclusive() {
+		// Whoever held the lock before may have recorded another count.
+		if t.target, err = b.scaleTarget(ctx, name); err != nil {
 			return nil, err
 		}
 	}
-	view, write, err := b.write(ctx, target, decide, false)
-	if err != nil {
+	if err := t.Read(ctx, t.target); err != nil {
 		return nil, err
 	}
-	if write.Change != nil || write.ManagedFields != nil || turn.Exclusive() {
-		err = turn.Record(ctx, view, b.status, write)
+	return t, nil
+}
+
+type transaction struct {
+	*targets.Transaction
+	backend *backend
+	key     string
+	target  *scalebridgev1.ScaleTarget
+}
+
+func (t *transaction) State() *scale.State { return stateOf(t.target, t.View) }
+
+func (t *transaction) End() {
+	if t.Transaction != nil {
+		t.Transaction.End()
 	}
-	if err != nil {
-		utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", key)
-		if turn.Exclusive() {
-			return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("the count was written but not recorded, so it may be undone; write it again: %v", err))
+	_ = t.backend.writing.UnlockKey(t.key) // It never fails.
+}
+
+// Store writes the target first, since that is the truth, and then notes it in the ScaleTarget.
+func (t *transaction) Store(ctx context.Context, change scale.Change) error {
+	write := t.recordOf(ctx, change)
+	if err := t.Write(ctx, change.Replicas); err != nil {
+		return err
+	}
+	if write.Change != nil {
+		write.Change.To = t.View.Written
+	} else if write.ManagedFields == nil && !t.Exclusive() {
+		return nil
+	}
+	if err := t.Record(ctx, t.View, write); err != nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", t.key)
+		if t.Exclusive() {
+			return apierrors.NewServiceUnavailable(fmt.Sprintf("the count was written but not recorded, so it may be undone; write it again: %v", err))
 		}
 		// To fail now would tell the caller that a count which has changed, and will stay, has not.
 		warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
 	}
-	return stateOf(target, view), nil
+	return nil
 }
 
-// write changes the target, and returns its new view and what there is to record.
-func (b *backend) write(ctx context.Context, target *scalebridgev1.ScaleTarget, decide scale.Decide, dryRun bool) (*targets.View, targetstatus.Write, error) {
-	var write targetstatus.Write
-	view, err := b.targets.Update(ctx, target, func(current *targets.View) (int32, error) {
-		change, err := decide(ctx, stateOf(target, current))
-		if err != nil {
-			return 0, err
-		}
-		write = targetstatus.Write{ManagedFields: change.ManagedFields}
-		if change.Entry != nil {
-			write.Change = &scalebridgev1.ScaleChange{}
-			utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
-		} else if !current.Unset && wouldReplace(target, current.Written) {
-			// The write changes nothing, but its count is now the one to keep.
-			write.Change = &scalebridgev1.ScaleChange{From: current.Written}
-		}
-		// The write is about to erase the only trace of a change that the controller has yet to record.
-		if seen := target.Status.DesiredReplicas; write.Change != nil && seen != nil && *seen != current.Replicas {
-			if manager := current.Manager(ctx); manager != targets.FieldManager {
-				write.Overwritten = manager
-			}
-		}
-		return change.Replicas, nil
-	}, dryRun)
-	if err == nil && write.Change != nil {
-		write.Change.To = view.Written
+// recordOf returns what there is to record of a change that is about to be written.
+func (t *transaction) recordOf(ctx context.Context, change scale.Change) targetstatus.Write {
+	write, current := targetstatus.Write{ManagedFields: change.ManagedFields}, t.View
+	if change.Entry != nil {
+		write.Change = &scalebridgev1.ScaleChange{}
+		utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleChange_To_v1_ScaleChange(change.Entry, write.Change, nil))
+	} else if !current.Unset && wouldReplace(t.target, current.Written) {
+		// The write changes nothing, but its count is now the one to keep.
+		write.Change = &scalebridgev1.ScaleChange{From: current.Written}
 	}
-	return view, write, err
+	// The write will erase the only trace of a change that the controller has yet to record.
+	if seen := t.target.Status.DesiredReplicas; write.Change != nil && seen != nil && *seen != current.Replicas {
+		if manager := current.Manager(ctx); manager != targets.FieldManager {
+			write.Overwritten = manager
+		}
+	}
+	return write
 }
 
 // wouldReplace reports whether a ScaleTarget has another count to put back, or one to start with.
