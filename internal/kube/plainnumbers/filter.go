@@ -21,7 +21,7 @@ import (
 func Filter(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		info, known := request.RequestInfoFrom(r.Context())
-		if known && r.ContentLength != 0 && info.Subresource == "" && (info.Resource == "scaletargets" || info.Resource == "scaleprofiles") {
+		if known && r.ContentLength != 0 && hasMapping(info) {
 			body, err := io.ReadAll(r.Body)
 			if err != nil {
 				http.Error(w, "reading the body: "+err.Error(), http.StatusBadRequest)
@@ -32,6 +32,10 @@ func Filter(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func hasMapping(info *request.RequestInfo) bool {
+	return info.Subresource == "" && slices.Contains([]string{"scaletargets", "scaleprofiles"}, info.Resource)
 }
 
 // Quote does for an object in JSON what Filter does for a request.

@@ -32,7 +32,8 @@ func mergeSelectors(wanted, current *metav1.LabelSelector) *metav1.LabelSelector
 	return &metav1.LabelSelector{
 		MatchLabels: labels.Merge(current.MatchLabels, wanted.MatchLabels),
 		MatchExpressions: merge(wanted.MatchExpressions, current.MatchExpressions, func(requirement metav1.LabelSelectorRequirement) bool {
-			return strings.HasPrefix(requirement.Key, domain+"/") || byName && listsNamespaces(requirement)
+			isOurList := byName && listsNamespaces(requirement)
+			return isOurList || strings.HasPrefix(requirement.Key, domain+"/")
 		}),
 	}
 }

@@ -172,7 +172,7 @@ func (t *tracker) sync(ctx context.Context, key cache.ObjectName) error {
 	return nil
 }
 
-// resolve takes the kinds in a map's random order, so that each has its turn sooner or later.
+// resolve takes the kinds in a map's random order, so that each is looked up sooner or later.
 func (t *tracker) resolve(ctx context.Context, versions map[lookup]string) map[lookup]schema.GroupResource {
 	found, failures := map[lookup]schema.GroupResource{}, 0
 	for l, version := range versions {
@@ -181,7 +181,8 @@ func (t *tracker) resolve(ctx context.Context, versions map[lookup]string) map[l
 			// Its definition may have gained one.
 			kind, err = t.kinds.Refresh(ctx, l.kind.WithVersion(version))
 		}
-		if err == nil && kind.Namespaced && (kind.HasScale || !l.ifScalable) {
+		lacksScale := l.ifScalable && !kind.HasScale
+		if err == nil && kind.Namespaced && !lacksScale {
 			found[l] = kind.Resource.GroupResource()
 		} else if failures++; failures == maxFailedLookups {
 			break

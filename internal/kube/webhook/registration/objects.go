@@ -97,7 +97,8 @@ func isNamed(namespaces []string, d *demand) string {
 // It is empty if there are none. A condition cannot read a namespace's labels, so it lists names.
 func isSentTo(other *admissionregistrationv1.MutatingWebhook, rules []admissionregistrationv1.RuleWithOperations, namespaces []string, d *demand) string {
 	inNamespace, err := metav1.LabelSelectorAsSelector(other.NamespaceSelector)
-	if ofObject := other.ObjectSelector; err != nil || ofObject != nil && len(ofObject.MatchLabels)+len(ofObject.MatchExpressions) > 0 {
+	selectsObjects := other.ObjectSelector != nil && len(other.ObjectSelector.MatchLabels)+len(other.ObjectSelector.MatchExpressions) > 0
+	if err != nil || selectsObjects {
 		return ""
 	}
 	namespaces = slices.DeleteFunc(slices.Clone(namespaces), func(namespace string) bool { return !inNamespace.Matches(d.labels[namespace]) })

@@ -78,10 +78,10 @@ func New(config Config) (*Registrar, error) {
 	}
 	r.loop = loop.New("webhook-configuration", 1, r.sync)
 	r.needs = newTracker(config.Namespaces.Lister(), config.Kinds, func() { r.loop.Add(configurationKey) })
-	_, err := config.Namespaces.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(obj any) { r.needs.queue(obj.(*corev1.Namespace).Name) },
-		UpdateFunc: func(old, obj any) {
-			if namespace := obj.(*corev1.Namespace); !maps.Equal(old.(*corev1.Namespace).Labels, namespace.Labels) {
+	_, err := cache.NewTypedSharedIndexInformer[*corev1.Namespace](config.Namespaces.Informer()).AddTypedEventHandler(coreinformers.NamespaceHandlerFuncs{
+		AddFunc: func(namespace *corev1.Namespace) { r.needs.queue(namespace.Name) },
+		UpdateFunc: func(old, namespace *corev1.Namespace) {
+			if !maps.Equal(old.Labels, namespace.Labels) {
 				r.needs.queue(namespace.Name)
 			}
 		},
@@ -100,17 +100,13 @@ func (r *Registrar) Feed(webhook Webhook, source Source) {
 
 // Follow asks a namespace's sources again when one of an informer's objects comes or goes there, or
 // when the part of it that they read changes.
-func Follow[T metav1.Object, Part comparable](r *Registrar, informer cache.SharedInformer, part func(T) Part) error {
-	queue := func(obj any) {
-		if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-			r.needs.queue(name.Namespace)
-		}
-	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: queue, DeleteFunc: queue,
-		UpdateFunc: func(old, obj any) {
-			if part(old.(T)) != part(obj.(T)) {
-				queue(obj)
+func Follow[T cache.Object, Part comparable](r *Registrar, informer cache.SharedIndexInformer, part func(T) Part) error {
+	_, err := cache.NewTypedSharedIndexInformer[T](informer).AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[T]{
+		AddFunc:    func(obj T) { r.needs.queue(obj.GetNamespace()) },
+		DeleteFunc: func(obj cache.DeletedObject[T]) { r.needs.queue(obj.GetNamespace()) },
+		UpdateFunc: func(old, obj T) {
+			if part(old) != part(obj) {
+				r.needs.queue(obj.GetNamespace())
 			}
 		},
 	})
