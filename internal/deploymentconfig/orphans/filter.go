@@ -32,11 +32,12 @@ func (s *Sweep) Filter(next http.Handler, serializer runtime.NegotiatedSerialize
 		}
 		owned, query := s.owned.Load(), r.URL.Query()
 		names := func(d dependent) bool { return d.rc.Namespace == info.Namespace && d.owner.Name == info.Name }
+		mayBeOwner := owned == nil || slices.ContainsFunc(*owned, names)
 		// A list that failed would stop the collector for the whole cluster.
 		everything := owned != nil && info.Namespace == "" && query.Get("labelSelector") == "" && query.Get("fieldSelector") == ""
 
 		switch {
-		case info.Verb == "get" && (owned == nil || slices.ContainsFunc(*owned, names)):
+		case info.Verb == "get" && mayBeOwner:
 			refuse(apierrors.NewServiceUnavailable("ReplicationControllers may belong to a lost DeploymentConfig of this name, and the server has not been allowed to orphan them"))
 		case info.Verb == "watch" && everything && query.Get("sendInitialEvents") == "true":
 			// An informer then falls back to a list.

@@ -34,10 +34,10 @@ import (
 
 const (
 	concurrency = 8
-	// startBudget is how long the host's webhooks can delay the start.
-	startBudget = 10 * time.Second
-	retryPeriod = 10 * time.Second
-	cachePoll   = 20 * time.Millisecond
+	// startTimeout is how long the host's webhooks can delay the start.
+	startTimeout = 10 * time.Second
+	retryPeriod  = 10 * time.Second
+	cachePoll    = 20 * time.Millisecond
 )
 
 var replicationControllers = corev1.SchemeGroupVersion.WithResource("replicationcontrollers")
@@ -76,7 +76,7 @@ func (s *Sweep) Start(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startBudget)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	s.orphanAll(ctx)
 	return nil
@@ -84,17 +84,14 @@ func (s *Sweep) Start(ctx context.Context) error {
 
 // Finish tries again what Start could not do, until it is done or ctx ends.
 func (s *Sweep) Finish(ctx context.Context) {
-	for !s.done() {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retryPeriod):
-		}
+	// The only error is that ctx has ended.
+	_ = wait.PollUntilContextCancel(ctx, retryPeriod, false, func(ctx context.Context) (bool, error) {
 		// No second search: it would also spare the pods of a config that was deleted just now.
 		if s.owned.Load() != nil || s.find(ctx) == nil {
 			s.orphanAll(ctx)
 		}
-	}
+		return s.done(), nil
+	})
 }
 
 func (s *Sweep) done() bool {
@@ -104,7 +101,7 @@ func (s *Sweep) done() bool {
 
 func (s *Sweep) find(ctx context.Context) error {
 	// The watch cache is decoding every config just now. If that takes too long, etcd is asked for each.
-	_ = wait.PollUntilContextTimeout(ctx, cachePoll, startBudget, true, func(context.Context) (bool, error) { return s.Configs.ReadinessCheck() == nil, nil })
+	_ = wait.PollUntilContextTimeout(ctx, cachePoll, startTimeout, true, func(context.Context) (bool, error) { return s.Configs.ReadinessCheck() == nil, nil })
 
 	var mu sync.Mutex
 	var owned []dependent
