@@ -13,7 +13,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func main() {
@@ -46,19 +47,12 @@ func verify(args []string) error {
 	if err != nil {
 		return err
 	}
-	var (
-		released, current       *surface
-		releasedErr, currentErr error
-		both                    sync.WaitGroup
-	)
-	both.Go(func() { released, releasedErr = read(source, filepath.Join(bin, "released")) })
-	both.Go(func() { current, currentErr = read(".", filepath.Join(bin, "current")) })
-	both.Wait()
-	if releasedErr != nil {
-		return fmt.Errorf("reading the release: %w", releasedErr)
-	}
-	if currentErr != nil {
-		return fmt.Errorf("reading the working tree: %w", currentErr)
+	var released, current *surface
+	var both errgroup.Group
+	both.Go(func() (err error) { released, err = read(source, filepath.Join(bin, "released")); return err })
+	both.Go(func() (err error) { current, err = read(".", filepath.Join(bin, "current")); return err })
+	if err := both.Wait(); err != nil {
+		return err
 	}
 	if broken := breaks(released, current); len(broken) > 0 {
 		return fmt.Errorf("this breaks users of the release %.7s; put each back or, if they gain by it, name it as `code` in CHANGELOG.md under the coming version, with the upgrade step:\n  %s",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func read(root, bin string) (*surface, error) {
 	docs, docsErr := readUserDocs(root)
 	changelog, changelogErr := readChangelog(root)
 	if err := errors.Join(moduleErr, commandsErr, valuesErr, sourceErr, docsErr, changelogErr); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading the %s tree: %w", filepath.Base(bin), err)
 	}
 	// kubectl explain documents every field.
 	fields := apiFields(module)

@@ -139,7 +139,8 @@ func (b *bench) timeSteps(ctx context.Context, s subject, guarded bool, steps []
 
 // profileStep takes one more step, unmeasured.
 func (b *bench) profileStep(ctx context.Context, e *testbed, s subject, guarded bool, want int64) error {
-	if b.profileDir == "" || s == deployment && !guarded {
+	bypassesServer := s == deployment && !guarded
+	if b.profileDir == "" || bypassesServer {
 		return nil
 	}
 	e.setDemand(want)

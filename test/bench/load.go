@@ -117,7 +117,11 @@ func (e *testbed) apply(ctx context.Context, l load, duration time.Duration) ([]
 					return err
 				}
 				latencies[client] = append(latencies[client], time.Since(start))
-				if once := l.operation.undo != nil; once && len(latencies[client]) == own || !once && time.Now().After(end) {
+				done := time.Now().After(end)
+				if l.operation.undo != nil {
+					done = len(latencies[client]) == own
+				}
+				if done {
 					return nil
 				}
 			}

@@ -21,7 +21,12 @@ func atLeast(must, aim float64) goal { return goal{must, aim, true} }
 func atMost(must, aim float64) goal  { return goal{must, aim, false} }
 
 func (g goal) verdict(value float64) string {
-	meets := func(bar float64) bool { return g.atLeast && value >= bar || !g.atLeast && value <= bar }
+	meets := func(bar float64) bool {
+		if g.atLeast {
+			return value >= bar
+		}
+		return value <= bar
+	}
 	switch {
 	case !meets(g.must):
 		return "MISSED"
