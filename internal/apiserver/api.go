@@ -53,7 +53,6 @@ type apiWiring struct {
 
 	// client reaches our own kinds over loopback. informers follow their stores, and drop managedFields.
 	client    versioned.Interface
-	dynamic   dynamic.Interface
 	informers externalversions.SharedInformerFactory
 
 	store     *storeidentity.Store
@@ -83,7 +82,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
 	}
-	base.api = w
+	w.keeper.Targets = w.targetsOf
 	if w.store, err = claimStore(ctx, o, w.host, etcd); err != nil {
 		return err
 	}
@@ -122,6 +121,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 // configure applies the flags, with what the library needs in order to serve our kinds.
 func (w *apiWiring) configure(ctx context.Context) error {
 	config, scheme, host := w.config, w.scheme, w.host
+	config.BuildHandlerChainFunc = w.buildHandlerChain
 	config.JSONPatchMaxCopyBytes = limits.MaxCopyBytes
 	config.LongRunningFunc = genericfilters.BasicLongRunningRequestCheck(sets.NewString("watch"), sets.NewString("log"))
 
@@ -146,8 +146,7 @@ func (w *apiWiring) configure(ctx context.Context) error {
 		library.Admission.DisablePlugins = append(library.Admission.DisablePlugins, mutating.PluginName)
 	}
 	library.ExtraAdmissionInitializers = func(*genericapiserver.RecommendedConfig) ([]admission.PluginInitializer, error) {
-		client, err := dynamic.NewForConfig(host.config)
-		return []admission.PluginInitializer{objectquota.Initializer{}, policyparams.NewInitializer(host.informers, host.client.Discovery(), client)}, err
+		return []admission.PluginInitializer{objectquota.Initializer{}, policyparams.NewInitializer(host.informers, host.client.Discovery(), host.dynamic)}, nil
 	}
 	if err := w.applyFlags(ctx); err != nil {
 		return err
@@ -165,10 +164,9 @@ func wireClients(w *apiWiring) (err error) {
 	if w.client, err = versioned.NewForConfig(loopback); err != nil {
 		return fmt.Errorf("building the loopback client: %w", err)
 	}
-	if w.dynamic, err = dynamic.NewForConfig(loopback); err != nil {
+	if w.scales.Loopback, err = dynamic.NewForConfig(loopback); err != nil {
 		return fmt.Errorf("building the loopback client: %w", err)
 	}
-	w.scales.Loopback = w.dynamic
 	w.informers = externalversions.NewSharedInformerFactoryWithOptions(w.client, 0, externalversions.WithTransform(dropManagedFields))
 	w.factories = append(w.factories, w.informers)
 	w.follow(scalebridgev1.SchemeGroupVersion, "scaletargets", &scalebridgev1.ScaleTarget{})

@@ -1,6 +1,6 @@
 // Package apiserver puts the server together, from parts that each build on the one before:
 //
-//   - The base (wiring.go, guard.go) needs only the host cluster. It has the caches of pods and HPAs,
+//   - The base (wiring.go, pipeline.go) needs only the host cluster. It has the caches of pods and HPAs,
 //     Events, the Lease, the serving certificate, the webhooks and the rollout guard.
 //   - The API (api.go, store.go) adds etcd, admission, flow control, OpenAPI, and the kinds of scalebridge.dev.
 //   - DeploymentConfigs (deploymentconfig.go) add their two groups and their controller.
@@ -41,8 +41,7 @@ func NewCommand(ctx context.Context) *cobra.Command {
 		},
 	}
 	command.SetContext(ctx)
-	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		command.SilenceUsage = true
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see --help", err)
 	})
 	command.SetVersionTemplate("Scalebridge {{.Version}}\n")

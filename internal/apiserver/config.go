@@ -18,7 +18,7 @@ import (
 func newConfig(scheme *runtime.Scheme, host *host) *genericapiserver.RecommendedConfig {
 	codecs := serializer.NewCodecFactory(scheme, serializer.WithStreamingCollectionEncodingToJSON())
 	config := genericapiserver.NewRecommendedConfig(codecs)
-	config.Serializer = withoutProtobuf{codecs}
+	config.Serializer, config.BuildHandlerChainFunc = withoutProtobuf{codecs}, buildHandlerChain
 	config.ClientConfig, config.SharedInformerFactory = host.config, host.informers
 	return config
 }
@@ -41,7 +41,6 @@ func (w *wiring) applyFlags(ctx context.Context) error {
 		config.Authorization.Authorizer = frontproxy.Authorizer(config.Authorization.Authorizer)
 	}
 	config.Authentication.Authenticator = withGrownStack(config.Authentication.Authenticator)
-	config.BuildHandlerChainFunc = w.buildHandlerChain
 	return legacyregistry.CustomRegister(&monitoring.Certificate{Provider: config.SecureServing.Cert})
 }
 

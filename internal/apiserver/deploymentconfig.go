@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -45,13 +44,13 @@ func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
 		return err
 	}
 	w.serve(appsv1.SchemeGroupVersion, storage.Resources())
-	tend := func(ctx context.Context) error { return w.registrar.Withdraw(ctx, apps.OpenShiftGroupName) }
+	reconcile := func(ctx context.Context) error { return w.registrar.Withdraw(ctx, apps.OpenShiftGroupName) }
 	if w.options.serveOpenShiftGroup {
-		tend = w.registrar.RegisterOpenShiftGroup
+		reconcile = w.registrar.RegisterOpenShiftGroup
 		w.serve(openshiftappsv1.SchemeGroupVersion, storage.OpenShiftResources())
 	}
 	if w.options.registerOpenShiftGroup {
-		w.tasks = append(w.tasks, func(ctx context.Context) { repeat(ctx, tend) })
+		w.tasks = append(w.tasks, func(ctx context.Context) { keepOpenShiftGroup(ctx, reconcile) })
 	}
 	if err := orphanForgotten(ctx, w); err != nil {
 		return err
@@ -83,12 +82,8 @@ func preferredConfigVersion(o *options) schema.GroupVersion {
 
 // orphanForgotten protects the pods of DeploymentConfigs that the store does not have.
 func orphanForgotten(ctx context.Context, w *apiWiring) error {
-	client, err := metadata.NewForConfig(w.host.config)
-	if err != nil {
-		return err
-	}
 	configs := w.resources[appsv1.SchemeGroupVersion]["deploymentconfigs"].(orphans.Configs)
-	w.orphans = &orphans.Sweep{Host: client, Configs: configs, Recorder: w.recorder}
+	w.orphans = &orphans.Sweep{Host: w.host.metadata, Configs: configs, Recorder: w.recorder}
 	w.tasks = append(w.tasks, w.orphans.Finish)
 	return w.orphans.Start(ctx)
 }
@@ -102,15 +97,15 @@ func (w *wiring) onceWorkloadsAreListed(controller func(context.Context)) func(c
 	}
 }
 
-// repeat logs an error once for as long as it lasts.
-func repeat(ctx context.Context, tend func(context.Context) error) {
+// keepOpenShiftGroup calls reconcile again and again, and logs an error once for as long as it lasts.
+func keepOpenShiftGroup(ctx context.Context, reconcile func(context.Context) error) {
 	var last string
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		attempt, cancel := context.WithTimeout(ctx, reachTimeout)
 		defer cancel()
-		err := tend(attempt)
+		err := reconcile(attempt)
 		if err != nil && err.Error() != last && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Could not tend the APIService of apps.openshift.io")
+			klog.FromContext(ctx).Error(err, "Could not reconcile the APIService of apps.openshift.io")
 		}
 		last = fmt.Sprint(err)
 	}, registrationPeriod)

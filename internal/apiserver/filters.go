@@ -2,15 +2,14 @@ package apiserver
 
 import (
 	"net/http"
-	"slices"
 
+	"k8s.io/apiserver/pkg/endpoints/request"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
 	"scalebridge.dev/scalebridge/internal/apiserver/drain"
 	"scalebridge.dev/scalebridge/internal/apiserver/frontproxy"
 	"scalebridge.dev/scalebridge/internal/apiserver/limits"
 	"scalebridge.dev/scalebridge/internal/apiserver/patchtypes"
-	"scalebridge.dev/scalebridge/internal/apiserver/settingsheader"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
 	"scalebridge.dev/scalebridge/internal/kube/memo"
 	"scalebridge.dev/scalebridge/internal/kube/plainnumbers"
@@ -18,44 +17,43 @@ import (
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-// buildHandlerChain has every HTTP filter, in the order in which a request meets them.
-func (w *wiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Config) http.Handler {
-	o, proxy := w.options, c.Authentication.RequestHeaderConfig
-	filters := []struct {
-		enabled bool
-		wrap    func(next http.Handler) http.Handler
-	}{
-		{true, func(next http.Handler) http.Handler {
-			return drain.Filter(next, c.ShutdownInitiatedNotify(), c.ShutdownDelayDuration)
-		}},
-		{proxy != nil, func(next http.Handler) http.Handler { return frontproxy.WithRecognition(next, proxy) }},
-		// This must come before the library gives a request one of its seats.
-		{true, func(next http.Handler) http.Handler {
-			return limits.WithUploadLimits(next, c.RequestInfoResolver, webhook.Timeout)
-		}},
-		// Timeouts, authentication, audit, priority and fairness, authorization.
-		{true, func(next http.Handler) http.Handler { return genericapiserver.DefaultBuildHandlerChain(next, c) }},
-		{true, func(next http.Handler) http.Handler { return drain.WithoutReuse(next, c.LongRunningFunc) }},
-		// This must come before every filter that decodes a body.
-		{true, func(next http.Handler) http.Handler {
-			return limits.WithBodyLimits(next, c.Serializer, limits.StoredAt(c.LoopbackClientConfig))
-		}},
-		{o.serveAPI, plainnumbers.Filter},
-		{o.serveAPI, func(next http.Handler) http.Handler {
-			return patchtypes.Filter(next, w.scheme, c.Serializer, c.MaxRequestBodyBytes)
-		}},
-		{o.serveAPI, func(next http.Handler) http.Handler {
-			return settingsheader.Filter(next, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
-		}},
-		{o.serveAPI, memo.WithAnswers},
-		{o.serveAPI, func(next http.Handler) http.Handler { return w.api.requests.Filter(next) }},
-		{o.serveAPI, func(next http.Handler) http.Handler { return w.api.store.Filter(next, c.Serializer) }},
-		{o.deploymentConfigs, func(next http.Handler) http.Handler { return w.api.orphans.Filter(next, c.Serializer) }},
+// buildHandlerChain has the filters of the base. As in the library, a request meets them from the last line to the first.
+func buildHandlerChain(handler http.Handler, c *genericapiserver.Config) http.Handler {
+	// This must come before every filter that decodes a body.
+	handler = limits.WithBodyLimits(handler, c.Serializer, limits.StoredAt(c.LoopbackClientConfig))
+	handler = drain.WithoutReuse(handler, c.LongRunningFunc)
+	// Timeouts, authentication, audit, priority and fairness, authorization.
+	handler = genericapiserver.DefaultBuildHandlerChain(handler, c)
+	// This must come before the library gives a request one of its seats.
+	handler = limits.WithUploadLimits(handler, c.RequestInfoResolver, webhook.Timeout)
+	if proxy := c.Authentication.RequestHeaderConfig; proxy != nil {
+		handler = frontproxy.WithRecognition(handler, proxy)
 	}
-	for _, filter := range slices.Backward(filters) {
-		if filter.enabled {
-			handler = filter.wrap(handler)
+	return drain.Filter(handler, c.ShutdownInitiatedNotify(), c.ShutdownDelayDuration)
+}
+
+// buildHandlerChain has the filters of the API, which a request meets after those of the base.
+func (w *apiWiring) buildHandlerChain(handler http.Handler, c *genericapiserver.Config) http.Handler {
+	o := w.options
+	if o.deploymentConfigs {
+		handler = w.orphans.Filter(handler, c.Serializer)
+	}
+	handler = w.store.Filter(handler, c.Serializer)
+	handler = w.requests.Filter(handler)
+	handler = memo.WithAnswers(handler)
+	handler = withSettings(handler, settings.Encode(o.autoscalerUsers, scalebridgev1.RolloutGuardMode(o.rolloutGuard), o.guardWindow))
+	handler = patchtypes.Filter(handler, w.scheme, c.Serializer, c.MaxRequestBodyBytes)
+	handler = plainnumbers.Filter(handler)
+	return buildHandlerChain(handler, c)
+}
+
+// withSettings answers a client that asks for the settings. It runs behind authorization and
+// only for resources, so they reach nobody who could not read the same user names in a history.
+func withSettings(next http.Handler, encoded string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if info, ok := request.RequestInfoFrom(r.Context()); ok && info.IsResourceRequest && r.Header.Get(settings.Header) != "" {
+			w.Header().Set(settings.Header, encoded)
 		}
-	}
-	return handler
+		next.ServeHTTP(w, r)
+	})
 }

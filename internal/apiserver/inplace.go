@@ -20,7 +20,7 @@ import (
 func wireInPlace(ctx context.Context, w *wiring) error {
 	w.keeper = &keepcount.Keeper{
 		Namespaces: w.host.informers.Core().V1().Namespaces().Lister(), Autoscalers: w.autoscalers, Kinds: w.kinds, Self: w.ownUser(ctx),
-		ScaleField: keepcount.ScaleFields(w.host.dynamic, fieldAt), Targets: w.targetsOf,
+		ScaleField: keepcount.ScaleFields(w.host.dynamic, fieldAt), Targets: noTargets,
 	}
 	return nil
 }
@@ -36,13 +36,14 @@ func (w *wiring) ownUser(ctx context.Context) string {
 	return review.Status.UserInfo.Username
 }
 
-// targetsOf yields nothing where the API is left out.
-func (w *wiring) targetsOf(ctx context.Context, resource schema.GroupResource, name cache.ObjectName) iter.Seq2[*scalebridgev1.ScaleTarget, keepcount.Field] {
+// noTargets stands until the API is added.
+func noTargets(context.Context, schema.GroupResource, cache.ObjectName) iter.Seq2[*scalebridgev1.ScaleTarget, keepcount.Field] {
+	return func(func(*scalebridgev1.ScaleTarget, keepcount.Field) bool) {}
+}
+
+func (w *apiWiring) targetsOf(ctx context.Context, resource schema.GroupResource, name cache.ObjectName) iter.Seq2[*scalebridgev1.ScaleTarget, keepcount.Field] {
 	return func(yield func(*scalebridgev1.ScaleTarget, keepcount.Field) bool) {
-		if !w.options.serveAPI {
-			return
-		}
-		for target, m := range w.api.targets.Mapped(ctx, resource, name) {
+		for target, m := range w.targets.Mapped(ctx, resource, name) {
 			var field keepcount.Field
 			if !m.UsesOwnCount() {
 				field = mappedField{m, target.Spec.Component}

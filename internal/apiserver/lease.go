@@ -32,12 +32,12 @@ func (w *wiring) campaign(ctx context.Context) {
 	hostname, _ := os.Hostname()
 	identity := hostname + "_" + w.config.SecureServing.Listener.Addr().String()
 
-	// term is held while controllers run. The Lease is given up only once they have stopped.
-	var term sync.Mutex
+	// term is full while controllers run. The Lease is given up only once they have stopped.
+	term := make(chan struct{}, 1)
 	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() {
-		term.Lock()
-		defer term.Unlock()
+		term <- struct{}{}
+		defer func() { <-term }()
 		resign()
 	})
 	election := leaderelection.LeaderElectionConfig{
@@ -57,8 +57,8 @@ func (w *wiring) campaign(ctx context.Context) {
 				defer stop()
 				defer context.AfterFunc(ctx, stop)()
 				// The last term's controllers may still be finishing.
-				term.Lock()
-				defer term.Unlock()
+				term <- struct{}{}
+				defer func() { <-term }()
 				var running sync.WaitGroup
 				for _, controller := range w.controllers {
 					running.Go(func() { controller(leading) })

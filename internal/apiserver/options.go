@@ -159,7 +159,8 @@ func (o *options) validate() error {
 	if len(validation.IsDNS1123Label(o.namespace)) > 0 {
 		errs = append(errs, fmt.Errorf("--namespace must be the name of a namespace, not %q", o.namespace))
 	}
-	if serving := o.recommended.SecureServing.ServerCert; o.tlsSecret != "" && (serving.CertKey.CertFile != "" || serving.CertDirectory != "") {
+	serving := o.recommended.SecureServing.ServerCert
+	if hasFiles := serving.CertKey.CertFile != "" || serving.CertDirectory != ""; hasFiles && o.tlsSecret != "" {
 		errs = append(errs, errors.New("--tls-secret takes the place of --tls-cert-file and --cert-dir: give only one of them"))
 	}
 	if o.tlsValidity < minTLSValidity {

@@ -33,8 +33,6 @@ type wiring struct {
 	scheme  *runtime.Scheme
 	config  *genericapiserver.RecommendedConfig
 	host    *host
-	// api is nil where the API is left out. The base reads it only to list its filters.
-	api *apiWiring
 
 	registrar   *registration.Registrar
 	hooks       *webhookregistration.Registrar

@@ -70,7 +70,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Could not look after the serving certificate")
 		}
-	}, k.policy.settle()/6)
+	}, k.policy.propagationDelay()/6)
 }
 
 func (k *Keeper) refresh(ctx context.Context) error {

@@ -129,7 +129,7 @@ func issue(issuer *pair, now time.Time, validity time.Duration, template *x509.C
 
 func (p *pair) issued() time.Time { return p.certificate.NotBefore.Add(backdate) }
 
-// worn reports whether two thirds of the certificate's life are over.
-func (p *pair) worn(now time.Time) bool {
+// dueForRenewal reports whether two thirds of the certificate's life are over.
+func (p *pair) dueForRenewal(now time.Time) bool {
 	return now.Sub(p.issued()) > p.certificate.NotAfter.Sub(p.issued())/3*2
 }

@@ -12,14 +12,14 @@ type policy struct {
 	validity time.Duration
 }
 
-// settle is the time that every replica and every kube-apiserver gets to notice a change.
-func (p policy) settle() time.Duration { return min(p.validity/8, time.Minute) }
+// propagationDelay is the time that every replica and every kube-apiserver gets to notice a change.
+func (p policy) propagationDelay() time.Duration { return min(p.validity/8, time.Minute) }
 
 // renew takes the steps that are due. A CA is replaced in three, so that clients always trust what
 // any replica serves: trust the new CA, then serve its certificate, then distrust the old CA.
 // trustedSince is when clients were given the keyring's CAs, or zero if they have not been.
 func (p policy) renew(k keyring, trustedSince, now time.Time) (_ keyring, err error) {
-	if k.signer == nil || k.signer.worn(now) {
+	if k.signer == nil || k.signer.dueForRenewal(now) {
 		k.retired, trustedSince = k.trusted(), time.Time{}
 		if k.signer, err = newCA(now, 10*p.validity); err != nil {
 			return k, err
@@ -31,10 +31,10 @@ func (p policy) renew(k keyring, trustedSince, now time.Time) (_ keyring, err er
 	case !k.verifies(k.trusted(), p.host, now):
 		reissue = true
 	case !k.verifies([]*x509.Certificate{k.signer.certificate}, p.host, now):
-		reissue = !trustedSince.IsZero() && now.Sub(trustedSince) > p.settle()
+		reissue = !trustedSince.IsZero() && now.Sub(trustedSince) > p.propagationDelay()
 	default:
-		reissue = k.serving.worn(now)
-		if now.Sub(k.serving.issued()) > p.settle() {
+		reissue = k.serving.dueForRenewal(now)
+		if now.Sub(k.serving.issued()) > p.propagationDelay() {
 			k.retired = nil
 		}
 	}

@@ -29,7 +29,7 @@ func step(t *testing.T, p policy, data map[string][]byte, trustedSince, now time
 func TestClientsTrustEveryReplicaThroughSeveralCAs(t *testing.T) {
 	p := policy{host: host, validity: 2 * time.Minute}
 	random := rand.New(rand.NewPCG(1, 1))
-	tick := p.settle() / 6
+	tick := p.propagationDelay() / 6
 	now := time.Unix(1_800_000_000, 0)
 	secret, trustedSince := step(t, p, nil, time.Time{}, now), now
 	past := []keyring{decodeKeyring(secret)}

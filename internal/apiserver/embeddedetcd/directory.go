@@ -41,13 +41,13 @@ func lockDirectory(path string) (*directory, error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(path, fileutil.PrivateDirMode); err != nil {
-		return nil, fmt.Errorf("creating the data directory: %w", withCure(err))
+		return nil, fmt.Errorf("creating the data directory: %w", withRemedy(err))
 	}
 	lock, err := fileutil.TryLockFile(filepath.Join(path, lockName), os.O_RDWR|os.O_CREATE, fileutil.PrivateFileMode)
 	if errors.Is(err, fileutil.ErrLocked) {
 		return nil, fmt.Errorf("the data directory %s is %w; stop that one first", path, errLocked)
 	} else if err != nil {
-		return nil, fmt.Errorf("locking the data directory: %w", withCure(err))
+		return nil, fmt.Errorf("locking the data directory: %w", withRemedy(err))
 	}
 	return &directory{path: path, lock: lock}, nil
 }

@@ -54,14 +54,14 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}()
 
 	if err := dir.checkWritable(); err != nil {
-		return nil, fmt.Errorf("the store cannot be written: %w", withCure(err))
+		return nil, fmt.Errorf("the store cannot be written: %w", withRemedy(err))
 	}
 	if err := dir.checkDatabase(); err != nil {
 		return nil, err
 	}
 	socket, err := dir.newSocket()
 	if err != nil {
-		return nil, withCure(err)
+		return nil, withRemedy(err)
 	}
 	s.Endpoint = "unix://" + socket
 	logger, err := newLogger(s.logLevel)
@@ -69,7 +69,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	if s.etcd, err = embed.StartEtcd(etcdConfig(config, socket, logger)); err != nil {
-		return nil, fmt.Errorf("opening the store in %s: %w", config.Dir, withCure(err))
+		return nil, fmt.Errorf("opening the store in %s: %w", config.Dir, withRemedy(err))
 	}
 	select {
 	case <-s.etcd.Server.ReadyNotify():

@@ -57,7 +57,7 @@ func Restore(dir string, in io.Reader) (previous string, err error) {
 		return "", err
 	}
 	defer locked.unlock()
-	defer func() { err = withCure(err) }()
+	defer func() { err = withRemedy(err) }()
 
 	staging := filepath.Join(dir, "restoring")
 	if err := os.RemoveAll(staging); err != nil {

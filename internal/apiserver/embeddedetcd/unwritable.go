@@ -36,8 +36,8 @@ func (d *directory) checkWritable() error {
 	})
 }
 
-// withCure adds the remedy to an error of the data directory, if there is one.
-func withCure(err error) error {
+// withRemedy adds the remedy to an error of the data directory, if there is one.
+func withRemedy(err error) error {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w; give the data directory or its volume to this user, with `chown -R %d:%d` and `chmod -R u+rwX`. "+

@@ -62,5 +62,6 @@ func (s *Server) reclaimSpace(ctx context.Context) error {
 // worthDefragmenting weighs the gain against the pause: no request is served while the file is rewritten.
 func worthDefragmenting(size, inUse, quota int64, full bool) bool {
 	free := size - inUse
-	return free > quota/32 && (full || free > inUse)
+	needed := full || free > inUse
+	return needed && free > quota/32
 }

@@ -35,7 +35,8 @@ func (Admission) Admit(_ context.Context, a admission.Attributes, o admission.Ob
 		return nil
 	}
 	object, err := meta.Accessor(a.GetObject())
-	if err != nil || a.GetSubresource() != "" && a.GetSubresource() != "status" {
+	storesBody := a.GetSubresource() == "" || a.GetSubresource() == "status"
+	if err != nil || !storesBody {
 		return nil //nolint:nilerr // Nothing of such a body is stored as it is.
 	}
 	errs := floodOfMetadataErrors(object)
@@ -73,8 +74,10 @@ func growth(a admission.Attributes, o admission.ObjectInterfaces) (field.ErrorLi
 	}
 	var errs field.ErrorList
 	for _, name := range []string{"metadata", "spec", "status"} {
-		check := func(bound shape) *field.Error { return (&ruler{bound: bound, path: []string{name}}).json(parts[name]) }
-		if check(stated) == nil {
+		check := func(bound shape) *field.Error {
+			return (&shapeValidator{bound: bound, path: []string{name}}).json(parts[name])
+		}
+		if check(documented) == nil {
 			continue
 		}
 		old, err := partsOf(a.GetOldObject(), a, o)
@@ -83,7 +86,7 @@ func growth(a admission.Attributes, o admission.ObjectInterfaces) (field.ErrorLi
 		}
 		present := measureStored(old[name])
 		present.depth++
-		if fault := check(stated.admitting(present)); fault != nil {
+		if fault := check(documented.admitting(present)); fault != nil {
 			errs = append(errs, fault)
 		}
 	}

@@ -15,11 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 	kjson "sigs.k8s.io/json"
+
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
 const (
@@ -34,8 +35,8 @@ const (
 	maxYAMLMarks = 100_000
 	yamlMarks    = ",:-?[{"
 
-	// A request that is past one of these waits for a turn.
-	lightBytes, lightValues = 64 << 10, 2_000
+	// A request that is past one of these waits for a permit.
+	largeBytes, largeValues = 64 << 10, 2_000
 )
 
 // Stored returns, as JSON, the object that a request is about.
@@ -44,33 +45,35 @@ type Stored func(ctx context.Context, info *request.RequestInfo) ([]byte, error)
 type filter struct {
 	next       http.Handler
 	serializer runtime.NegotiatedSerializer
-	stored     Stored
-	// turns are for the API, and openTurns for the paths that anyone may call. Neither holds up the other.
-	turns, openTurns *turns
+	getStored  Stored
+	// resources limits the API, and nonResources the paths that anyone may call. Neither holds up the other.
+	resources, nonResources *inFlightLimiter
 }
 
 // WithBodyLimits refuses a body that is past a limit before anything decodes it, lets only a few
 // large ones in at a time, and shortens the errors of next.
-func WithBodyLimits(next http.Handler, serializer runtime.NegotiatedSerializer, stored Stored) http.Handler {
-	return &filter{next: next, serializer: serializer, stored: stored, turns: newTurns(allTurns, turnsOfCaller), openTurns: newTurns(allTurns, turnsOfCaller)}
+func WithBodyLimits(next http.Handler, serializer runtime.NegotiatedSerializer, getStored Stored) http.Handler {
+	return &filter{
+		next: next, serializer: serializer, getStored: getStored,
+		resources: newInFlightLimiter(maxLargeInFlight, maxLargePerCaller), nonResources: newInFlightLimiter(maxLargeInFlight, maxLargePerCaller),
+	}
 }
 
 func (f *filter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	info, known := request.RequestInfoFrom(r.Context())
-	requester, _ := request.UserFrom(r.Context())
 	// The server's own controllers write back what is stored.
-	if !known || r.Method == http.MethodGet || r.ContentLength == 0 || requester != nil && requester.GetName() == user.APIServerUser {
+	if !known || r.Method == http.MethodGet || r.ContentLength == 0 || stored.ByServer(r.Context()) {
 		f.next.ServeHTTP(w, r)
 		return
 	}
-	turn := f.turns.of(info.Namespace)
+	permit := f.resources.permitFor(info.Namespace)
 	if !info.IsResourceRequest {
-		turn = f.openTurns.of(addressOf(r))
+		permit = f.nonResources.permitFor(addressOf(r))
 	}
-	defer turn.end()
-	body, err := readBody(r, turn)
+	defer permit.release()
+	body, err := readBody(r, permit)
 	if err == nil {
-		err = f.check(r, info, body, turn)
+		err = f.check(r, info, body, permit)
 	}
 	if err != nil {
 		responsewriters.ErrorNegotiated(err, f.serializer, schema.GroupVersion{Version: "v1"}, w, r)
@@ -79,64 +82,65 @@ func (f *filter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	// A compressed error could not be shortened.
 	r.Header.Del("Accept-Encoding")
-	f.next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&briefWriter{ResponseWriter: w}), r)
+	f.next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&truncatingWriter{ResponseWriter: w}), r)
 }
 
-func readBody(r *http.Request, turn *turn) ([]byte, error) {
+func readBody(r *http.Request, permit *permit) ([]byte, error) {
 	var body bytes.Buffer
-	_, err := body.ReadFrom(io.LimitReader(r.Body, lightBytes))
-	if body.Len() == lightBytes {
-		if err := turn.await(r.Context()); err != nil {
+	_, err := body.ReadFrom(io.LimitReader(r.Body, largeBytes))
+	if body.Len() == largeBytes {
+		if err := permit.acquire(r.Context()); err != nil {
 			return nil, err
 		}
 		body.Grow(int(min(max(r.ContentLength, 0), maxBodyBytes)))
-		_, err = body.ReadFrom(io.LimitReader(r.Body, maxBodyBytes-lightBytes+1))
+		_, err = body.ReadFrom(io.LimitReader(r.Body, maxBodyBytes-largeBytes+1))
 	}
 	switch {
 	case err != nil:
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("reading the body: %v", err))
 	case body.Len() > maxBodyBytes:
-		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", stated.text))
+		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", documented.text))
 	}
 	return body.Bytes(), nil
 }
 
-func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, turn *turn) error {
+func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, permit *permit) error {
 	ctx, contentType := r.Context(), strings.ToLower(r.Header.Get("Content-Type"))
 	var document *yaml.Node
 	if strings.Contains(contentType, "yaml") && !json.Valid(body) {
 		var err error
-		if document, err = parseYAML(ctx, body, turn); err != nil {
+		if document, err = parseYAML(ctx, body, permit); err != nil {
 			return err
 		}
 	}
 	isPatch := strings.HasPrefix(contentType, string(types.JSONPatchType))
 	measure := func(bound shape) (shape, *field.Error) {
-		r := ruler{bound: bound, patchesQuantity: isPatch && quantityPath.Match(body)}
+		v := shapeValidator{bound: bound, patchesQuantity: isPatch && quantityPath.Match(body)}
 		var fault *field.Error
 		if document != nil {
-			fault = r.yaml(document)
+			fault = v.yaml(document)
 		} else {
-			fault = r.json(body)
+			fault = v.json(body)
 		}
-		return r.shape, fault
+		return v.shape, fault
 	}
 
-	bound := stated
+	bound := documented
 	if !info.IsResourceRequest {
 		// A webhook is sent two versions of someone else's object, and a user can be in many groups.
 		bound = shape{entries: 100_000, values: 100_000, depth: 1_000, text: maxBodyBytes, vastQuantities: 100_000}
 	}
 	size, fault := measure(bound)
-	if fault != nil && (info.Verb == "update" || info.Verb == "patch") && info.IsResourceRequest && info.Subresource != "scale" {
-		if err := turn.await(ctx); err != nil {
+	isUpdate := info.Verb == "update" || info.Verb == "patch"
+	if fault != nil && isUpdate && info.IsResourceRequest && info.Subresource != "scale" {
+		if err := permit.acquire(ctx); err != nil {
 			return err
 		}
-		// If it cannot be read, the stated limits stand.
-		if stored, err := f.stored(ctx, info); err == nil {
+		// If it cannot be read, the documented limits stand.
+		if current, err := f.getStored(ctx, info); err == nil {
 			// What may grow is for admission to say, which sees each field beside its old self.
-			present := measureStored(stored)
-			present.values += lightValues
+			present := measureStored(current)
+			present.values += largeValues
 			size, fault = measure(bound.admitting(present))
 		}
 	}
@@ -149,8 +153,8 @@ func (f *filter) check(r *http.Request, info *request.RequestInfo, body []byte, 
 		return apierrors.NewBadRequest(fault.Error())
 	case fault != nil:
 		return apierrors.NewInvalid(schema.GroupKind{Group: info.APIGroup, Kind: info.Resource}, info.Name, field.ErrorList{fault})
-	case size.values > lightValues || size.text > lightBytes:
-		return turn.await(ctx)
+	case size.values > largeValues || size.text > largeBytes:
+		return permit.acquire(ctx)
 	}
 	return nil
 }
@@ -170,22 +174,22 @@ func checkNesting(patch []byte) *field.Error {
 		if operation.Op == "move" || operation.Op == "copy" {
 			moved += steps
 		}
-		if steps > stated.depth || moved > maxMovedSteps {
+		if steps > documented.depth || moved > maxMovedSteps {
 			return field.Forbidden(field.NewPath("patch").Index(i).Child("path"),
-				fmt.Sprintf("a path may have %d steps, and those of all moves and copies %d together; split the patch", stated.depth, maxMovedSteps))
+				fmt.Sprintf("a path may have %d steps, and those of all moves and copies %d together; split the patch", documented.depth, maxMovedSteps))
 		}
 	}
 	return nil
 }
 
 func measureStored(document []byte) shape {
-	r := ruler{bound: unbounded}
+	v := shapeValidator{bound: unbounded}
 	// Nothing is past that bound.
-	_ = r.json(document)
-	return r.shape
+	_ = v.json(document)
+	return v.shape
 }
 
-func parseYAML(ctx context.Context, body []byte, turn *turn) (*yaml.Node, error) {
+func parseYAML(ctx context.Context, body []byte, permit *permit) (*yaml.Node, error) {
 	marks := 0
 	for _, mark := range []byte(yamlMarks) {
 		marks += bytes.Count(body, []byte{mark})
@@ -193,14 +197,14 @@ func parseYAML(ctx context.Context, body []byte, turn *turn) (*yaml.Node, error)
 	if marks > maxYAMLMarks {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("YAML may have at most %d of the characters %q; make it smaller, or send JSON", maxYAMLMarks, yamlMarks))
 	}
-	if marks > lightValues {
-		if err := turn.await(ctx); err != nil {
+	if marks > largeValues {
+		if err := permit.acquire(ctx); err != nil {
 			return nil, err
 		}
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(body, &document); err != nil {
-		return nil, apierrors.NewBadRequest("error decoding YAML: " + shorten(err.Error(), maxCauseBytes))
+		return nil, apierrors.NewBadRequest("error decoding YAML: " + truncate(err.Error(), maxCauseBytes))
 	}
 	return &document, nil
 }

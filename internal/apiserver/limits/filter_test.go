@@ -91,7 +91,7 @@ func TestJSONAndYAMLMeasureAlike(t *testing.T) {
 		if err := errors.Join(jsonErr, node.Encode(value)); err != nil {
 			t.Fatal(err)
 		}
-		r := ruler{bound: unbounded}
+		r := shapeValidator{bound: unbounded}
 		if fault := r.yaml(&node); fault != nil || r.shape != measureStored(asJSON) {
 			t.Fatalf("%s measures %+v, but as YAML %+v (%v)", asJSON, measureStored(asJSON), r.shape, fault)
 		}
@@ -114,11 +114,11 @@ func TestLargeRequestsThatHangHoldUpOnlyTheirLike(t *testing.T) {
 			requests.Go(func() { send(handler, "stuck", "hang", large) })
 		}
 		synctest.Wait()
-		if len(hanging) != turnsOfCaller {
+		if len(hanging) != maxLargePerCaller {
 			t.Errorf("%d large requests of one namespace are under way", len(hanging))
 		}
-		other, turns := "other", handler.(*filter).turns
-		for turns.of(other).gates == turns.of("stuck").gates {
+		other, limiter := "other", handler.(*filter).resources
+		for limiter.permitFor(other).semaphores == limiter.permitFor("stuck").semaphores {
 			other += "s"
 		}
 		got := [...]int{send(handler, other, "", large).Code, send(handler, "stuck", "", "{}").Code, send(handler, "stuck", "", large).Code}

@@ -30,8 +30,8 @@ type shape struct {
 }
 
 var (
-	// stated is what the manual promises.
-	stated = shape{entries: 2_000, values: 20_000, depth: 50, text: 3 << 20}
+	// documented is what the manual promises.
+	documented = shape{entries: 2_000, values: 20_000, depth: 50, text: 3 << 20}
 	// unbounded is for measuring what is already stored.
 	unbounded = shape{entries: 1 << 30, values: 1 << 30, depth: 1 << 30, text: 1 << 30, vastQuantities: 1 << 30}
 )
@@ -41,8 +41,8 @@ func (b shape) admitting(s shape) shape {
 	return shape{max(b.entries, s.entries), max(b.values, s.values), max(b.depth, s.depth), max(b.text, s.text), max(b.vastQuantities, s.vastQuantities)}
 }
 
-// ruler measures a document as it is read, and stops at the first thing that is past its bound.
-type ruler struct {
+// shapeValidator measures a document as it is read, and stops at the first thing that is past its bound.
+type shapeValidator struct {
 	bound, shape shape
 	// path has a name for a map's entry and "[i]" for a list's.
 	path []string
@@ -58,49 +58,50 @@ var (
 )
 
 // value notes any value, with its text if it is a scalar.
-func (r *ruler) value(text string) *field.Error {
-	r.shape.values++
-	r.shape.text += len(text)
-	r.shape.depth = max(r.shape.depth, len(r.path))
-	if r.atQuantity() && vastQuantity.MatchString(text) {
-		r.shape.vastQuantities++
+func (v *shapeValidator) value(text string) *field.Error {
+	v.shape.values++
+	v.shape.text += len(text)
+	v.shape.depth = max(v.shape.depth, len(v.path))
+	if v.atQuantity() && vastQuantity.MatchString(text) {
+		v.shape.vastQuantities++
 	}
 	switch {
-	case r.shape.values > r.bound.values:
-		return r.refuse("the object has more than %d values; make it smaller", stated.values)
-	case r.shape.text > r.bound.text:
-		return r.refuse("the object has more than %d MiB of text; make it smaller", stated.text>>20)
-	case r.shape.depth > r.bound.depth:
-		return r.refuse("is nested more than %d deep", stated.depth)
-	case r.shape.vastQuantities > r.bound.vastQuantities:
-		return r.refuse("a quantity must have fewer than 200 digits, and fewer than 4 in its exponent")
+	case v.shape.values > v.bound.values:
+		return v.refuse("the object has more than %d values; make it smaller", documented.values)
+	case v.shape.text > v.bound.text:
+		return v.refuse("the object has more than %d MiB of text; make it smaller", documented.text>>20)
+	case v.shape.depth > v.bound.depth:
+		return v.refuse("is nested more than %d deep", documented.depth)
+	case v.shape.vastQuantities > v.bound.vastQuantities:
+		return v.refuse("a quantity must have fewer than 200 digits, and fewer than 4 in its exponent")
 	}
 	return nil
 }
 
-func (r *ruler) atQuantity() bool {
-	return slices.ContainsFunc(r.path, func(name string) bool {
-		return slices.Contains(quantityFields, name) || r.patchesQuantity && name == "value"
+func (v *shapeValidator) atQuantity() bool {
+	return slices.ContainsFunc(v.path, func(name string) bool {
+		isPatchValue := v.patchesQuantity && name == "value"
+		return isPatchValue || slices.Contains(quantityFields, name)
 	})
 }
 
 // entry measures, with read, the entry at index i of the present list or map.
-func (r *ruler) entry(i int, name string, read func() *field.Error) *field.Error {
+func (v *shapeValidator) entry(i int, name string, read func() *field.Error) *field.Error {
 	// The server's record of a list is a map, with one entry more.
-	if !slices.Contains(r.path, "fieldsV1") {
-		if r.shape.entries = max(r.shape.entries, i+1); r.shape.entries > r.bound.entries {
-			return r.refuse("must have at most %d items", stated.entries)
+	if !slices.Contains(v.path, "fieldsV1") {
+		if v.shape.entries = max(v.shape.entries, i+1); v.shape.entries > v.bound.entries {
+			return v.refuse("must have at most %d items", documented.entries)
 		}
 	}
-	r.shape.text += len(name)
-	r.path = append(r.path, name)
-	defer func() { r.path = r.path[:len(r.path)-1] }()
+	v.shape.text += len(name)
+	v.path = append(v.path, name)
+	defer func() { v.path = v.path[:len(v.path)-1] }()
 	return read()
 }
 
-func (r *ruler) refuse(format string, args ...any) *field.Error {
+func (v *shapeValidator) refuse(format string, args ...any) *field.Error {
 	var path strings.Builder
-	for i, name := range r.path {
+	for i, name := range v.path {
 		if i > 0 && !strings.HasPrefix(name, "[") {
 			path.WriteByte('.')
 		}
@@ -115,7 +116,7 @@ func (r *ruler) refuse(format string, args ...any) *field.Error {
 func index(i int) string { return "[" + strconv.Itoa(i) + "]" }
 
 // json measures as much of a document as is JSON. A decoder refuses the rest without building anything.
-func (r *ruler) json(document []byte) *field.Error {
+func (v *shapeValidator) json(document []byte) *field.Error {
 	tokens := json.NewDecoder(bytes.NewReader(document))
 	tokens.UseNumber()
 	broken := false
@@ -128,39 +129,39 @@ func (r *ruler) json(document []byte) *field.Error {
 	read = func() *field.Error {
 		switch token := next().(type) {
 		case string:
-			return r.value(token)
+			return v.value(token)
 		case json.Number:
-			return r.value(string(token))
+			return v.value(string(token))
 		case json.Delim:
-			err := r.value("")
+			err := v.value("")
 			for i := 0; err == nil && !broken && tokens.More(); i++ {
 				name := index(i)
 				if token == '{' {
 					name, _ = next().(string)
 				}
-				err = r.entry(i, name, read)
+				err = v.entry(i, name, read)
 			}
 			if err == nil {
 				next()
 			}
 			return err
 		}
-		return r.value("")
+		return v.value("")
 	}
 	return read()
 }
 
 // yaml measures a document as it will be once its aliases are expanded.
-func (r *ruler) yaml(node *yaml.Node) *field.Error {
+func (v *shapeValidator) yaml(node *yaml.Node) *field.Error {
 	switch node.Kind {
 	case yaml.DocumentNode:
-		return r.yaml(node.Content[0])
+		return v.yaml(node.Content[0])
 	case yaml.AliasNode:
-		return r.yaml(node.Alias)
+		return v.yaml(node.Alias)
 	}
-	err := r.value(node.Value)
+	err := v.value(node.Value)
 	for i := 0; err == nil && node.Kind == yaml.SequenceNode && i < len(node.Content); i++ {
-		err = r.entry(i, index(i), func() *field.Error { return r.yaml(node.Content[i]) })
+		err = v.entry(i, index(i), func() *field.Error { return v.yaml(node.Content[i]) })
 	}
 	for i := 0; err == nil && node.Kind == yaml.MappingNode && 2*i < len(node.Content); i++ {
 		key := node.Content[2*i]
@@ -168,9 +169,9 @@ func (r *ruler) yaml(node *yaml.Node) *field.Error {
 			key = key.Alias
 		}
 		if key.Kind != yaml.ScalarNode {
-			return r.refuse("a key must be a string")
+			return v.refuse("a key must be a string")
 		}
-		err = r.entry(i, key.Value, func() *field.Error { return r.yaml(node.Content[2*i+1]) })
+		err = v.entry(i, key.Value, func() *field.Error { return v.yaml(node.Content[2*i+1]) })
 	}
 	return err
 }

@@ -16,25 +16,25 @@ import (
 )
 
 const (
-	// maxBufferedBytes is the memory of all bodies that are arriving, or waiting for a turn.
+	// maxBufferedBytes is the memory of all bodies that are arriving, or waiting for a permit.
 	maxBufferedBytes = 64 << 20
 	// chunkBytes is how much of it an upload takes at a time, so that a length which is only announced costs little.
 	chunkBytes = 32 << 10
 	// So many whole requests are passed on at once. The library takes all callers without credentials
 	// for one user, who has some 50 seats, so one address gets only some of them.
-	allPassed, passedOfAddress = 128, 16
+	maxInFlight, maxInFlightPerAddress = 128, 16
 )
 
 var (
-	errCrowded  = errors.New("too many bodies are under way")
-	errTooLarge = fmt.Errorf("the limit is %d bytes", maxBodyBytes)
+	errTooManyUploads = errors.New("too many bodies are under way")
+	errTooLarge       = fmt.Errorf("the limit is %d bytes", maxBodyBytes)
 )
 
 // WithUploadLimits is for the paths that need no credentials, such as the webhooks'. It gives a
 // request with a body until timeout, and calls next only once the whole body is in memory. So an
-// upload that stalls holds no seat and no turn, and costs no more than it has sent.
+// upload that stalls holds no seat and no permit, and costs no more than it has sent.
 func WithUploadLimits(next http.Handler, resolver request.RequestInfoResolver, timeout time.Duration) http.Handler {
-	buffer, passed := newUploadBuffer(maxBufferedBytes), newTurns(allPassed, passedOfAddress)
+	buffer, limiter := newUploadBuffer(maxBufferedBytes), newInFlightLimiter(maxInFlight, maxInFlightPerAddress)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength == 0 {
 			next.ServeHTTP(w, r)
@@ -53,11 +53,11 @@ func WithUploadLimits(next http.Handler, resolver request.RequestInfoResolver, t
 		_ = connection.SetReadDeadline(deadline)
 		body := buffer.begin(addressOf(r), cancel, func() { _ = connection.SetReadDeadline(time.Now()) })
 		defer body.Close()
-		turn := passed.of(addressOf(r))
-		defer turn.end()
+		permit := limiter.permitFor(addressOf(r))
+		defer permit.release()
 		err := body.receive(r.Body)
-		if err == nil && turn.await(ctx) != nil {
-			err = errCrowded
+		if err == nil && permit.acquire(ctx) != nil {
+			err = errTooManyUploads
 		}
 		if err != nil {
 			w.Header().Set("Connection", "close")
@@ -73,7 +73,7 @@ func WithUploadLimits(next http.Handler, resolver request.RequestInfoResolver, t
 
 func statusOf(err error) int {
 	switch {
-	case errors.Is(err, errCrowded):
+	case errors.Is(err, errTooManyUploads):
 		return http.StatusTooManyRequests
 	case errors.Is(err, errTooLarge):
 		return http.StatusRequestEntityTooLarge
@@ -143,7 +143,7 @@ func (b *uploadBuffer) evict() {
 		}
 	}
 	oldest := largest.uploads.Front().Value.(*upload)
-	oldest.end(errCrowded)
+	oldest.end(errTooManyUploads)
 	oldest.cancel()
 	if oldest.stopReading != nil {
 		oldest.stopReading()
@@ -167,11 +167,11 @@ func (u *upload) receive(body io.Reader) error {
 		if err := u.reserve(); err != nil {
 			return err
 		}
-		chunk, err := readChunk(body)
+		chunk, err := io.ReadAll(io.LimitReader(body, chunkBytes))
 		if size += len(chunk); size > maxBodyBytes {
 			return errTooLarge
 		}
-		last := errors.Is(err, io.EOF)
+		last := err == nil && len(chunk) < chunkBytes
 		if evicted := u.add(chunk, last); evicted != nil || last {
 			return evicted
 		}
@@ -179,17 +179,6 @@ func (u *upload) receive(body io.Reader) error {
 			return err
 		}
 	}
-}
-
-// readChunk is not io.ReadFull, whose error is the same for a body that has ended and one that was cut short.
-func readChunk(body io.Reader) (chunk []byte, err error) {
-	chunk = make([]byte, 0, chunkBytes)
-	for len(chunk) < cap(chunk) && err == nil {
-		var n int
-		n, err = body.Read(chunk[len(chunk):cap(chunk)])
-		chunk = chunk[:len(chunk)+n]
-	}
-	return chunk, err
 }
 
 func (u *upload) reserve() error {

@@ -82,9 +82,9 @@ func TestWholeRequestsThatHangHoldUpOnlyTheirOwnAddress(t *testing.T) {
 		size int
 		want int32
 	}{
-		"small ones": {"/webhooks/hang", 10, passedOfAddress},
-		"large ones": {"/webhooks/hang", 2 * lightBytes, turnsOfCaller},
-		"the API's":  {"/apis/group/v1/namespaces/N/hang", 2 * lightBytes, allTurns},
+		"small ones": {"/webhooks/hang", 10, maxInFlightPerAddress},
+		"large ones": {"/webhooks/hang", 2 * largeBytes, maxLargePerCaller},
+		"the API's":  {"/apis/group/v1/namespaces/N/hang", 2 * largeBytes, maxLargeInFlight},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -99,7 +99,7 @@ func TestWholeRequestsThatHangHoldUpOnlyTheirOwnAddress(t *testing.T) {
 				var requests sync.WaitGroup
 				defer requests.Wait()
 				defer close(answer)
-				for i := range 2 * allPassed {
+				for i := range 2 * maxInFlight {
 					requests.Go(func() { post(handler, "10.0.0.1", strings.Replace(hog.path, "N", fmt.Sprint(i), 1), text(hog.size)) })
 				}
 				synctest.Wait()
@@ -155,7 +155,7 @@ func TestTheBufferKeepsItsSizeAndTheSmallCallersBody(t *testing.T) {
 	if body, err := io.ReadAll(modest); err != nil || len(body) != chunkBytes+1 {
 		t.Errorf("read %d bytes of the oldest body, and %v", len(body), err)
 	}
-	if _, err := io.ReadAll(all[0]); !errors.Is(err, errCrowded) {
+	if _, err := io.ReadAll(all[0]); !errors.Is(err, errTooManyUploads) {
 		t.Errorf("reading an evicted body: %v", err)
 	}
 	for _, u := range all {

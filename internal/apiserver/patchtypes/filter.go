@@ -36,7 +36,8 @@ func Filter(next http.Handler, scheme *runtime.Scheme, serializer runtime.Negoti
 		info, ok := request.RequestInfoFrom(r.Context())
 		mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
 		patchType := types.PatchType(mediaType)
-		if !ok || r.Method != http.MethodPatch || patchType != types.ApplyYAMLPatchType && patchType != types.StrategicMergePatchType {
+		mergedAsMaps := patchType == types.ApplyYAMLPatchType || patchType == types.StrategicMergePatchType
+		if !ok || r.Method != http.MethodPatch || !mergedAsMaps {
 			return nil
 		}
 		goType := typeOf[schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]

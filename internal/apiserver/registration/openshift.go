@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
-	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
 )
@@ -52,6 +51,6 @@ func (r *Registrar) RegisterOpenShiftGroup(ctx context.Context) error {
 		return err
 	}
 	// Unlike a create, an apply can be granted for one name. Unforced, it fails if another server came first.
-	_, err = r.APIServices.Patch(ctx, wanted.Name, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: name, Force: ptr.To(current != nil)})
+	_, err = r.APIServices.Patch(ctx, wanted.Name, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: name, Force: new(current != nil)})
 	return err
 }

@@ -1,4 +1,4 @@
-// Package registration tends the APIServices that point the host cluster at this server. It changes
+// Package registration keeps the APIServices that point the host cluster at this server. It changes
 // none that points anywhere else.
 package registration
 
@@ -28,7 +28,7 @@ const (
 	openShiftAPIService = "v1." + apps.OpenShiftGroupName
 )
 
-// Registrar tends the registrations of the server whose Service is in Namespace.
+// Registrar keeps the registrations of the server whose Service is in Namespace.
 type Registrar struct {
 	APIServices apiregistrationclient.APIServiceInterface
 	Namespace   string

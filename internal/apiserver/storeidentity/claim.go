@@ -41,7 +41,8 @@ type Config struct {
 
 // Claim returns the store if the host relies on it, on none yet, or on the abandoned one.
 func Claim(ctx context.Context, config Config) (*Store, error) {
-	s := &Store{etcd: config.Etcd, key: path.Join("/", config.Prefix, storeKey), lost: make(chan struct{})}
+	s := &Store{etcd: config.Etcd, key: path.Join("/", config.Prefix, storeKey)}
+	s.replaced, s.markReplaced = context.WithCancelCause(context.Background())
 	raced := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
 	if err := retry.OnError(retry.DefaultBackoff, raced, func() error { return s.claim(ctx, config) }); err != nil {
 		return nil, err

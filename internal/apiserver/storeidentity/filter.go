@@ -27,7 +27,7 @@ func (s *Store) Filter(next http.Handler, serializer runtime.NegotiatedSerialize
 			responsewriters.ErrorNegotiated(err, serializer, schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}, w, r)
 		}
 
-		if info.Verb == "watch" || s.silent.Load() || s.isLost() {
+		if info.Verb == "watch" || s.unreachable.Load() || s.replaced.Err() != nil {
 			revision, err := s.verify(r.Context())
 			if err != nil {
 				refuse(unavailable(err))
@@ -42,7 +42,8 @@ func (s *Store) Filter(next http.Handler, serializer runtime.NegotiatedSerialize
 		}
 
 		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&checkedWriter{ResponseWriter: w, allow: func(code int) bool {
-			if code != http.StatusNotFound && (info.Verb != "list" || code != http.StatusOK) {
+			isList := info.Verb == "list" && code == http.StatusOK
+			if code != http.StatusNotFound && !isList {
 				return true
 			}
 			_, err := s.verify(r.Context())

@@ -3,7 +3,6 @@ package storeidentity
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,13 +25,12 @@ type Store struct {
 	cluster  uint64
 	// revision is one that the store has had. A linearizable read never returns an earlier one.
 	revision atomic.Int64
-	// silent is whether the last check got no answer.
-	silent atomic.Bool
+	// unreachable is whether the last check got no answer.
+	unreachable atomic.Bool
 
-	loseOnce sync.Once
-	// lost is closed, after cause is set, when the store turns out to have been replaced.
-	lost  chan struct{}
-	cause error
+	// replaced ends, with the cause, when the store turns out to have been replaced.
+	replaced     context.Context
+	markReplaced context.CancelCauseFunc
 }
 
 // Watch returns nil when ctx ends, or an error as soon as the store has been replaced. Only a new
@@ -42,8 +40,8 @@ func (s *Store) Watch(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-s.lost:
-			return s.cause
+		case <-s.replaced.Done():
+			return context.Cause(s.replaced)
 		case <-time.After(watchPeriod):
 			_, _ = s.verify(ctx)
 		}
@@ -52,13 +50,13 @@ func (s *Store) Watch(ctx context.Context) error {
 
 // verify returns the store's present revision, if it answers and is still the one that was claimed.
 func (s *Store) verify(ctx context.Context) (int64, error) {
-	if s.isLost() {
-		return 0, s.cause
+	if err := context.Cause(s.replaced); err != nil {
+		return 0, err
 	}
 	earlier := s.revision.Load()
 	response, err := s.read(ctx)
 	if ctx.Err() == nil {
-		s.silent.Store(err != nil)
+		s.unreachable.Store(err != nil)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("etcd is not answering: %w", err)
@@ -84,18 +82,6 @@ func (s *Store) read(ctx context.Context) (*clientv3.GetResponse, error) {
 }
 
 func (s *Store) lose(how string) error {
-	s.loseOnce.Do(func() {
-		s.cause = fmt.Errorf("the store with identity %s was replaced under the running server: %s", s.identity, how)
-		close(s.lost)
-	})
-	return s.cause
-}
-
-func (s *Store) isLost() bool {
-	select {
-	case <-s.lost:
-		return true
-	default:
-		return false
-	}
+	s.markReplaced(fmt.Errorf("the store with identity %s was replaced under the running server: %s", s.identity, how))
+	return context.Cause(s.replaced)
 }
