@@ -59,7 +59,7 @@ func (c *Controller) noteAnchored(rc types.UID) { c.anchored.Set(rc, time.Now(),
 // that failed, and those that the garbage collector orphaned.
 func (p *pass) mendOwners(ctx context.Context) error {
 	for _, r := range p.owned {
-		if r.DeletionTimestamp != nil || revisions.IsAnchored(r) && metav1.IsControlledBy(r, p.config) {
+		if hasBoth := revisions.IsAnchored(r) && metav1.IsControlledBy(r, p.config); hasBoth || r.DeletionTimestamp != nil {
 			continue
 		}
 		if _, justAnchored := p.anchored.Get(r.UID); justAnchored || p.now.Sub(r.unanchored).Abs() < anchorBackoff {
@@ -74,9 +74,8 @@ func (p *pass) mendOwners(ctx context.Context) error {
 }
 
 // configDeleted ignores a config that is only missing from a new list, as it is after a restore.
-func (c *Controller) configDeleted(obj any) {
-	config, observed := obj.(*appsv1.DeploymentConfig)
-	if observed && cascaded(config) {
+func (c *Controller) configDeleted(deleted cache.DeletedObject[*appsv1.DeploymentConfig]) {
+	if config := deleted.OptionalObj; deleted.FinalStateUnknown == nil && cascaded(config) {
 		name := cache.MetaObjectToName(config)
 		c.deleted.Set(name, deletion{config.UID, time.Now()}, anchorBackoff)
 		c.loop.Add(name)
@@ -96,12 +95,7 @@ func (c *Controller) deleteLatecomers(ctx context.Context, name cache.ObjectName
 		return nil
 	}
 	d := entry.(deletion)
-	labelled, err := c.revisions.ByIndex(byConfig, name.String())
-	if err != nil {
-		return err
-	}
-	for _, obj := range labelled {
-		r := obj.(*revision)
+	for _, r := range c.labelledFor(name) {
 		at, ours := c.anchored.Get(r.UID)
 		late := ours && d.seen.Sub(at.(time.Time)) < deletionRace
 		if !late || !revisions.IsAnchored(r) || !revisions.IsOwned(r, d.config) {

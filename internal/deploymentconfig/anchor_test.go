@@ -93,7 +93,8 @@ func TestOnlyARevisionThatRacedWithACascadingDeletionIsDeleted(t *testing.T) {
 	namesake.UID = "later"
 	both := []metav1.OwnerReference{owner, anchor}
 	for name, tc := range map[string]struct {
-		last        any
+		last        *appsv1.DeploymentConfig
+		tombstone   *cache.DeletedFinalStateUnknown
 		owners      []metav1.OwnerReference
 		age         time.Duration
 		wantDeleted bool
@@ -104,13 +105,13 @@ func TestOnlyARevisionThatRacedWithACascadingDeletionIsDeleted(t *testing.T) {
 		"it is to be orphaned":            {last: deleting(metav1.FinalizerOrphanDependents), owners: both},
 		"the deletion saw it":             {last: config, owners: both[:1]},
 		"it is a later config's":          {last: config, owners: []metav1.OwnerReference{namesake, anchor}},
-		"the store was restored":          {last: cache.DeletedFinalStateUnknown{Obj: config}, owners: both},
+		"the store was restored":          {last: config, tombstone: &cache.DeletedFinalStateUnknown{Obj: config}, owners: both},
 		"the key was deleted in the etcd": {last: config, owners: both, age: 2 * deletionRace},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := controllerWithRevision(t, config, tc.owners, time.Time{})
 			c.anchored.Set(c.revisions.List()[0].(*revision).UID, time.Now().Add(-tc.age), anchorBackoff)
-			c.configDeleted(tc.last)
+			c.configDeleted(cache.DeletedObject[*appsv1.DeploymentConfig]{OptionalObj: tc.last, FinalStateUnknown: tc.tombstone})
 			if err := c.sync(t.Context(), cache.MetaObjectToName(config)); err != nil {
 				t.Fatal(err)
 			}

@@ -19,13 +19,8 @@ import (
 // claim finds the config's revisions. If some have no controller it adopts them and reports true:
 // nothing is sized until the cache shows them all.
 func (p *pass) claim(ctx context.Context) (bool, error) {
-	labelled, err := p.revisions.ByIndex(byConfig, cache.MetaObjectToName(p.config).String())
-	if err != nil {
-		return false, err
-	}
 	var orphans, foreign []*revision
-	for _, obj := range labelled {
-		r := obj.(*revision)
+	for _, r := range p.labelledFor(cache.MetaObjectToName(p.config)) {
 		switch owner := metav1.GetControllerOfNoCopy(r); {
 		case r.state.Number == 0:
 		case revisions.IsOwned(r, p.config.UID):
@@ -49,15 +44,20 @@ func (p *pass) claim(ctx context.Context) (bool, error) {
 	return true, p.adopt(ctx, orphans)
 }
 
+func (c *Controller) labelledFor(config cache.ObjectName) []*revision {
+	labelled, _ := c.revisions.ByTypedIndex(byConfig, config.String()) // The only error is an unknown index.
+	return labelled
+}
+
 func byNumber(a, b *revision) int { return cmp.Compare(a.state.Number, b.state.Number) }
 
 func (p *pass) adopt(ctx context.Context, orphans []*revision) error {
 	// The cache may not yet show the very deletion that orphaned them.
 	live, err := p.client.DeploymentConfigs(p.config.Namespace).Get(ctx, p.config.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && (live.UID != p.config.UID || live.DeletionTimestamp != nil) {
+	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	if err != nil {
+	if err != nil || live.UID != p.config.UID || live.DeletionTimestamp != nil {
 		return err
 	}
 	for _, r := range orphans {

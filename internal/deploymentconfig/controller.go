@@ -3,7 +3,9 @@
 package deploymentconfig
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -23,6 +25,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/kube/loop"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	appsclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/apps/v1"
 	appsinformers "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/apps/v1"
@@ -55,7 +58,7 @@ type Controller struct {
 	client        appsclient.DeploymentConfigsGetter
 	configs       appslisters.DeploymentConfigLister
 	host          corev1client.CoreV1Interface
-	revisions     cache.Indexer
+	revisions     cache.TypedIndexer[*revision]
 	pods          *pods.Cache
 	recorder      record.EventRecorder
 	imageRegistry string
@@ -85,24 +88,16 @@ func New(config Config) (*Controller, error) {
 		written:       map[cache.ObjectName]string{},
 	}
 	c.loop = loop.New("deploymentconfig", workers, c.sync)
-	for _, handler := range []cache.ResourceEventHandler{c.loop.Handler(), cache.ResourceEventHandlerFuncs{DeleteFunc: c.configDeleted}} {
-		if _, err := config.Configs.Informer().AddEventHandler(handler); err != nil {
-			return nil, fmt.Errorf("watching DeploymentConfigs: %w", err)
-		}
-	}
+	configs := cache.NewTypedSharedIndexInformer[*appsv1.DeploymentConfig](config.Configs.Informer())
+	_, queueErr := configs.AddEventHandler(c.loop.Handler())
+	_, deleteErr := configs.AddTypedEventHandler(appsinformers.DeploymentConfigHandlerFuncs{DeleteFunc: c.configDeleted})
 
 	// Filed under a type of our own, so that another user of the factory still gets whole objects.
-	informer := config.HostInformers.InformerFor(&revision{}, newRevisionInformer)
-	c.revisions = informer.GetIndexer()
-	if err := informer.SetTransform(newTrimmer().trim); err != nil {
-		return nil, fmt.Errorf("trimming ReplicationControllers: %w", err)
-	}
-	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    c.revisionChanged,
-		UpdateFunc: func(old, obj any) { c.revisionChanged(old); c.revisionChanged(obj) },
-		DeleteFunc: c.revisionChanged,
-	}); err != nil {
-		return nil, fmt.Errorf("watching ReplicationControllers: %w", err)
+	informer := cache.NewTypedSharedIndexInformer[*revision](config.HostInformers.InformerFor(&revision{}, newRevisionInformer))
+	c.revisions = informer.GetTypedIndexer()
+	_, revisionsErr := watches.OnChange(informer, c.revisionChanged)
+	if err := errors.Join(queueErr, deleteErr, revisionsErr, informer.SetTransform(newTrimmer().trim)); err != nil {
+		return nil, fmt.Errorf("watching DeploymentConfigs and their revisions: %w", err)
 	}
 	config.Pods.OnChange(c.podChanged)
 	return c, nil
@@ -117,13 +112,10 @@ func newRevisionInformer(host kubernetes.Interface, resync time.Duration) cache.
 		func(options *metav1.ListOptions) { options.LabelSelector = appsv1.ConfigNameLabel })
 }
 
-func (c *Controller) revisionChanged(obj any) {
-	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
-	}
-	if r, ok := obj.(*revision); ok {
-		c.loop.Add(r.config)
-	}
+func (c *Controller) revisionChanged(old, r *revision) {
+	// A new label moves it to another config.
+	c.loop.Add(cmp.Or(old, r).config)
+	c.loop.Add(cmp.Or(r, old).config)
 }
 
 // podChanged passes on what a ReplicationController's status does not tell: the fate of hook pods,

@@ -39,13 +39,10 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if err := c.deleteLatecomers(ctx, name); err != nil {
 		return err
 	}
-	config, err := c.configs.DeploymentConfigs(name.Namespace).Get(name.Name)
-	if apierrors.IsNotFound(err) || err == nil && config.DeletionTimestamp != nil {
+	config, _ := c.configs.DeploymentConfigs(name.Namespace).Get(name.Name) // A lister's only error is NotFound.
+	if config == nil || config.DeletionTimestamp != nil {
 		// The garbage collector does the rest, in the way that the deletion asked for.
 		return nil
-	}
-	if err != nil {
-		return err
 	}
 	p := &pass{Controller: c, config: config, rules: rulesOf(config), now: time.Now().UTC()}
 	if adopted, err := p.claim(ctx); adopted || err != nil {
@@ -65,7 +62,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if apierrors.IsConflict(reviseErr) {
 		return errors.Join(reviseErr, p.roll(ctx))
 	}
-	err = errors.Join(reviseErr, p.roll(ctx))
+	err := errors.Join(reviseErr, p.roll(ctx))
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"scalebridge.dev/scalebridge/internal/kube/watchlimit"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 )
@@ -15,7 +15,7 @@ func TestOneWatchServesNamespacesThatAreTooManyForTheirOwn(t *testing.T) {
 	c := clustertest.Start(t, cluster.Options{NoMetrics: true, Controllers: []string{}})
 	server, err := c.Server.Direct(t.Context())
 	clustertest.Must(t, err)
-	watches := func(want int) {
+	awaitWatches := func(want int) {
 		t.Helper()
 		clustertest.Eventually(t, func() error {
 			line := fmt.Sprintf("scalebridge_target_watches{kind=\"Deployment.apps\"} %d\n", want)
@@ -38,9 +38,9 @@ func TestOneWatchServesNamespacesThatAreTooManyForTheirOwn(t *testing.T) {
 		}
 	}
 	grow(2)
-	watches(2)
-	grow(watchlimit.Namespaces + 2)
-	watches(1)
+	awaitWatches(2)
+	grow(watches.MaxNamespaces + 2)
+	awaitWatches(1)
 
 	for _, ns := range []*clustertest.Namespace{tenants[0], tenants[len(tenants)-1]} {
 		ns.Kubectl("scale", "deployment/web", "--replicas=5")

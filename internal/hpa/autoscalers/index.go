@@ -50,16 +50,16 @@ func (t Target) key() string {
 
 // Index looks up HPAs by their target. The HPAs are shared: callers must not change them.
 type Index struct {
-	informer cache.SharedIndexInformer
+	informer autoscalinginformers.HorizontalPodAutoscalerIndexInformer
 	aliases  map[string]string
 }
 
 // NewIndex indexes the HPAs of an informer. aliases maps an API group to another that serves the
 // same objects, and by which they are looked up.
 func NewIndex(hpas autoscalinginformers.HorizontalPodAutoscalerInformer, aliases map[string]string) (*Index, error) {
-	i := &Index{informer: hpas.Informer(), aliases: aliases}
-	err := i.informer.AddIndexers(cache.Indexers{byTarget: func(obj any) ([]string, error) {
-		return []string{i.TargetOf(obj.(*autoscalingv2.HorizontalPodAutoscaler)).key()}, nil
+	i := &Index{informer: cache.NewTypedSharedIndexInformer[*autoscalingv2.HorizontalPodAutoscaler](hpas.Informer()), aliases: aliases}
+	err := i.informer.AddTypedIndexers(autoscalinginformers.HorizontalPodAutoscalerIndexers{byTarget: func(hpa *autoscalingv2.HorizontalPodAutoscaler) ([]string, error) {
+		return []string{i.TargetOf(hpa).key()}, nil
 	}})
 	if err != nil {
 		return nil, fmt.Errorf("indexing HorizontalPodAutoscalers: %w", err)
@@ -72,9 +72,7 @@ func (i *Index) HasSynced() bool { return i.informer.HasSynced() }
 
 // OnUpdate calls listener with each HPA that changes, as it was and as it is.
 func (i *Index) OnUpdate(listener func(old, hpa *autoscalingv2.HorizontalPodAutoscaler)) error {
-	_, err := i.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(old, obj any) {
-		listener(old.(*autoscalingv2.HorizontalPodAutoscaler), obj.(*autoscalingv2.HorizontalPodAutoscaler))
-	}})
+	_, err := i.informer.AddTypedEventHandler(autoscalinginformers.HorizontalPodAutoscalerHandlerFuncs{UpdateFunc: listener})
 	return err
 }
 
@@ -106,12 +104,7 @@ func (i *Index) ForResource(ctx context.Context, resolver *kinds.Resolver, resou
 }
 
 func (i *Index) ofAnyKind(target Target) []*autoscalingv2.HorizontalPodAutoscaler {
-	// ByIndex fails only for an index that does not exist.
-	objects, _ := i.informer.GetIndexer().ByIndex(byTarget, target.key())
-	hpas := make([]*autoscalingv2.HorizontalPodAutoscaler, len(objects))
-	for n, obj := range objects {
-		hpas[n] = obj.(*autoscalingv2.HorizontalPodAutoscaler)
-	}
+	hpas, _ := i.informer.GetTypedIndexer().ByTypedIndex(byTarget, target.key()) // The only error is an unknown index.
 	slices.SortFunc(hpas, func(a, b *autoscalingv2.HorizontalPodAutoscaler) int { return strings.Compare(a.Name, b.Name) })
 	return hpas
 }

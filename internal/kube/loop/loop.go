@@ -19,9 +19,9 @@ const (
 	longestRetry = 10 * time.Second
 )
 
-// patience is how long a Sync keeps its worker. After that it waits for something that hangs, and
+// workerTimeout is how long a Sync keeps its worker. After that it waits for something that hangs, and
 // counts only against its own namespace, so that no number of such namespaces stops the rest.
-const patience = 100 * time.Millisecond
+const workerTimeout = 100 * time.Millisecond
 
 // Sync brings one object to its desired state. After an error it is called again, with back-off.
 type Sync func(ctx context.Context, name cache.ObjectName) error
@@ -135,9 +135,9 @@ func (l *Loop) Run(ctx context.Context) {
 		}
 		name, _ := l.queue.Get()
 		syncs.Go(func() {
-			release := sync.OnceFunc(func() { workers.Release(1) })
-			defer release()
-			defer time.AfterFunc(patience, release).Stop()
+			freeWorker := sync.OnceFunc(func() { workers.Release(1) })
+			defer freeWorker()
+			defer time.AfterFunc(workerTimeout, freeWorker).Stop()
 			l.process(ctx, name)
 		})
 	}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 )
 
 // ErrNotSynced is the answer until the first list has arrived: no pods yet is not zero pods.
@@ -25,51 +27,47 @@ type label struct{ namespace, key, value string }
 // Cache answers label queries over pods. The pods are shared: callers must not change them.
 type Cache struct {
 	hasSynced func() bool
-	// listed says why a namespace's pods are not indexed yet.
-	listed func(ctx context.Context, namespace string) error
+	// indexOf returns the index that has a namespace's pods, or says why none does yet.
+	indexOf func(ctx context.Context, namespace string) (*index, error)
 
-	// client-go's indexer would do, but it cannot tell the size of a set without copying it.
 	mu        sync.RWMutex
-	byLabel   map[label]map[string]*corev1.Pod
 	listeners []func(*corev1.Pod)
 }
 
-func newCache() *Cache { return &Cache{byLabel: map[label]map[string]*corev1.Pod{}} }
+// index holds the pods of one informer. client-go's indexer would do, but it cannot tell the size
+// of a set without copying it.
+type index struct {
+	synced cache.DoneChecker
+
+	mu      sync.RWMutex
+	byLabel map[label]map[string]*corev1.Pod
+}
 
 // NewCache trims and indexes the pods of an informer that has not started yet.
 func NewCache(pods coreinformers.PodInformer) (*Cache, error) {
-	c := newCache()
-	registration, err := c.index(pods.Informer(), newTrimmer())
-	if err != nil {
-		return nil, fmt.Errorf("watching pods: %w", err)
-	}
-	c.hasSynced = registration.HasSynced
-	c.listed = func(context.Context, string) error {
-		if !registration.HasSynced() {
-			return ErrNotSynced
+	c := &Cache{}
+	all, err := c.newIndex(pods.Informer(), newTrimmer())
+	c.hasSynced = all.hasSynced
+	c.indexOf = func(context.Context, string) (*index, error) {
+		if !all.hasSynced() {
+			return nil, ErrNotSynced
 		}
-		return nil
+		return all, nil
 	}
-	return c, nil
+	return c, err
 }
 
-func (c *Cache) index(informer cache.SharedIndexInformer, trimmer trimmer) (cache.ResourceEventHandlerRegistration, error) {
-	if err := informer.SetTransform(trimmer.trim); err != nil {
-		return nil, err
+func (c *Cache) newIndex(informer cache.SharedIndexInformer, trimmer trimmer) (*index, error) {
+	i := &index{byLabel: map[label]map[string]*corev1.Pod{}}
+	registration, err := watches.OnChange(informer, func(old, pod *corev1.Pod) { c.notify(i.replace(old, pod), pod) })
+	if err = errors.Join(err, informer.SetTransform(trimmer.trim)); err != nil {
+		return nil, fmt.Errorf("watching pods: %w", err)
 	}
-	return informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { c.replace(nil, obj.(*corev1.Pod)) },
-		UpdateFunc: func(old, obj any) { c.replace(old.(*corev1.Pod), obj.(*corev1.Pod)) },
-		DeleteFunc: func(obj any) {
-			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-				obj = tombstone.Obj
-			}
-			if pod, ok := obj.(*corev1.Pod); ok {
-				c.replace(pod, nil)
-			}
-		},
-	})
+	i.synced = registration.HasSyncedChecker()
+	return i, nil
 }
+
+func (i *index) hasSynced() bool { return cache.IsDone(i.synced) }
 
 // HasSynced reports whether the first list has been indexed.
 func (c *Cache) HasSynced() bool { return c.hasSynced() }
@@ -92,36 +90,37 @@ func NoWait(ctx context.Context) context.Context {
 // Select returns the pods of a namespace that match selector, in no order. It waits briefly for the
 // namespace's first list, unless ctx has ended. Pods that are listed are returned even then.
 func (c *Cache) Select(ctx context.Context, namespace string, selector labels.Selector) ([]*corev1.Pod, error) {
-	if err := c.listed(ctx, namespace); err != nil {
+	i, err := c.indexOf(ctx, namespace)
+	if err != nil {
 		return nil, err
 	}
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	var selected []*corev1.Pod
-	for _, pod := range c.byLabel[narrowest(c.byLabel, namespace, selector)] {
+	return i.matching(namespace, selector), nil
+}
+
+func (i *index) matching(namespace string, selector labels.Selector) (selected []*corev1.Pod) {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	for _, pod := range i.byLabel[narrowest(i.byLabel, namespace, selector)] {
 		if selector.Matches(labels.Set(pod.Labels)) {
 			selected = append(selected, pod)
 		}
 	}
-	return selected, nil
+	return selected
 }
 
-func (c *Cache) replace(old, pod *corev1.Pod) {
+// replace returns the pod that was indexed. The last state of a deleted pod can have other labels than that.
+func (i *index) replace(old, pod *corev1.Pod) (indexed *corev1.Pod) {
 	either := cmp.Or(pod, old)
-	if either == nil {
-		return
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	indexed = i.byLabel[label{namespace: either.Namespace}][either.Name]
+	for _, l := range labelsOf(indexed) {
+		remove(i.byLabel, l, either.Name)
 	}
-	c.mu.Lock()
-	// The last state of a deleted pod can have other labels than the one that was indexed.
-	if indexed := c.byLabel[label{namespace: either.Namespace}][either.Name]; indexed != nil {
-		old = indexed
-		c.unfile(old)
+	for _, l := range labelsOf(pod) {
+		put(i.byLabel, l, either.Name, pod)
 	}
-	if pod != nil {
-		c.file(pod)
-	}
-	c.mu.Unlock()
-	c.notify(old, pod)
+	return indexed
 }
 
 func (c *Cache) notify(changed ...*corev1.Pod) {
@@ -137,19 +136,10 @@ func (c *Cache) notify(changed ...*corev1.Pod) {
 	}
 }
 
-func (c *Cache) file(pod *corev1.Pod) {
-	for _, l := range labelsOf(pod) {
-		put(c.byLabel, l, pod.Name, pod)
-	}
-}
-
-func (c *Cache) unfile(pod *corev1.Pod) {
-	for _, l := range labelsOf(pod) {
-		remove(c.byLabel, l, pod.Name)
-	}
-}
-
 func labelsOf(pod *corev1.Pod) []label {
+	if pod == nil {
+		return nil
+	}
 	all := append(make([]label, 0, len(pod.Labels)+1), label{namespace: pod.Namespace})
 	for key, value := range pod.Labels {
 		all = append(all, label{pod.Namespace, key, value})

@@ -30,8 +30,8 @@ func TestAnUnsyncedCacheDoesNotAnswerZero(t *testing.T) {
 
 func TestTheIndexesAgreeWithAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	c := newCache()
-	c.listed = func(context.Context, string) error { return nil }
+	i := &index{byLabel: map[label]map[string]*corev1.Pod{}}
+	c := &Cache{indexOf: func(context.Context, string) (*index, error) { return i, nil }}
 	notified := sets.New[cache.ObjectName]()
 	interests := c.NewInterests(func(name cache.ObjectName) { notified.Insert(name) })
 	selectors := map[cache.ObjectName]labels.Selector{}
@@ -58,10 +58,10 @@ func TestTheIndexesAgreeWithAScan(t *testing.T) {
 		clear(notified)
 		if old != nil && random.IntN(3) == 0 {
 			// A deletion may report labels that no earlier event did.
-			c.replace(pod, nil)
+			c.notify(i.replace(pod, nil))
 			pod = nil
 		} else {
-			c.replace(old, pod)
+			c.notify(i.replace(old, pod), pod)
 		}
 		all[name] = pod
 
@@ -91,12 +91,14 @@ func TestTheIndexesAgreeWithAScan(t *testing.T) {
 	}
 
 	for _, pod := range all {
-		c.replace(pod, nil)
+		if pod != nil {
+			i.replace(pod, nil)
+		}
 	}
 	for object := range selectors {
 		interests.Set(object, nil)
 	}
-	if n := len(c.byLabel) + len(interests.byLabel) + len(interests.filedAt); n > 0 {
+	if n := len(i.byLabel) + len(interests.byLabel) + len(interests.filedAt); n > 0 {
 		t.Errorf("%d index entries outlive their pods and objects", n)
 	}
 }

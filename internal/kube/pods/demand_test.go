@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"scalebridge.dev/scalebridge/internal/kube/watchlimit"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 )
 
 func podIn(namespace, name string) *corev1.Pod {
@@ -29,15 +29,20 @@ func podIn(namespace, name string) *corev1.Pod {
 func TestOnlyNamespacesThatMatterAreHeld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host := fake.NewClientset(podIn("served", "a"), podIn("asked", "a"), podIn("stranger", "a"))
+		opened := map[string]*watch.RaceFreeFakeWatcher{}
+		host.PrependWatchReactor("pods", func(action clienttesting.Action) (bool, watch.Interface, error) {
+			opened[action.GetNamespace()] = watch.NewRaceFreeFake()
+			return true, opened[action.GetNamespace()], nil
+		})
 		c, run := NewCacheOnDemand(Demand{Host: host, InUse: func() []string { return []string{"served"} }})
 		holds := func(when string, want ...string) {
 			t.Helper()
 			synctest.Wait()
-			c.mu.RLock()
-			defer c.mu.RUnlock()
 			held := sets.New[string]()
-			for l := range c.byLabel {
-				held.Insert(l.namespace)
+			for namespace, w := range opened {
+				if !w.IsStopped() {
+					held.Insert(namespace)
+				}
 			}
 			if diff := cmp.Diff(want, sets.List(held)); diff != "" {
 				t.Errorf("%s, other namespaces are held than should be:\n%s", when, diff)
@@ -98,9 +103,9 @@ func TestANamespaceThatCannotBeListedHoldsUpNothingAndIsNotEmpty(t *testing.T) {
 }
 
 func TestOneWatchTakesThePlaceOfTooMany(t *testing.T) {
-	for _, atTheStart := range []int{1, watchlimit.Namespaces + 1} {
+	for _, atTheStart := range []int{1, watches.MaxNamespaces + 1} {
 		synctest.Test(t, func(t *testing.T) {
-			host, namespaces := fake.NewClientset(), make([]string, watchlimit.Namespaces+5)
+			host, namespaces := fake.NewClientset(), make([]string, watches.MaxNamespaces+5)
 			create := func(namespace, name string) {
 				if err := host.Tracker().Add(podIn(namespace, name)); err != nil {
 					t.Fatal(err)
@@ -136,7 +141,14 @@ func TestOneWatchTakesThePlaceOfTooMany(t *testing.T) {
 				selects(namespace, "a")
 			}
 
+			synctest.Wait()
+			told := sets.New[string]()
+			c.OnChange(func(pod *corev1.Pod) { told.Insert(pod.Namespace + "/" + pod.Name) })
 			time.Sleep(2 * idleLifetime)
+			synctest.Wait()
+			if atTheStart == 1 && !told.HasAll(namespaces[0]+"/a", namespaces[0]+"/b") {
+				t.Error("the listener was not told of what the lagging watch had missed")
+			}
 			selects(namespaces[0], "b")
 			selects(namespaces[1], "a")
 			if len(opened) != 0 && !opened[0].IsStopped() || atTheStart > 1 && len(opened) > 0 {
@@ -144,4 +156,29 @@ func TestOneWatchTakesThePlaceOfTooMany(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnEndedContextGetsListedPodsButDoesNotWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host, answer := fake.NewClientset(podIn("slow", "a")), make(chan struct{})
+		host.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			<-answer
+			return false, nil, nil
+		})
+		c, run := NewCacheOnDemand(Demand{Host: host, InUse: func() []string { return nil }})
+		go run(t.Context())
+		synctest.Wait()
+		start := time.Now()
+		if _, err := c.Select(NoWait(t.Context()), "slow", labels.Everything()); !errors.Is(err, ErrNotSynced) || time.Since(start) > 0 {
+			t.Errorf("got %v after %s", err, time.Since(start))
+		}
+		if _, err := c.Select(t.Context(), "slow", labels.Everything()); !errors.Is(err, ErrNotSynced) || time.Since(start) != firstListWait {
+			t.Errorf("a caller that can wait got %v after %s", err, time.Since(start))
+		}
+		close(answer)
+		synctest.Wait()
+		if selected, err := c.Select(NoWait(t.Context()), "slow", labels.Everything()); err != nil || len(selected) != 1 {
+			t.Errorf("once listed, %d pods are selected (%v)", len(selected), err)
+		}
+	})
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 )
 
 // Config says how to reach the host cluster, and where the others are registered.
@@ -32,16 +32,8 @@ type Clusters struct {
 	config         Config
 	timing         timing
 	host, loopback *cluster
-
-	mu      sync.Mutex
-	remotes map[string]*lease
-}
-
-// lease counts the users of a remote cluster.
-type lease struct {
-	cluster *cluster
-	users   int
-	stop    context.CancelFunc
+	// remotes are by name. Each watches its Secret.
+	remotes watches.Set[string, *cluster]
 }
 
 // NewClusters contacts no cluster yet.
@@ -50,15 +42,17 @@ func NewClusters(config Config) (*Clusters, error) {
 }
 
 func newClusters(config Config, t timing) (*Clusters, error) {
-	host, err := connect(config.Host, t.request)
+	host, err := connect(config.Host, t)
 	if err != nil {
 		return nil, fmt.Errorf("building a client for members in the host cluster: %w", err)
 	}
-	loopback, err := connect(config.Loopback, t.request)
+	loopback, err := connect(config.Loopback, t)
 	if err != nil {
 		return nil, fmt.Errorf("building a client for members of the server's own kinds: %w", err)
 	}
-	return &Clusters{config: config, timing: t, host: newCluster(host), loopback: newCluster(loopback), remotes: map[string]*lease{}}, nil
+	c := &Clusters{config: config, timing: t, host: newCluster(host), loopback: newCluster(loopback)}
+	c.remotes.Open = c.openRemote
+	return c, nil
 }
 
 // LocalKind asks the host cluster how it serves a kind now.
@@ -68,8 +62,8 @@ func (c *Clusters) LocalKind(ctx context.Context, kind schema.GroupVersionKind) 
 
 // Read reads a workload once. It fails at once if the workload's cluster is known to be down.
 func (c *Clusters) Read(ctx context.Context, ref Ref) (Scale, error) {
-	cluster, release := c.acquire(ref)
-	defer release()
+	cluster, done := c.hold(ref)
+	defer done()
 	p, err := cluster.await(ctx)
 	if err != nil {
 		return Scale{}, err
@@ -87,31 +81,19 @@ func (c *Clusters) local(group string) *cluster {
 	return c.host
 }
 
-func (c *Clusters) acquire(ref Ref) (_ *cluster, release func()) {
+// hold keeps in touch with a workload's cluster until done is called.
+func (c *Clusters) hold(ref Ref) (_ *cluster, done func()) {
 	if ref.Cluster == "" {
 		return c.local(ref.Kind.Group), func() {}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	l := c.remotes[ref.Cluster]
-	if l == nil {
-		// The cluster outlives the request that happens to be its first user.
-		ctx, stop := context.WithCancel(context.Background())
-		l = &lease{cluster: newCluster(nil), stop: stop}
-		c.remotes[ref.Cluster] = l
-		r := &remote{
-			cluster: l.cluster, timing: c.timing, allowInsecure: c.config.AllowInsecure,
-			secrets: c.config.Secrets.Secrets(c.config.Namespace), namespace: c.config.Namespace, secret: secretPrefix + ref.Cluster,
-		}
-		go r.run(ctx)
+	return c.remotes.Hold(ref.Cluster, c.config.Namespace)
+}
+
+func (c *Clusters) openRemote(ctx context.Context, name, namespace string) *cluster {
+	r := &remote{
+		cluster: newCluster(nil), timing: c.timing, allowInsecure: c.config.AllowInsecure,
+		secrets: c.config.Secrets.Secrets(namespace), namespace: namespace, secret: secretPrefix + name,
 	}
-	l.users++
-	return l.cluster, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if l.users--; l.users == 0 {
-			l.stop()
-			delete(c.remotes, ref.Cluster)
-		}
-	}
+	go r.run(ctx)
+	return r.cluster
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 )
 
 // concurrentRequests spares a cluster the burst of all its members being read at start-up.
@@ -26,16 +27,16 @@ type connection struct {
 	kinds     *kinds.Resolver
 	dynamic   dynamic.Interface
 	metadata  metadata.Interface
-	feeds     feeds
+	feeds     watches.Set[schema.GroupVersionKind, *feed]
 	// hangUp closes the sockets. The next request opens a new one.
 	hangUp func()
 
-	timeout time.Duration
-	slots   chan struct{}
+	timing timing
+	slots  chan struct{}
 }
 
-func connect(config *rest.Config, timeout time.Duration) (*connection, error) {
-	dialer := connrotation.NewDialer((&net.Dialer{Timeout: timeout}).DialContext)
+func connect(config *rest.Config, t timing) (*connection, error) {
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: t.request}).DialContext)
 	config = rest.CopyConfig(config)
 	config.Dial, config.QPS, config.UserAgent = dialer.DialContext, -1, "scalebridge"
 	config.WarningHandlerWithContext = rest.NoWarnings{}
@@ -46,7 +47,10 @@ func connect(config *rest.Config, timeout time.Duration) (*connection, error) {
 	// The transport adds the credentials, so it would take them along to wherever a redirect points.
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-	c := &connection{feeds: feeds{byRef: map[Ref]*feed{}}, hangUp: dialer.CloseAll, timeout: timeout, slots: make(chan struct{}, concurrentRequests)}
+	c := &connection{hangUp: dialer.CloseAll, timing: t, slots: make(chan struct{}, concurrentRequests)}
+	c.feeds.Open = func(ctx context.Context, kind schema.GroupVersionKind, namespace string) *feed {
+		return newSharedFeed(ctx, t, c.watchFunc(kind, namespace))
+	}
 	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
@@ -68,14 +72,14 @@ func (c *connection) do(ctx context.Context, request func(context.Context) error
 	case <-ctx.Done():
 		return explain(ctx.Err())
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timing.request)
 	defer cancel()
 	return explain(request(ctx))
 }
 
 // ping fails unless the API server answers and accepts the credentials. It needs no right.
 func (c *connection) ping(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timing.request)
 	defer cancel()
 	err := c.discovery.RESTClient().Get().AbsPath("version").MaxRetries(0).Do(ctx).Error()
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) {

@@ -72,9 +72,8 @@ func explain(err error) error {
 // isGone reports whether a cluster has answered that a workload does not exist, or that what a
 // ScaleTarget stands for does not. The 404 page of a proxy is no such answer.
 func isGone(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) ||
-		errors.Is(err, kinds.ErrNotInstalled) ||
-		apierrors.HasStatusCause(err, scalebridgev1.CauseTargetGone)
+	notFound := apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+	return notFound || errors.Is(err, kinds.ErrNotInstalled) || apierrors.HasStatusCause(err, scalebridgev1.CauseTargetGone)
 }
 
 func sameError(a, b error) bool {

@@ -21,7 +21,6 @@ type feed struct {
 	// quiet is the time between the reads of an object while the watch is open.
 	quiet    time.Duration
 	watching atomic.Bool
-	stop     context.CancelFunc
 
 	mu      sync.Mutex
 	pollers map[string]sets.Set[signal]
@@ -33,43 +32,20 @@ type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error
 // newPoller watches one object until ctx ends.
 func newPoller(ctx context.Context, t timing, name string, open watchFunc) *poller {
 	f := &feed{quiet: t.quiet, pollers: map[string]sets.Set[signal]{}}
-	p := f.join(t, name)
+	p := f.newPoller(ctx, t, name)
 	go f.run(ctx, t, open, fields.OneTermEqualSelector("metadata.name", name))
 	return p
 }
 
-// feeds are the shared ones of a cluster, by the Ref of their kind and namespace.
-type feeds struct {
-	mu    sync.Mutex
-	byRef map[Ref]*feed
+// newSharedFeed watches a whole kind and namespace until ctx ends.
+func newSharedFeed(ctx context.Context, t timing, open watchFunc) *feed {
+	f := &feed{shared: true, quiet: t.localQuiet, pollers: map[string]sets.Set[signal]{}}
+	go f.run(ctx, t, open, fields.Everything())
+	return f
 }
 
-// newPoller has an object share the watch of its kind and namespace until ctx ends.
-func (s *feeds) newPoller(ctx context.Context, t timing, ref Ref, open watchFunc) *poller {
-	key := Ref{Kind: ref.Kind, Namespace: ref.Namespace}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f := s.byRef[key]
-	if f == nil {
-		// The watch outlives the member that happens to be its first user.
-		lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
-		f = &feed{shared: true, quiet: t.localQuiet, stop: stop, pollers: map[string]sets.Set[signal]{}}
-		s.byRef[key] = f
-		go f.run(lifetime, t, open, fields.Everything())
-	}
-	p := f.join(t, ref.Name)
-	context.AfterFunc(ctx, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if last := f.leave(ref.Name, p); last {
-			f.stop()
-			delete(s.byRef, key)
-		}
-	})
-	return p
-}
-
-func (f *feed) join(t timing, name string) *poller {
+// newPoller follows one of the feed's objects until ctx ends.
+func (f *feed) newPoller(ctx context.Context, t timing, name string) *poller {
 	p := &poller{timing: t, feed: f, changed: newSignal()}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -77,16 +53,14 @@ func (f *feed) join(t timing, name string) *poller {
 		f.pollers[name] = sets.New[signal]()
 	}
 	f.pollers[name].Insert(p.changed)
+	context.AfterFunc(ctx, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.pollers[name].Delete(p.changed).Len() == 0 {
+			delete(f.pollers, name)
+		}
+	})
 	return p
-}
-
-func (f *feed) leave(name string, p *poller) (last bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.pollers[name].Delete(p.changed).Len() == 0 {
-		delete(f.pollers, name)
-	}
-	return len(f.pollers) == 0
 }
 
 func (f *feed) run(ctx context.Context, t timing, open watchFunc, selector fields.Selector) {

@@ -37,11 +37,9 @@ func TestLocalMembersShareOneWatchAndCostNothingAtRest(t *testing.T) {
 	for _, syncer := range syncers {
 		syncer.Stop()
 	}
-	shared := &clusters.host.present.Load().conn.feeds
-	eventually(t, "the watch is released", func() bool {
-		shared.mu.Lock()
-		defer shared.mu.Unlock()
-		return len(shared.byRef) == 0
+	eventually(t, "the watch has ended", func() bool {
+		_, open := clusters.host.present.Load().conn.feeds.Lookup(web.Kind, web.Namespace)
+		return !open
 	})
 }
 

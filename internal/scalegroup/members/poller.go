@@ -77,7 +77,7 @@ func (p *poller) wait(ctx context.Context, last outcome, wake signal) bool {
 	} else {
 		p.pause = 0
 	}
-	if p.feed.watching.Load() && p.settled && (last == done || last == absent) {
+	if watchWouldTell := last == done || last == absent; watchWouldTell && p.feed.watching.Load() && p.settled {
 		delay = max(delay, p.feed.quiet)
 	}
 	select {

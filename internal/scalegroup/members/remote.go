@@ -137,7 +137,7 @@ func (r *remote) use(ctx context.Context, kubeconfig []byte) error {
 	if err != nil {
 		return err
 	}
-	conn, err := connect(config, r.timing.request)
+	conn, err := connect(config, r.timing)
 	if err != nil {
 		return errors.New("its server, a certificate or a key is malformed; try it with kubectl")
 	}

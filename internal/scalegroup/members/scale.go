@@ -126,16 +126,21 @@ func (c *connection) exchange(ctx context.Context, resource schema.GroupVersionR
 }
 
 // newPoller watches the workload itself, since a Scale cannot be watched.
-func (c *connection) newPoller(ctx context.Context, t timing, ref Ref) *poller {
-	open := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-		kind, err := c.kinds.Resolve(ctx, ref.Kind)
+func (c *connection) newPoller(ctx context.Context, ref Ref) *poller {
+	if ref.Cluster != "" {
+		return newPoller(ctx, c.timing, ref.Name, c.watchFunc(ref.Kind, ref.Namespace))
+	}
+	shared, done := c.feeds.Hold(ref.Kind, ref.Namespace)
+	context.AfterFunc(ctx, done)
+	return shared.newPoller(ctx, c.timing, ref.Name)
+}
+
+func (c *connection) watchFunc(kind schema.GroupVersionKind, namespace string) watchFunc {
+	return func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		served, err := c.kinds.Resolve(ctx, kind)
 		if err != nil {
 			return nil, err
 		}
-		return c.metadata.Resource(kind.Resource).Namespace(ref.Namespace).Watch(ctx, options)
+		return c.metadata.Resource(served.Resource).Namespace(namespace).Watch(ctx, options)
 	}
-	if ref.Cluster == "" {
-		return c.feeds.newPoller(ctx, t, ref, open)
-	}
-	return newPoller(ctx, t, ref.Name, open)
 }

@@ -62,9 +62,9 @@ func (c *Clusters) StartReadySyncer(ctx context.Context, ref Ref, notify func())
 func (c *Clusters) start(ctx context.Context, s *Syncer) *Syncer {
 	s.timing, s.wake = c.timing, newSignal()
 	ctx, s.stop = context.WithCancel(ctx)
-	cluster, release := c.acquire(s.ref)
+	cluster, done := c.hold(s.ref)
 	go func() {
-		defer release()
+		defer done()
 		for ctx.Err() == nil {
 			if p, err := cluster.await(ctx); err == nil {
 				s.runDuring(ctx, p)
@@ -113,7 +113,7 @@ func (s *Syncer) runDuring(ctx context.Context, p *period) {
 		<-ctx.Done()
 		return
 	}
-	poller := p.conn.newPoller(ctx, s.timing, s.ref)
+	poller := p.conn.newPoller(ctx, s.ref)
 	for poller.wait(ctx, s.sync(ctx, p), s.wake) {
 	}
 }

@@ -158,8 +158,7 @@ func TestAClusterOutlastsAnOutageOfTheHostButNotItsLastUser(t *testing.T) {
 
 	f.Stop()
 	eventually(t, "the cluster is released", func() bool {
-		clusters.mu.Lock()
-		defer clusters.mu.Unlock()
-		return len(clusters.remotes) == 0
+		_, open := clusters.remotes.Lookup(remoteWeb.Cluster, clusters.config.Namespace)
+		return !open
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
@@ -38,10 +39,11 @@ func (c *Client) bind(ctx context.Context, target *scalebridgev1.ScaleTarget) (*
 		return nil, err
 	}
 	b := &binding{client: c, target: target, mapping: m, assumesZero: assumesZero}
-	return b, b.use(c.kinds.Resolve(ctx, KindOf(target.Spec.TargetRef)))
+	return b, b.use(ctx, c.kinds.Resolve)
 }
 
-func (b *binding) use(kind kinds.Kind, err error) error {
+func (b *binding) use(ctx context.Context, resolve func(context.Context, schema.GroupVersionKind) (kinds.Kind, error)) error {
+	kind, err := resolve(ctx, KindOf(b.target.Spec.TargetRef))
 	groupKind := KindOf(b.target.Spec.TargetRef).GroupKind()
 	switch {
 	case errors.Is(err, kinds.ErrNotInstalled):
@@ -54,7 +56,8 @@ func (b *binding) use(kind kinds.Kind, err error) error {
 	if need := access.ToTarget(kind.Resource.GroupResource(), b.name().Name, b.mapping.ReadsObject()); !access.Covers(b.target.Status.Access, need) {
 		return notReadyf(reasonAccessNotChecked, "ScaleTarget %q: %v", b.target.Name, access.Uncovered(need))
 	}
-	b.kind, b.watch = kind, b.client.watchOf(groupKind, scope{kind.Resource, b.target.Namespace})
+	b.kind = kind
+	b.watch, _ = b.client.watches.Get(ctx, servedKind{groupKind, kind.Resource}, b.target.Namespace)
 	return nil
 }
 
@@ -84,7 +87,7 @@ func (b *binding) explain(ctx context.Context, err error, forScale bool) error {
 	}
 	// The host says 404 alike for a missing object, version and subresource.
 	before := b.kind
-	if err := b.use(b.client.kinds.Refresh(ctx, KindOf(b.target.Spec.TargetRef))); err != nil {
+	if err := b.use(ctx, b.client.kinds.Refresh); err != nil {
 		return err
 	}
 	switch {

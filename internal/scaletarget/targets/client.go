@@ -19,6 +19,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned"
@@ -60,12 +61,9 @@ type Client struct {
 	mappings *mappings
 	rights   *rights
 	named    cache.TypedIndexer[*scalebridgev1.ScaleTarget]
-	// unnamed wakes Run when a ScaleTarget has gone, which may have been the last of its kind.
-	unnamed chan struct{}
+	watches  *watches.Set[servedKind, *kindWatch]
 
 	mu        sync.RWMutex
-	running   context.Context
-	watches   map[scope]*kindWatch
 	listeners []func(cache.ObjectName)
 }
 
@@ -85,9 +83,8 @@ func NewClient(config Config) (*Client, error) {
 		locks:    config.Locks,
 		mappings: &mappings{config.Client.ScalebridgeV1().ScaleProfiles(), config.Informers.ScaleProfiles().Lister(), lru.New(compiledMappings)},
 		rights:   newRights(config.Reviews),
-		unnamed:  make(chan struct{}, 1),
-		watches:  map[scope]*kindWatch{},
 	}
+	c.watches = c.newWatches()
 	return c, c.addHandlers(config.Informers)
 }
 

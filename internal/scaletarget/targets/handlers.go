@@ -47,12 +47,7 @@ func (c *Client) addHandlers(informers informers.Interface) error {
 		return fmt.Errorf("indexing ScaleTargets: %w", err)
 	}
 
-	_, targetsErr := scaleTargets.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(any) {
-		select {
-		case c.unnamed <- struct{}{}:
-		default:
-		}
-	}})
+	_, targetsErr := scaleTargets.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { c.watches.Recheck() }})
 	profilesErr := loop.OnChange(informers.ScaleProfiles().TypedInformer(), loop.SameGeneration, func(profile *scalebridgev1.ScaleProfile) { c.notify(byProfile, profile.Name) })
 	return errors.Join(targetsErr, profilesErr)
 }

@@ -34,16 +34,13 @@ var registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(openWat
 // does not tell whether its watch is open.
 type kindWatch struct {
 	*store
-	kind schema.GroupKind
-	stop context.CancelFunc
 	// settled is closed once the first list has arrived, failed or taken too long.
 	settled chan struct{}
 }
 
 // startWatch calls changed for each object that changes, and allChanged after a list or a failure.
 func startWatch(ctx context.Context, client dynamic.ResourceInterface, kind schema.GroupKind, changed func(cache.ObjectName), allChanged func()) *kindWatch {
-	w := &kindWatch{kind: kind, settled: make(chan struct{})}
-	ctx, w.stop = context.WithCancel(ctx)
+	w := &kindWatch{settled: make(chan struct{})}
 	settle := sync.OnceFunc(func() { close(w.settled) })
 	time.AfterFunc(firstListWait, settle)
 	disturbed := func() {

@@ -68,7 +68,6 @@ func TestMemoryAnswersOnlyWhileTheWatchIsOpen(t *testing.T) {
 		host := &oldHost{}
 		var announced atomic.Int32
 		w := startWatch(t.Context(), host, schema.GroupKind{Kind: "Widget"}, func(cache.ObjectName) {}, func() { announced.Add(1) })
-		defer w.stop()
 		// check lets any back-off pass.
 		check := func(when string, want bool) {
 			time.Sleep(2 * time.Minute)
