@@ -180,7 +180,8 @@ func (o *explainOptions) judgeObject(ctx context.Context, resource, name string)
 	scalers := slices.DeleteFunc(gather.Scalers(ctx, o.dynamic, o.gatherer.Scope), func(s *diagnose.ScaledObject) bool { return !object.Includes(s.UID) })
 	reports := diagnose.JudgeScalers(judgeAll(facts), scalers)
 	revisions, err := o.gatherer.Revisions(ctx, func(revision *unstructured.Unstructured) bool {
-		return (object.IsOf(revision) || object.Has(revision)) && !diagnose.HasHPA(revision, all)
+		related := object.IsOf(revision) || object.Has(revision)
+		return related && !diagnose.HasHPA(revision, all)
 	})
 	for _, revision := range revisions {
 		// A Service keeps up to a thousand revisions at rest.

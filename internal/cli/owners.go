@@ -15,6 +15,7 @@ import (
 func (o *adoptOptions) warnOfOwners(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, target *scalebridgev1.ScaleTarget) {
 	const undone = "the old reference back, which ends the guard"
 	owner, tool := metav1.GetControllerOf(hpa), diagnose.DeployedBy(hpa)
+	printsForGit := o.dryRun == dryRunClient && o.output != formatText
 	var fate string
 	switch canary := o.canaryOf(ctx, hpa); {
 	case canary != "":
@@ -25,7 +26,7 @@ func (o *adoptOptions) warnOfOwners(ctx context.Context, hpa *autoscalingv2.Hori
 		fate = fmt.Sprintf("is owned by Canary %s, and Flagger is likely to put %s", owner.Name, undone)
 	case owner != nil:
 		fate = fmt.Sprintf("is owned by %s %s, whose controller is likely to put %s", owner.Kind, owner.Name, undone)
-	case tool == "" || o.dryRun == dryRunClient && o.output != formatText:
+	case tool == "", printsForGit:
 		return
 	default:
 		when := map[bool]string{true: "upgrade or rollback", false: "sync"}[tool == "Helm"]

@@ -103,7 +103,7 @@ func (o *tryOptions) read(object *unstructured.Unstructured, schema *apiextensio
 	if compiled.UsesOwnScale() {
 		return nil, fmt.Errorf("profile %s leaves the count or the selector to the kind's own scale subresource, which only a cluster has; set both replicasPath and selector to try it here", profile)
 	}
-	if schema != nil && (o.component != "" || !compiled.UsesComponent()) {
+	if pathsKnown := o.component != "" || !compiled.UsesComponent(); pathsKnown && schema != nil {
 		if err := crd.Check(schema, compiled.Fields(o.component)); err != nil {
 			return nil, fmt.Errorf("profile %s does not fit the CRD's schema: %w", profile, err)
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 
 	"scalebridge.dev/scalebridge/internal/cli/crd"
@@ -145,12 +144,8 @@ func (o *tryOptions) try(resource manifest.Object, fitting []scalebridgev1.Scale
 	if len(fitting) > 1 {
 		return nil, fmt.Errorf("several profiles fit (%s); choose one with --profile", strings.Join(profileNames(fitting), ", "))
 	}
-	data, err := resource.JSON()
-	if err != nil {
-		return nil, err
-	}
 	object := &unstructured.Unstructured{}
-	if err := utiljson.Unmarshal(data, &object.Object); err != nil {
+	if err := resource.Decode(&object.Object); err != nil {
 		return nil, err
 	}
 	if object.GetNamespace() == "" {
@@ -171,11 +166,7 @@ func schemaAmong(resources []manifest.Object, object *unstructured.Unstructured)
 			continue
 		}
 		var definition apiextensionsv1.CustomResourceDefinition
-		data, err := resource.JSON()
-		if err == nil {
-			err = utiljson.Unmarshal(data, &definition)
-		}
-		if err != nil {
+		if err := resource.Decode(&definition); err != nil {
 			return nil, fmt.Errorf("reading its CRD in %s: %w", resource.File(), err)
 		}
 		if schema := crd.Schema(&definition, kind.Version); schema != nil {

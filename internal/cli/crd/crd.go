@@ -33,7 +33,8 @@ func Check(schema *apiextensionsv1.JSONSchemaProps, fields []mapping.Field) erro
 		if err != nil {
 			return err
 		}
-		if kind == "object" || kind == "array" || field.IsCount && (kind == "string" || kind == "boolean") {
+		noCount := field.IsCount && slices.Contains([]string{"string", "boolean"}, kind)
+		if kind == "object" || kind == "array" || noCount {
 			return fmt.Errorf("%s is of type %s; a path must lead to %s", strings.ReplaceAll("."+strings.Join(field.Steps, "."), "."+mapping.AnyEntry, mapping.AnyEntry),
 				kind, map[bool]string{true: "an integer", false: "a single value"}[field.IsCount])
 		}
@@ -60,7 +61,7 @@ func typeAt(schema *apiextensionsv1.JSONSchemaProps, steps []string) (string, er
 			schema = &property
 		case schema.AdditionalProperties != nil && schema.AdditionalProperties.Schema != nil:
 			schema = schema.AdditionalProperties.Schema
-		case open || schema.AdditionalProperties != nil && schema.AdditionalProperties.Allows:
+		case open, schema.AdditionalProperties != nil && schema.AdditionalProperties.Allows:
 			return "", nil
 		default:
 			return "", fmt.Errorf("%s has no field %q; the nearest are: %s", cmp.Or(at, "the object"), name, nearest(name, schema))

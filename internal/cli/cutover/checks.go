@@ -53,7 +53,7 @@ func (c *Cutover) prepare(ctx context.Context, s *scene) error {
 		c.checkWorkloads(s, rollingOut), c.checkWriters(ctx, s), c.checkOverlap(ctx, s), c.checkQuotas(ctx, s),
 		c.checkServices(ctx, c.To, []labels.Set{old}, []labels.Set{future}), c.warnOfPolicies(ctx, old, future),
 	}
-	if s.deploy == nil && (!c.Rehearse || c.DryRun != nil) {
+	if mayAskCluster := !c.Rehearse || c.DryRun != nil; mayAskCluster && s.deploy == nil {
 		errs = append(errs, c.create(ctx, step{}, []string{metav1.DryRunAll}))
 	}
 	if err := errors.Join(errs...); err != nil {

@@ -44,11 +44,7 @@ func (c *Cutover) convert(s *scene, serving *corev1.ReplicationController) error
 	}
 	for _, object := range file.Objects() {
 		converted := &unstructured.Unstructured{}
-		data, err := object.JSON()
-		if err == nil {
-			err = converted.UnmarshalJSON(data)
-		}
-		if err != nil {
+		if err := object.Decode(&converted.Object); err != nil {
 			return err
 		}
 		c.converted = append(c.converted, converted)

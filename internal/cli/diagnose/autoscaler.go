@@ -31,7 +31,7 @@ var (
 // otherAutoscaler finds an autoscaler beside the HPA, by its switch in the workload's spec or by its writes.
 func (j *judge) otherAutoscaler() {
 	// An operator's autoscaler may be this very HPA.
-	if owner := metav1.GetControllerOf(j.HPA); j.Workload == nil || owner != nil && owner.Kind != "ScaledObject" {
+	if operated := metav1.GetControllerOf(j.HPA) != nil && j.scaledObject() == ""; operated || j.Workload == nil {
 		return
 	}
 	finding := Finding{Code: "OtherAutoscaler"}
@@ -99,7 +99,7 @@ func (j *judge) rivalWriter() string {
 	// What came before a person's last edit may have been cured by it.
 	since := j.Evidence.Time.Add(-rivalTime)
 	for _, entry := range j.Workload.GetManagedFields() {
-		if (entry.Manager == "kubectl-patch" || entry.Manager == "kubectl-edit") && entry.Time != nil && entry.Time.After(since) {
+		if byPerson := entry.Manager == "kubectl-patch" || entry.Manager == "kubectl-edit"; byPerson && entry.Time != nil && entry.Time.After(since) {
 			since = entry.Time.Time
 		}
 	}
@@ -110,7 +110,8 @@ func (j *judge) rivalWriter() string {
 		return c.Reason != scalebridge.ScaleReasonExternal || !suspect(c.User, c.Time)
 	})
 	for _, change := range changes {
-		if scalerWriter.MatchString(change.User) || slices.ContainsFunc(changes, func(c scalebridge.ScaleChange) bool { return c.User == change.User && c.To != change.To }) {
+		varies := slices.ContainsFunc(changes, func(c scalebridge.ScaleChange) bool { return c.User == change.User && c.To != change.To })
+		if scalerWriter.MatchString(change.User) || varies {
 			return change.User
 		}
 	}

@@ -50,10 +50,13 @@ func (j *judge) bypass() {
 
 // undoneByBypassed reports whether a bypassed ScaleTarget reverts, or may still have at that time.
 func (j *judge) undoneByBypassed(when metav1.Time) bool {
-	return j.Bypassed != nil && (j.Bypassed.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert ||
-		slices.ContainsFunc(j.Bypassed.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Subresource == "" && entry.Time != nil && !entry.Time.Before(&when)
-		}))
+	if j.Bypassed == nil {
+		return false
+	}
+	editedSince := slices.ContainsFunc(j.Bypassed.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && entry.Time != nil && !entry.Time.Before(&when)
+	})
+	return editedSince || j.Bypassed.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert
 }
 
 // wroteDirectly reports whether an external change was the HPA's own, from a time when it bypassed the
@@ -66,5 +69,6 @@ func (j *judge) wroteDirectly(change scalebridge.ScaleChange) bool {
 	wentThrough := slices.ContainsFunc(j.Bridged.History, func(c scalebridge.ScaleChange) bool {
 		return c.Reason != scalebridge.ScaleReasonExternal && atLastScale(c)
 	})
-	return change.Reason == scalebridge.ScaleReasonExternal && (change.User == hpaManager || !wentThrough && atLastScale(change) && change.To == status.DesiredReplicas)
+	isLastScale := !wentThrough && atLastScale(change) && change.To == status.DesiredReplicas
+	return change.Reason == scalebridge.ScaleReasonExternal && (change.User == hpaManager || isLastScale)
 }

@@ -88,7 +88,8 @@ func (j *judge) missingPods() {
 	}
 	refusal := j.refusal()
 	// Without a refusal on record, only time tells. An ordered start waits for each pod to be ready.
-	if refusal == "" && (pods.Count(j.Pods, pods.Ready) == 0 || pods.Count(j.Pods, pods.Ready) < len(j.Pods) || !j.settled()) {
+	ready := pods.Count(j.Pods, pods.Ready)
+	if atRest := ready > 0 && ready == len(j.Pods) && j.settled(); refusal == "" && !atRest {
 		return
 	}
 	finding := Finding{

@@ -37,13 +37,11 @@ func (j *judge) arithmetic() int32 {
 	} else {
 		j.fact("%s is at %.2f of its target, which asks for %s in place of %d", winner.Metric, winner.Ratio, count(winner.HPA, "replica"), replicas)
 	}
-	if behavior := j.HPA.Spec.Behavior; behavior != nil {
-		if winner.HPA > replicas && isDisabled(behavior.ScaleUp) {
-			j.fact("behavior.scaleUp is disabled, so the count stays")
-		}
-		if winner.HPA < replicas && isDisabled(behavior.ScaleDown) {
-			j.fact("behavior.scaleDown is disabled, so the count stays")
-		}
+	if winner.HPA > replicas && isDisabled(j.behavior().ScaleUp) {
+		j.fact("behavior.scaleUp is disabled, so the count stays")
+	}
+	if winner.HPA < replicas && isDisabled(j.behavior().ScaleDown) {
+		j.fact("behavior.scaleDown is disabled, so the count stays")
 	}
 	for _, condition := range j.HPA.Status.Conditions {
 		waits := slices.Contains([]string{"ScaleDownStabilized", "ScaleUpStabilized", "ScaleUpLimit", "ScaleDownLimit"}, condition.Reason)
@@ -75,6 +73,10 @@ func (j *judge) overloadedRevision() {
 		}
 		j.find(Warning, finding)
 	}
+}
+
+func (j *judge) behavior() autoscalingv2.HorizontalPodAutoscalerBehavior {
+	return ptr.Deref(j.HPA.Spec.Behavior, autoscalingv2.HorizontalPodAutoscalerBehavior{})
 }
 
 func isDisabled(rules *autoscalingv2.HPAScalingRules) bool {

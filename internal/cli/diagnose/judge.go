@@ -101,7 +101,7 @@ func (j *judge) controller() {
 		return
 	}
 	for _, condition := range j.HPA.Status.Conditions {
-		if condition.Status != corev1.ConditionFalse || condition.Type != autoscalingv2.AbleToScale && condition.Type != autoscalingv2.ScalingActive {
+		if vital := condition.Type == autoscalingv2.AbleToScale || condition.Type == autoscalingv2.ScalingActive; !vital || condition.Status != corev1.ConditionFalse {
 			continue
 		}
 		if j.awaited && strings.HasSuffix(condition.Reason, "ResourceMetric") {

@@ -68,7 +68,8 @@ func (o *Object) scaledBy(f *Facts) bool {
 		return true
 	case f.Target == nil:
 		return slices.ContainsFunc(append([]Relative{o.Relative}, o.Fronts...), func(r Relative) bool {
-			return ref.Name == r.Ref.Name && (strings.EqualFold(ref.Kind, r.Ref.Kind) || strings.EqualFold(ref.Kind+"s", r.Ref.Kind))
+			sameKind := strings.EqualFold(ref.Kind, r.Ref.Kind) || strings.EqualFold(ref.Kind+"s", r.Ref.Kind)
+			return ref.Name == r.Ref.Name && sameKind
 		})
 	case o.Object == nil:
 		return ref.Name == o.Ref.Name && ref.Kind == o.Ref.Kind
@@ -76,7 +77,8 @@ func (o *Object) scaledBy(f *Facts) bool {
 		return true
 	}
 	uid := o.Object.GetUID()
-	return o.Includes(f.Target.GetUID()) || among(f.Controllers, uid) || partOf(f.Workload, o.Object) || f.Bypassed != nil && f.Bypassed.UID == uid
+	isBypassed := f.Bypassed != nil && f.Bypassed.UID == uid
+	return o.Includes(f.Target.GetUID()) || among(f.Controllers, uid) || partOf(f.Workload, o.Object) || isBypassed
 }
 
 // JudgeUnscaled says why an object that exists has no HPA.

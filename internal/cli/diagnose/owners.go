@@ -21,12 +21,13 @@ import (
 // operated reports whether a controller owns the workload, and so decides its count. One that made the
 // HPA as well leaves the count to it. Knative does so through a PodAutoscaler, and others through KEDA.
 func (j *judge) operated() bool {
-	if j.Workload == nil {
+	if j.Workload == nil || metav1.GetControllerOf(j.Workload) == nil {
 		return false
 	}
-	owner, own := metav1.GetControllerOf(j.Workload), metav1.GetControllerOf(j.HPA)
-	if owner == nil || own != nil && (own.UID == owner.UID || own.Kind == "PodAutoscaler") {
-		return false
+	if own := metav1.GetControllerOf(j.HPA); own != nil {
+		if own.UID == metav1.GetControllerOf(j.Workload).UID || own.Kind == "PodAutoscaler" {
+			return false
+		}
 	}
 	return !slices.ContainsFunc(j.HPAControllers, func(r Relative) bool { return among(j.Controllers, r.Ref.UID) })
 }

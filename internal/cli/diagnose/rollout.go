@@ -114,7 +114,8 @@ func (j *judge) unchecked() {
 			history[i].From, history[i].To, j.ago(history[i].Time))
 	}
 	// A workload that is guarded in place has no history. A write that was held since shows that the guard can see again.
-	if skipped, held := j.lastNotice("GuardSkipped"), j.lastNotice("ScaleGuarded"); j.Bridged == nil && skipped != nil && (held == nil || !skipped.LastTimestamp.Before(&held.LastTimestamp)) {
+	skipped, held := j.lastNotice("GuardSkipped"), j.lastNotice("ScaleGuarded")
+	if heldSince := skipped != nil && held != nil && skipped.LastTimestamp.Before(&held.LastTimestamp); j.Bridged == nil && skipped != nil && !heldSince {
 		cause = fmt.Sprintf("the rollout guard let a write through unchecked, %s: %s", j.ago(skipped.LastTimestamp), skipped.Message)
 	}
 	if cause != "" {

@@ -68,7 +68,8 @@ func (j *judge) onceMeasured() []rules.Proposal {
 		if name == corev1.ResourceMemory {
 			return !sampled && pods.Live(pod) && !pods.Failing(pod)
 		}
-		return !sampled && pods.Ready(pod) || name == corev1.ResourceCPU && hasFirstSample(pod, reading)
+		awaited, setAside := !sampled && pods.Ready(pod), name == corev1.ResourceCPU && hasFirstSample(pod, reading)
+		return awaited || setAside
 	})
 }
 

@@ -163,8 +163,8 @@ func (j *judge) surplusPods() {
 		return
 	}
 	lastScaled := j.lastScaled()
-	shrinks := j.since(lastScaled) < settlingTime && lastCreated(live).Time.Before(lastScaled.Add(-clockRounding)) || int(j.HPA.Status.CurrentReplicas) > replicas
-	if shrinks {
+	justLowered := j.since(lastScaled) < settlingTime && lastCreated(live).Time.Before(lastScaled.Add(-clockRounding))
+	if justLowered || int(j.HPA.Status.CurrentReplicas) > replicas {
 		return
 	}
 	sorts := sets.New[string]()
@@ -177,8 +177,9 @@ func (j *judge) surplusPods() {
 	}
 	// Two sorts of pods may be a rollout's two revisions, unless the Scale itself says that nothing is extra.
 	each, noneExtra := len(live)/replicas, j.Bridged == nil && j.Scale.Status.Replicas == j.workload.Replicas
-	switch {
-	case len(live)%replicas == 0 && j.workload.PodsPerReplica <= 1 && (sorts.Len() == 1 || noneExtra || each > 2 || sorts.Len() == replicas && replicas > 2):
+	sortPerReplica := sorts.Len() == replicas && replicas > 2
+	switch noRollout := sorts.Len() == 1 || noneExtra || each > 2 || sortPerReplica; {
+	case len(live)%replicas == 0 && j.workload.PodsPerReplica <= 1 && noRollout:
 		j.miscounted = true
 		j.find(Warning, j.podsPerReplicaRemedy(Finding{
 			Code:  "SeveralPodsPerReplica",

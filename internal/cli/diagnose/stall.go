@@ -144,7 +144,8 @@ func (j *judge) follow(mode scalebridgev1.RolloutGuardMode) (int32, error) {
 			return 0, errors.New(proposals[i].String())
 		}
 		asked := loudest(proposals).HPA
-		if b := j.HPA.Spec.Behavior; b != nil && (asked > replicas && isDisabled(b.ScaleUp) || asked < replicas && isDisabled(b.ScaleDown)) {
+		switch {
+		case asked > replicas && isDisabled(j.behavior().ScaleUp), asked < replicas && isDisabled(j.behavior().ScaleDown):
 			asked = replicas
 		}
 		write := rules.Write{Workload: workload, ByAutoscaler: true, Mode: mode, Phase: rules.Rolling}

@@ -128,13 +128,13 @@ func (j *judge) scale() bool {
 	}
 	j.report.Replicas = &j.Scale.Spec.Replicas
 	j.fact("%s Scale: %d wanted, %d observed", j.Kind.ScaleVersion, j.Scale.Spec.Replicas, j.Scale.Status.Replicas)
-	switch {
+	switch readOnly := j.Bridged != nil && j.Bridged.ReadOnly != ""; {
 	case j.idle():
 		j.fact("%s", j.keptAtZero())
 		return false
-	case j.Scale.Spec.Replicas == 0 && ptr.Deref(j.HPA.Spec.MinReplicas, 1) > 0 && (j.Bridged == nil || j.Bridged.ReadOnly == ""):
+	case j.Scale.Spec.Replicas == 0 && ptr.Deref(j.HPA.Spec.MinReplicas, 1) > 0 && !readOnly:
 		return j.atZero("which switches its HPA off", ptr.Deref(j.HPA.Spec.MinReplicas, 1))
-	case j.Bridged != nil && j.Bridged.ReadOnly != "":
+	case readOnly:
 		j.find(Broken, Finding{
 			Code: "ReadOnlyTarget", Cause: fmt.Sprintf("%s %s cannot be scaled: %s", j.ref.Kind, j.ref.Name, j.Bridged.ReadOnly),
 			Remedy: "change that, or point the HPA at something that holds a count", Commands: []string{j.kubectl("edit", j.targetName())},
@@ -192,7 +192,8 @@ func (j *judge) missingTarget() Finding {
 		}
 		// To guess wrong must not hand another workload to an HPA that can take its pods away.
 		replicas, known, _ := unstructured.NestedInt64(sibling.Object, "spec", "replicas")
-		if free = append(free, name); misspelt(j.ref.Name, name) || len(j.Siblings) == 1 && known && replicas <= int64(ptr.Deref(j.HPA.Spec.MinReplicas, 1)) {
+		safeOnlyChoice := len(j.Siblings) == 1 && known && replicas <= int64(ptr.Deref(j.HPA.Spec.MinReplicas, 1))
+		if free = append(free, name); misspelt(j.ref.Name, name) || safeOnlyChoice {
 			likely = append(likely, name)
 		}
 	}
@@ -218,8 +219,9 @@ func misspelt(a, b string) bool {
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
+	oneLetter, swapped := len(a) <= 1 && len(b) <= 1, len(a) == 2 && b == a[1:]+a[:1]
 	// A number tells one workload from the next.
-	return !strings.ContainsAny(a+b, "0123456789") && (len(a) <= 1 && len(b) <= 1 || len(a) == 2 && b == a[1:]+a[:1])
+	return !strings.ContainsAny(a+b, "0123456789") && (oneLetter || swapped)
 }
 
 // mappingRemedy completes a finding that a profile mends or, without one, the given flags of adopt.
@@ -227,7 +229,8 @@ func (j *judge) mappingRemedy(finding Finding, flags ...string) Finding {
 	fitting := profiles.Fitting(j.Cluster.Profiles, &scalebridgev1.ScaleTargetSpec{
 		TargetRef: scalebridgev1.TargetReference{APIVersion: j.ref.APIVersion, Kind: j.ref.Kind},
 	})
-	if j.onlyReports(schema.GroupKind{Group: j.group, Kind: j.ref.Kind}) || len(fitting) == 0 && (j.group == "" || j.group == "batch" || j.ref.Kind == "DaemonSet") {
+	hasNoCount := len(fitting) == 0 && (j.group == "" || j.group == "batch" || j.ref.Kind == "DaemonSet")
+	if j.onlyReports(schema.GroupKind{Group: j.group, Kind: j.ref.Kind}) || hasNoCount {
 		finding.Remedy, finding.Commands = "point the HPA at a workload that has a count", []string{j.editHPA()}
 		return finding
 	}

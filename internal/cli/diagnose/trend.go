@@ -75,8 +75,8 @@ func (j *judge) rolloutStart() (start time.Time, known bool) {
 }
 
 func (j *judge) canRise() bool {
-	limits, behavior := j.hpaLimits(), j.HPA.Spec.Behavior
-	return limits.Min.Replicas < limits.Max.Replicas && (behavior == nil || !isDisabled(behavior.ScaleUp))
+	limits := j.hpaLimits()
+	return limits.Min.Replicas < limits.Max.Replicas && !isDisabled(j.behavior().ScaleUp)
 }
 
 // excess returns the proposal that asks for more than the count and the load account for.
@@ -110,7 +110,8 @@ func (j *judge) inflation() string {
 			continue
 		}
 		// Real load leaves a shared metric below its target too, beside extra pods. But it is met in one step, or by doubling.
-		if raises := j.raises(i, start); underWay && len(raises) > 0 && (!p.Shared || creeps(raises)) {
+		raises := j.raises(i, start)
+		if mayBeLoad := p.Shared && !creeps(raises); underWay && len(raises) > 0 && !mayBeLoad {
 			return fmt.Sprintf("%s, and since it began the HPA has gone up to %s although %s", cause, sizesOf(raises), p)
 		}
 	}
@@ -149,7 +150,7 @@ func countsTotal(spec autoscalingv2.MetricSpec) bool {
 func (j *judge) deflation() string {
 	replicas, ready := j.workload.Replicas, pods.Count(j.Pods, pods.Ready)
 	// While one metric fails, the HPA never scales down.
-	if behavior := j.HPA.Spec.Behavior; ready >= j.WantedPods() || !j.allKnown() || behavior != nil && isDisabled(behavior.ScaleDown) {
+	if ready >= j.WantedPods() || !j.allKnown() || isDisabled(j.behavior().ScaleDown) {
 		return ""
 	}
 	cause := fmt.Sprintf("pods that do not run take the count down: %d ready for %s", ready, count(replicas, "replica"))

@@ -78,8 +78,9 @@ func (j *judge) lastWriter() {
 func (j *judge) setByHPA(managers []metav1.ManagedFieldsEntry) bool {
 	status := j.HPA.Status
 	mayBeLater := func(entry metav1.ManagedFieldsEntry) bool { return !entry.Time.Before(status.LastScaleTime) }
-	return status.LastScaleTime != nil && (len(managers) > 0 && managers[0].Manager == hpaManager ||
-		status.DesiredReplicas == j.Scale.Spec.Replicas && !slices.ContainsFunc(managers, mayBeLater))
+	ownsCount := len(managers) > 0 && managers[0].Manager == hpaManager
+	wroteLast := status.DesiredReplicas == j.Scale.Spec.Replicas && !slices.ContainsFunc(managers, mayBeLater)
+	return status.LastScaleTime != nil && (ownsCount || wroteLast)
 }
 
 // unlistedAutoscalers finds an autoscaler that the server takes for a person, and so neither guards nor clamps.
@@ -90,7 +91,8 @@ func (j *judge) unlistedAutoscalers() {
 	}
 	for _, change := range j.recentHistory() {
 		direct := change.Reason == scalebridge.ScaleReasonExternal || change.Reason == scalebridge.ScaleReasonReverted || change.Reason == scalebridge.ScaleReasonReleased
-		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !autoscalerName.MatchString(change.User) && !j.isHPAsOwn(change) {
+		byAutoscaler := autoscalerName.MatchString(change.User) || j.isHPAsOwn(change)
+		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !byAutoscaler {
 			continue
 		}
 		// The chart joins the names with commas, and the flag reads that as CSV.

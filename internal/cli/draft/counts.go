@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // step goes down to a field, to the entry of a list whose key has a name, or to an entry by index.
@@ -59,9 +60,7 @@ func findCounts(steps []step, value any, schema apiextensionsv1.JSONSchemaProps)
 			return []count{{steps: steps}}
 		}
 		fields, _ := value.(map[string]any)
-		names := slices.AppendSeq(slices.Collect(maps.Keys(fields)), maps.Keys(schema.Properties))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
+		for _, name := range sets.List(sets.KeySet(fields).Union(sets.KeySet(schema.Properties))) {
 			switch values := schema.AdditionalProperties; {
 			case name == "":
 			case values != nil && values.Schema != nil:

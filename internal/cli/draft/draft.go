@@ -72,13 +72,15 @@ func Guess(w Workload, path string) (*Draft, error) {
 	all := w.candidates()
 	likely := slices.DeleteFunc(slices.Clone(all), func(c candidate) bool {
 		// The path of one entry says nothing that the path of them all does not.
-		return c.score == 0 || c.at == 0 && slices.ContainsFunc(c.members[0].steps, func(s step) bool { return s.chosen })
+		oneEntry := c.at == 0 && slices.ContainsFunc(c.members[0].steps, func(s step) bool { return s.chosen })
+		return c.score == 0 || oneEntry
 	})
-	i := slices.IndexFunc(all, func(c candidate) bool {
-		return c.path == path || path == "" && len(likely) > 0 && c.path == likely[0].path
-	})
+	if path == "" && len(likely) > 0 {
+		path = likely[0].path
+	}
+	i := slices.IndexFunc(all, func(c candidate) bool { return c.path == path })
 	for _, c := range likely {
-		if len(d.Alternatives) < maxAlternatives && (i < 0 || c.path != all[i].path) {
+		if len(d.Alternatives) < maxAlternatives && c.path != path {
 			d.Alternatives = append(d.Alternatives, c.path)
 		}
 	}
@@ -114,7 +116,8 @@ func (w *Workload) candidates() (all []candidate) {
 		m.pods, m.telling = w.podsOf(c)
 		all = append(all, candidate{path: pathOf(c.steps, -1), members: []member{m}})
 		for at := 1; at < len(c.steps); at++ {
-			if m.component = c.steps[at].name; m.component == "" || at == len(c.steps)-1 && !c.steps[at].chosen {
+			isCountField := at == len(c.steps)-1 && !c.steps[at].chosen
+			if m.component = c.steps[at].name; m.component == "" || isCountField {
 				continue
 			}
 			path := pathOf(c.steps, at)
@@ -141,7 +144,8 @@ func (c *candidate) rate() (score float64) {
 	}
 	// Fields of one shape are components only if the pods, where there are any, tell them apart.
 	told := len(c.told())
-	if !c.members[0].steps[c.at].chosen && (len(c.existing()) < 2 || told < 2 && slices.ContainsFunc(c.members, func(m member) bool { return len(m.pods) > 0 })) {
+	podsAlike := told < 2 && slices.ContainsFunc(c.members, func(m member) bool { return len(m.pods) > 0 })
+	if distinct := len(c.existing()) >= 2 && !podsAlike; !distinct && !c.members[0].steps[c.at].chosen {
 		return 0
 	}
 	return score + 0.1 + float64(min(told, 3))/2

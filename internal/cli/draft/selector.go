@@ -36,9 +36,9 @@ func isStable(key string) bool {
 
 // mark replaces text where it stands between separators.
 func mark(value, text, with string) string {
+	isEdge := func(i int) bool { return i < 0 || i == len(value) || strings.Contains("-_.", value[i:i+1]) }
 	for i := 0; text != "" && i+len(text) <= len(value); i++ {
-		end := i + len(text)
-		if value[i:end] == text && (i == 0 || strings.Contains("-_.", value[i-1:i])) && (end == len(value) || strings.Contains("-_.", value[end:end+1])) {
+		if end := i + len(text); value[i:end] == text && isEdge(i-1) && isEdge(end) {
 			return value[:i] + with + value[end:]
 		}
 	}
@@ -129,9 +129,9 @@ func (w *Workload) selectorOf(members []member) string {
 	owner := slices.IndexFunc(keys, func(key string) bool { return strings.Contains(expressions[key], "self.") })
 	var chosen []string
 	for i, key := range keys {
-		inherited := w.Object.GetLabels()[key] == members[0].pods[0][key]
-		if i == owner || expressions[key] == marks[nameMark] || identityKey.MatchString(key) && !inherited ||
-			slices.ContainsFunc(members, func(m member) bool { return slices.Contains(m.telling, key) }) {
+		identifies := identityKey.MatchString(key) && w.Object.GetLabels()[key] != members[0].pods[0][key]
+		tells := slices.ContainsFunc(members, func(m member) bool { return slices.Contains(m.telling, key) })
+		if i == owner || expressions[key] == marks[nameMark] || identifies || tells {
 			chosen = append(chosen, key)
 		}
 	}

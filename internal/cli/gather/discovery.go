@@ -109,7 +109,8 @@ func (g *Gatherer) lookalikes(ref autoscalingv2.CrossVersionObjectReference) []d
 	for _, kind := range g.cluster.Kinds {
 		// A kind of the same name in an unrelated group may be another project's altogether.
 		related := slices.Contains([]string{"", "apps", "extensions", kind.Resource.Group}, group) || kind.Resource.Group == "apps"
-		if related && kind.Namespaced && (strings.EqualFold(kind.Kind, ref.Kind) || strings.EqualFold(kind.Resource.Resource, ref.Kind)) {
+		sameName := strings.EqualFold(kind.Kind, ref.Kind) || strings.EqualFold(kind.Resource.Resource, ref.Kind)
+		if related && kind.Namespaced && sameName {
 			found = append(found, kind)
 		}
 	}

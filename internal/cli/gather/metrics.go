@@ -68,8 +68,8 @@ func outrunsStatus(facts *diagnose.Facts) bool {
 		// With any other minimum, the HPA is switched off.
 		return unlisted && ptr.Deref(facts.HPA.Spec.MinReplicas, 1) == 0
 	}
-	return unlisted && (facts.HPA.Status.CurrentReplicas != replicas || len(facts.Pods) != facts.WantedPods() ||
-		rules.InRollout(facts.Pods, pods.DefaultRevisionLabels()))
+	settled := facts.HPA.Status.CurrentReplicas == replicas && len(facts.Pods) == facts.WantedPods() && !rules.InRollout(facts.Pods, pods.DefaultRevisionLabels())
+	return unlisted && !settled
 }
 
 func (g *Gatherer) listSamples(ctx context.Context, namespace string) (samples, error) {

@@ -2,13 +2,13 @@ package gather
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
@@ -46,16 +46,17 @@ func (g *Gatherer) readRelatives(ctx context.Context, all []*diagnose.Facts) {
 			top := &facts.Controllers[len(facts.Controllers)-1]
 			g.readScale(ctx, top)
 			if role, err := rights(); err == nil && top.Kind != nil {
-				facts.OwnerUngranted = !slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
-					return slices.Contains(rule.APIGroups, top.Kind.Resource.Group) && (slices.Contains(rule.Resources, top.Kind.Resource.Resource) || slices.Contains(rule.Resources, rbacv1.ResourceAll))
-				})
+				resource := top.Kind.Resource
+				granted, _ := rbacvalidation.Covers(role.Rules, []rbacv1.PolicyRule{{APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}, Verbs: []string{"get"}}})
+				facts.OwnerUngranted = !granted
 			}
 		}
 		if facts.Workload != facts.Target {
 			return
 		}
 		for _, target := range targets()[[2]string{facts.HPA.Namespace, facts.Target.GetName()}] {
-			if diagnose.Names(target.Spec.TargetRef, facts.Target) && (facts.Bypassed == nil || target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert) {
+			preferred := facts.Bypassed == nil || target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert
+			if diagnose.Names(target.Spec.TargetRef, facts.Target) && preferred {
 				facts.Bypassed = target
 			}
 		}

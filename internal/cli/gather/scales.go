@@ -2,7 +2,6 @@ package gather
 
 import (
 	"context"
-	"maps"
 	"math"
 	"strings"
 
@@ -51,11 +50,9 @@ func scaleAt(replicasPath, statusPath, selectorPath string) scaleFunc {
 }
 
 func configScale(object *unstructured.Unstructured) *autoscalingv1.Scale {
-	selector := labels.Set{}
 	written, _, _ := unstructured.NestedStringMap(object.Object, "spec", "selector")
-	maps.Copy(selector, written)
+	selector := labels.Merge(written, labels.Set{appsv1.ConfigPodLabel: object.GetName()})
 	delete(selector, appsv1.RevisionPodLabel)
-	selector[appsv1.ConfigPodLabel] = object.GetName()
 	return newScale(numberAt(object, "spec.replicas"), numberAt(object, "status.replicas"), selector.String())
 }
 

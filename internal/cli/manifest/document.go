@@ -56,7 +56,10 @@ func (o Object) Namespace() string { return o.Get("metadata", "namespace").Text(
 
 // IsCollection reports whether the object only holds others.
 func (o Object) IsCollection() bool {
-	return strings.HasSuffix(o.Kind, "List") && o.Get("items").isList() || o.Kind == "Template" && o.Get("objects").isList()
+	if o.Kind == "Template" {
+		return o.Get("objects").isList()
+	}
+	return strings.HasSuffix(o.Kind, "List") && o.Get("items").isList()
 }
 
 // Add puts an empty object beside this one, and returns it.

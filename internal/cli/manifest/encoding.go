@@ -57,7 +57,7 @@ func splitLines(text string) []string {
 	var lines []string
 	start := 0
 	for i, r := range text {
-		if r == '\n' || r == '\r' && !strings.HasPrefix(text[i:], "\r\n") || r == '\u0085' || r == '\u2028' || r == '\u2029' {
+		if strings.ContainsRune("\n\r\u0085\u2028\u2029", r) && !strings.HasPrefix(text[i:], "\r\n") {
 			end := i + utf8.RuneLen(r)
 			lines, start = append(lines, text[start:end]), end
 		}

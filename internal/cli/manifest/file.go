@@ -212,7 +212,8 @@ func Join(files []*File) (string, error) {
 			if err != nil {
 				return "", &Error{File: file.Name, Line: document.line, Cause: err.Error()}
 			}
-			if document.marker == "" && (document.json || i > 0 && j == 0) {
+			beginsLaterFile := i > 0 && j == 0
+			if needsMarker := document.json || beginsLaterFile; needsMarker && document.marker == "" {
 				stream.WriteString("---\n")
 			}
 			stream.WriteString(text)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	sigsyaml "sigs.k8s.io/yaml"
 )
 
@@ -131,6 +132,15 @@ func (n Node) JSON() ([]byte, error) {
 		return nil, &Error{File: n.File(), Line: n.Line(), Cause: err.Error()}
 	}
 	return text, nil
+}
+
+// Decode reads the value as a server would.
+func (n Node) Decode(into any) error {
+	data, err := n.JSON()
+	if err != nil {
+		return err
+	}
+	return utiljson.Unmarshal(data, into)
 }
 
 // Copy returns the value detached from the file: editing it changes nothing there.

@@ -42,7 +42,7 @@ func templateSign(name string, data []byte, file *File, parseErr error) *Error {
 	const cause = "it is a template"
 	if fault, broken := errors.AsType[*Error](parseErr); broken {
 		lines := splitLines(string(data))
-		if bareAction.Match(data) || fault.Line <= len(lines) && action.MatchString(lines[fault.Line-1]) {
+		if failsAtAction := fault.Line <= len(lines) && action.MatchString(lines[fault.Line-1]); failsAtAction || bareAction.Match(data) {
 			return &Error{File: name, Line: fault.Line, Cause: cause + ", or else " + fault.Cause}
 		}
 		return nil
@@ -84,7 +84,8 @@ func chartOf(name string) string {
 	}
 	own, _ := filepath.Abs(filepath.Dir(name)) // Without a working directory, the file would not have been read.
 	for dir, below := own, ""; dir != below; dir, below = filepath.Dir(dir), dir {
-		if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err == nil && (dir == own || slices.Contains([]string{"templates", "ci"}, filepath.Base(below))) {
+		isRendered := dir == own || slices.Contains([]string{"templates", "ci"}, filepath.Base(below))
+		if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err == nil && isRendered {
 			return filepath.Base(dir)
 		}
 	}

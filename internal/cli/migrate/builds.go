@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -46,8 +48,8 @@ func CompareBuilds(paths []string, files []*manifest.File, options Options) ([]N
 		}
 		disk := &sources{FileSystem: filesys.MakeFsOnDisk(), edited: edited}
 		before, err := disk.build(path)
-		switch {
-		case disk.component, !disk.touched && (err == nil || !given[realPath(path)]):
+		switch unchecked := err != nil && given[realPath(path)]; {
+		case disk.component, !disk.touched && !unchecked:
 			continue
 		case err != nil:
 			say("was not checked, since it cannot be built here; compare the output of kubectl kustomize yourself: %v", err)
@@ -82,7 +84,7 @@ func kustomizationsAround(paths []string, given map[string]bool) (found []string
 			root = filepath.Dir(root)
 		}
 		if !exists(root, ".git") {
-			if exists(dir, "kustomization.yaml") || exists(dir, "kustomization.yml") || exists(dir, "Kustomization") {
+			if slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return exists(dir, name) }) {
 				notes = append(notes, Note{File: path, Line: 1, Object: "Kustomization", Message: "an overlay that is not among these files was neither mended nor checked"})
 			}
 			continue
@@ -155,7 +157,7 @@ func (s *sources) ReadFile(path string) ([]byte, error) {
 			data = edited
 		}
 	}
-	if err != nil || !isKustomization(path) && !strings.Contains(string(data), builtin) {
+	if hasSettings := isKustomization(path) || strings.Contains(string(data), builtin); err != nil || !hasSettings {
 		return data, err
 	}
 	file, err := manifest.Parse(path, data)
@@ -188,10 +190,12 @@ func remoteIn(settings manifest.Node, dir string) (remote string) {
 	settings.Walk(func(_ string, parent manifest.Node, key string) {
 		is := func(field string) bool { return strings.EqualFold(field, key) }
 		for _, entry := range append(parent.Get(key).Items(), parent.Get(key)) {
-			switch text := entry.Text(); {
+			text := entry.Text()
+			isInline, isURL := strings.Contains(text, "\n"), url.MatchString(text)
+			isElsewhere := func() bool { return !exists(dir, text) || strings.HasPrefix(text, "github.com") }
+			switch isRoot := slices.ContainsFunc(rootFields, is); {
 			case text == "":
-			case slices.ContainsFunc(rootFields, is) && (url.MatchString(text) || !strings.Contains(text, "\n") && (!exists(dir, text) || strings.HasPrefix(text, "github.com"))),
-				slices.ContainsFunc(fileFields, is) && url.MatchString(text) && !strings.Contains(text, "\n"):
+			case isRoot && isURL, isRoot && !isInline && isElsewhere(), slices.ContainsFunc(fileFields, is) && isURL && !isInline:
 				remote = text
 			}
 		}
@@ -242,7 +246,7 @@ func differences(before, after []byte, options Options) ([]string, error) {
 }
 
 func keysOf[V any](a, b map[string]V) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+	return sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
 }
 
 // fieldsByObject flattens a build, after migrating it if there are options.

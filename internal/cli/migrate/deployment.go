@@ -84,7 +84,7 @@ func (m *migration) convertSelector(config manifest.Object) {
 	}
 	spec.Reset("selector").Set("matchLabels", selector)
 
-	if name == "" || !config.InTemplate && len(validation.IsValidLabelValue(name)) > 0 {
+	if invalid := !config.InTemplate && len(validation.IsValidLabelValue(name)) > 0; invalid || name == "" {
 		m.note(config, labels, "the pods lack the label %s, because the name is not a label value", appsv1.ConfigPodLabel)
 		return
 	}

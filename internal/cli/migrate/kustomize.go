@@ -223,8 +223,10 @@ func (k kustomization) selectsConfigs(selector manifest.Node) bool {
 	case kind == "":
 		return ours && !matches(group, "apps")
 	}
-	return matches(kind, configKind) && (ours || group == "" || IsConfig(group+"/v1", configKind)) &&
-		(!matches(kind, deploymentKind) || group != "" && !matches(group, "apps"))
+	ofConfigs := ours || group == "" || IsConfig(group+"/v1", configKind)
+	ofDeployments := group == "" || matches(group, "apps")
+	alsoDeployments := matches(kind, deploymentKind) && ofDeployments
+	return matches(kind, configKind) && ofConfigs && !alsoDeployments
 }
 
 func matches(pattern, text string) bool {
@@ -234,7 +236,8 @@ func matches(pattern, text string) bool {
 
 // staysAConfig reports whether a name may be that of a config which is in a base elsewhere.
 func (k kustomization) staysAConfig(name string) bool {
-	return k.ToDeployment && k.open && k.converted[name] == nil && (name != "" || len(k.converted) == 0)
+	mayMeanConverted := name == "" && len(k.converted) > 0
+	return k.ToDeployment && k.open && k.converted[name] == nil && !mayMeanConverted
 }
 
 // mendSettings mends every selector below a node, and the field paths that go with it.
@@ -336,7 +339,8 @@ func movePath(path, separator string) (moved string, exists bool) {
 	relative := strings.TrimPrefix(path, separator)
 	for _, move := range moves {
 		from, to := strings.ReplaceAll(move[0], "/", separator), strings.ReplaceAll(move[1], "/", separator)
-		if rest, found := strings.CutPrefix(relative, from); found && (rest == "" || strings.HasPrefix(rest, separator) || rest[0] == '[') {
+		rest, found := strings.CutPrefix(relative, from)
+		if wholeField := rest == "" || strings.HasPrefix(rest, separator) || rest[0] == '['; found && wholeField {
 			return strings.TrimSuffix(path, relative) + to + rest, to != ""
 		}
 	}

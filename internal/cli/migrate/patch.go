@@ -119,8 +119,8 @@ func (k kustomization) convertOperations(patch manifest.Object, original manifes
 		path, value, verb := op.Get("path").Text(), op.Get("value"), op.Get("op").Text()
 		moved, exists := movePath(path, "/")
 		from, fromExists := movePath(op.Get("from").Text(), "/")
-		params, isParams := strings.CutPrefix(path, "/spec/strategy/")
-		isParams = isParams && (params == "rollingParams" || params == "recreateParams")
+		params := strings.TrimPrefix(path, "/spec/strategy/")
+		isParams := path == "/spec/strategy/rollingParams" || path == "/spec/strategy/recreateParams"
 		var timeout manifest.Node
 		switch {
 		case !fromExists, verb == "test" && !exists:
