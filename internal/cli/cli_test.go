@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,18 @@ import (
 )
 
 const legacyApp = "../../artifacts/examples/legacy-app.yaml"
+
+// TestMain makes the test binary the plugin for whatever starts it again, as migrate --in-place does.
+func TestMain(m *testing.M) {
+	const asPlugin = "SCALEBRIDGE_TEST_AS_PLUGIN"
+	if os.Getenv(asPlugin) != "" {
+		os.Exit(Run(context.Background(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	}
+	if err := os.Setenv(asPlugin, "true"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // run runs the plugin with no cluster to be found.
 func run(t *testing.T, stdin string, args ...string) (code int, stdout, stderr string) {

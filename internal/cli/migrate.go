@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -14,13 +18,16 @@ import (
 	"scalebridge.dev/scalebridge/internal/cli/migrate"
 )
 
+// buildsOnlyFlag makes migrate print the notes of migrate.CompareBuilds as JSON, and write no file.
+const buildsOnlyFlag = "compare-builds-only"
+
 type migrateOptions struct {
 	*environment
-	paths              []string
-	to, registry       string
-	recursive, inPlace bool
-	output             outputFormat
-	hooks              migrate.Hooks
+	paths                          []string
+	to, registry                   string
+	recursive, inPlace, buildsOnly bool
+	output                         outputFormat
+	hooks                          migrate.Hooks
 }
 
 func newMigrateCommand(env *environment) *cobra.Command {
@@ -48,7 +55,7 @@ builds differently afterwards. Templates and Helm charts are left alone.`,
   # Leave DeploymentConfigs behind
   kubectl scalebridge migrate -f . --to deployment --in-place --hooks argocd`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return o.run() },
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "A file, a directory, or - for standard input. May be repeated.")
@@ -56,6 +63,8 @@ builds differently afterwards. Templates and Helm charts are left alone.`,
 	flags.StringVar(&o.to, "to", "deploymentconfig", "The kind to write: deploymentconfig or deployment.")
 	flags.BoolVar(&o.inPlace, "in-place", false, "Rewrite the files that change, in their own encoding, instead of printing.")
 	flags.StringVar(&o.registry, "image-stream-registry", "", "With --to deployment: give containers with an ImageChange trigger the image REGISTRY/NAMESPACE/NAME:TAG.")
+	flags.BoolVar(&o.buildsOnly, buildsOnlyFlag, false, "")
+	cobra.CheckErr(flags.MarkHidden(buildsOnlyFlag))
 	addHooksFlag(cmd, &o.hooks)
 	o.output.addFlag(cmd)
 	completeWith(cmd, "to", "deploymentconfig", "deployment")
@@ -68,7 +77,7 @@ func addHooksFlag(cmd *cobra.Command, hooks *migrate.Hooks) {
 	completeWith(cmd, "hooks", migrate.HookStyles...)
 }
 
-func (o *migrateOptions) run() error {
+func (o *migrateOptions) run(ctx context.Context) error {
 	options := migrate.Options{ImageStreamRegistry: o.registry, Namespace: *o.flags.Namespace, Hooks: o.hooks}
 	switch strings.TrimSuffix(strings.ToLower(o.to), "s") {
 	case "deployment":
@@ -93,8 +102,12 @@ func (o *migrateOptions) run() error {
 		return err
 	}
 	result := migrate.Run(files, options)
-	if o.inPlace {
+	if o.buildsOnly {
 		changes, err := migrate.CompareBuilds(o.paths, files, options)
+		return cmp.Or(err, json.NewEncoder(o.Out).Encode(changes))
+	}
+	if o.inPlace {
+		changes, err := o.compareBuilds(ctx)
 		if err != nil {
 			return err
 		}
@@ -115,6 +128,23 @@ func (o *migrateOptions) run() error {
 	}
 	fmt.Fprintf(o.ErrOut, "%s %s and %s.\n", verb, plural(result.Configs, "DeploymentConfig"), plural(result.References, "reference"))
 	return nil
+}
+
+// compareBuilds runs kustomize in a process of its own, since nothing else keeps its notices off standard error.
+func (o *migrateOptions) compareBuilds(ctx context.Context) (changes []migrate.Note, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	var stderr strings.Builder
+	child := exec.CommandContext(ctx, self, append([]string{"--" + buildsOnlyFlag + "=true"}, o.args...)...)
+	child.Stderr = &stderr
+	output, err := child.Output()
+	if err != nil {
+		return nil, fmt.Errorf("comparing what the kustomizations build: %w\n%s", err, &stderr)
+	}
+	err = json.Unmarshal(output, &changes)
+	return changes, err
 }
 
 func (o *migrateOptions) write(files []*manifest.File) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -130,5 +131,17 @@ func TestCutoverAndHooksRefuseBadArgumentsWithoutACluster(t *testing.T) {
 		if code, _, stderr := run(t, "", strings.Fields(args)...); code != exitFailure || !strings.Contains(stderr, want) {
 			t.Errorf("%s: want %q, got exit code %d: %s", args, want, code, stderr)
 		}
+	}
+}
+
+func TestKustomizesDeprecationNoticesAreNotPassedOn(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	repositoryWith(t, map[string]string{"mine/kustomization.yaml": "bases: [../base]\nnamePrefix: eu-\n"})
+	output, err := exec.CommandContext(t.Context(), self, "migrate", "--to=deployment", "--in-place", "-f", ".").CombinedOutput()
+	if text := string(output); err != nil || strings.Contains(text, "deprecated") || !strings.Contains(text, "builds differently: Deployment eu-web") {
+		t.Errorf("got %v:\n%s", err, text)
 	}
 }

@@ -29,6 +29,7 @@ var errFindings = errors.New("there are findings")
 type environment struct {
 	genericiooptions.IOStreams
 	flags *genericclioptions.ConfigFlags
+	args  []string
 }
 
 // Run runs the plugin with a command line that begins with the program's name, and returns the exit code.
@@ -38,7 +39,7 @@ func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOS
 	if strings.HasPrefix(filepath.Base(commandLine[0]), "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := newRootCommand(&environment{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)})
+	root := newRootCommand(&environment{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true), args: args})
 	root.SetArgs(args)
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:

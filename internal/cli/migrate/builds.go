@@ -23,6 +23,7 @@ import (
 
 // CompareBuilds builds each kustomization from the disk and from the edited files, and says how the
 // second differs from a migration of the first. So whatever Run could not mend is at least known.
+// kustomize prints its deprecation notices on the standard error of the process.
 func CompareBuilds(paths []string, files []*manifest.File, options Options) ([]Note, error) {
 	edited, given := map[string][]byte{}, map[string]bool{}
 	var kustomizations []string
@@ -126,11 +127,7 @@ type sources struct {
 }
 
 func (s *sources) build(path string) (output []byte, err error) {
-	// kustomize prints its deprecation notices there, which are not about this command.
-	stderr := os.Stderr
-	os.Stderr = nil
 	defer func() {
-		os.Stderr = stderr
 		// The schema is global, and a broken one is a panic.
 		if s.ownSchema {
 			openapi.ResetOpenAPI()
