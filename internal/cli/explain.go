@@ -15,6 +15,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/cli/gather"
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 )
 
 // survey is what the commands share that only look at HPAs.
@@ -156,7 +157,7 @@ func (o *explainOptions) judgeHPAs(ctx context.Context, name string) ([]diagnose
 		return reports, nil
 	}
 	revisions, err := o.gatherer.Revisions(ctx, func(revision *unstructured.Unstructured) bool {
-		return diagnose.InReserve(revision) && !diagnose.HasHPA(revision, facts)
+		return serving.InReserve(revision) && !diagnose.HasHPA(revision, facts)
 	})
 	for _, revision := range revisions {
 		if len(revision.Failing()) > 0 {
@@ -185,7 +186,7 @@ func (o *explainOptions) judgeObject(ctx context.Context, resource, name string)
 	})
 	for _, revision := range revisions {
 		// A Service keeps up to a thousand revisions at rest.
-		if object.IsOf(revision.Object) || !diagnose.InReserve(revision.Object) || len(revision.Failing()) > 0 {
+		if object.IsOf(revision.Object) || !serving.InReserve(revision.Object) || len(revision.Failing()) > 0 {
 			reports = append(reports, diagnose.JudgeRevision(revision))
 		}
 	}

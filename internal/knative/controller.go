@@ -10,13 +10,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -26,12 +29,14 @@ import (
 	"k8s.io/client-go/tools/cache"
 	eventrecord "k8s.io/client-go/tools/record"
 
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/kube/loop"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/kube/watches"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
-const workers = 4
+const workers, sweepPeriod = 4, time.Minute
 
 // Controller needs its exported fields, and then a call of Start.
 type Controller struct {
@@ -46,66 +51,56 @@ type Controller struct {
 	namespaces corelisters.NamespaceLister
 	records    records
 	loop       *loop.Loop
-
-	mu sync.Mutex
+	// watches follow the Revisions of labelled namespaces.
+	watches watches.Set[schema.GroupVersionResource, revisionInformer]
 	// recorded has the records' ConfigMaps. It is nil while another replica holds the Lease.
-	recorded cache.Store
-	// watches are by namespace.
-	watches map[string]watch
+	recorded atomic.Pointer[corelisters.ConfigMapLister]
 }
 
-// A watch follows the Revisions of one labelled namespace.
-type watch struct {
-	revisions cache.Store
-	stop      context.CancelFunc
-}
+type revisionInformer = cache.TypedSharedIndexInformer[*serving.Revision]
 
 // Start listens to an informer that has not started yet.
 func (c *Controller) Start(namespaces coreinformers.NamespaceInformer) error {
-	c.namespaces, c.records, c.watches = namespaces.Lister(), records{c.Host.CoreV1().ConfigMaps(c.Namespace)}, map[string]watch{}
+	c.namespaces, c.records = namespaces.Lister(), records{c.Host.CoreV1().ConfigMaps(c.Namespace)}
 	c.loop = loop.New("knative", workers, c.sync)
+	c.watches = watches.Set[schema.GroupVersionResource, revisionInformer]{
+		Open: c.watchRevisions, HasSynced: revisionInformer.HasSynced,
+		InUse:  func(context.Context, schema.GroupVersionResource) sets.Set[string] { return c.labelledNamespaces() },
+		Closed: func(_ schema.GroupVersionResource, namespace string, _ revisionInformer) { c.queueNamespace(namespace) },
+	}
 	c.Pods.OnChange(c.queuePod)
-	_, err := namespaces.Informer().AddEventHandler(onChange(func(old, namespace *corev1.Namespace) {
-		if isLabelled(old) == isLabelled(namespace) {
-			return
+	_, err := watches.OnChange(namespaces.Informer(), func(old, namespace *corev1.Namespace) {
+		if isLabelled(old) != isLabelled(namespace) {
+			c.watches.Recheck()
+			c.queueNamespace(cmp.Or(namespace, old).Name)
 		}
-		if isLabelled(old) {
-			c.unwatch(old.Name)
-		}
-		c.queueNamespace(cmp.Or(namespace, old).Name)
-	}))
+	})
 	return err
 }
 
 // Run works for one term of the Lease.
 func (c *Controller) Run(ctx context.Context) {
-	informer := coreinformers.NewFilteredConfigMapInformer(c.Host, c.Namespace, 0, nil, func(options *metav1.ListOptions) { options.LabelSelector = recordLabel })
-	_, err := informer.AddEventHandler(onChange(func(old, configMap *corev1.ConfigMap) { c.loop.Add(revisionOf(cmp.Or(configMap, old))) }))
+	informer := coreinformers.NewFilteredConfigMapInformer(c.Host, c.Namespace, 0, cache.Indexers{}, func(options *metav1.ListOptions) { options.LabelSelector = recordLabel })
+	_, err := watches.OnChange(informer, func(old, configMap *corev1.ConfigMap) { c.loop.Add(revisionOf(cmp.Or(configMap, old))) })
 	utilruntime.Must(err) // It has not stopped.
 	go informer.RunWithContext(ctx)
 
-	c.setTerm(informer.GetStore())
-	defer c.setTerm(nil)
-	namespaces, _ := c.namespaces.List(labels.SelectorFromSet(labels.Set{scalebridgev1.KnativeLabel: scalebridgev1.LabelRetire})) // A cache cannot fail.
-	for _, namespace := range namespaces {
-		c.queueNamespace(namespace.Name)
+	c.watches.Start(ctx, sweepPeriod)
+	c.recorded.Store(new(corelisters.NewConfigMapLister(informer.GetIndexer())))
+	defer c.recorded.Store(nil)
+	for namespace := range c.labelledNamespaces() {
+		c.queueNamespace(namespace)
 	}
 	c.loop.Run(ctx)
 }
 
-// setTerm forgets the watches, which end with their term's context.
-func (c *Controller) setTerm(recorded cache.Store) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.recorded = recorded
-	clear(c.watches)
-}
-
-// caches returns nil for one that is not running.
-func (c *Controller) caches(namespace string) (recorded, revisions cache.Store) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.recorded, c.watches[namespace].revisions
+func (c *Controller) labelledNamespaces() sets.Set[string] {
+	names := sets.New[string]()
+	namespaces, _ := c.namespaces.List(labels.SelectorFromSet(labels.Set{scalebridgev1.KnativeLabel: scalebridgev1.LabelRetire})) // A cache cannot fail.
+	for _, namespace := range namespaces {
+		names.Insert(namespace.Name)
+	}
+	return names
 }
 
 func isLabelled(namespace *corev1.Namespace) bool {
@@ -118,25 +113,24 @@ func (c *Controller) labelled(name string) bool {
 }
 
 func (c *Controller) queuePod(pod *corev1.Pod) {
-	if name := pod.Labels[revisionLabel]; name != "" && c.labelled(pod.Namespace) {
-		if recorded, _ := c.caches(pod.Namespace); recorded != nil {
-			c.loop.Add(cache.NewObjectName(pod.Namespace, name))
-		}
+	if name := pod.Labels[serving.RevisionLabel]; name != "" && c.labelled(pod.Namespace) && c.recorded.Load() != nil {
+		c.loop.Add(cache.NewObjectName(pod.Namespace, name))
 	}
 }
 
 // queueNamespace queues the Revisions that have a pod or a record.
 func (c *Controller) queueNamespace(namespace string) {
-	recorded, _ := c.caches(namespace)
-	if recorded == nil {
+	recorded := c.recorded.Load()
+	if recorded == nil || namespace == metav1.NamespaceAll {
 		return
 	}
 	all, _ := c.Pods.Select(pods.NoWait(context.Background()), namespace, labels.Everything()) // Pods that are listed later are queued then.
 	for _, pod := range all {
 		c.queuePod(pod)
 	}
-	for _, configMap := range recorded.List() {
-		if name := revisionOf(configMap.(*corev1.ConfigMap)); name.Namespace == namespace {
+	configMaps, _ := (*recorded).List(labels.Everything()) // A cache cannot fail.
+	for _, configMap := range configMaps {
+		if name := revisionOf(configMap); name.Namespace == namespace {
 			c.loop.Add(name)
 		}
 	}
@@ -144,79 +138,50 @@ func (c *Controller) queueNamespace(namespace string) {
 
 // worthReading keeps healthy Revisions, and those that are starting to serve, from costing a request.
 func (c *Controller) worthReading(ctx context.Context, name cache.ObjectName) bool {
-	recorded, revisions := c.caches(name.Namespace)
-	if _, exists, _ := recorded.GetByKey(c.Namespace + "/" + recordName(name)); exists {
+	if _, err := (*c.recorded.Load()).ConfigMaps(c.Namespace).Get(recordName(name)); err == nil {
 		return true
 	}
-	if revisions != nil {
-		if r, exists, _ := revisions.GetByKey(name.String()); exists && !r.(*revision).reserve {
+	if !c.labelled(name.Namespace) {
+		return false
+	}
+	if watch, watched := c.watches.Lookup(serving.Revisions, name.Namespace); watched {
+		if r, exists, _ := watch.GetStore().GetByKey(name.String()); exists && !r.(*serving.Revision).Reserve {
 			return false
 		}
 	}
-	own, _ := c.Pods.Select(ctx, name.Namespace, labels.SelectorFromValidatedSet(labels.Set{revisionLabel: name.Name}))
-	own = slices.DeleteFunc(own, func(pod *corev1.Pod) bool { return !pods.Live(pod) })
-	return c.labelled(name.Namespace) && len(own) > 0 && !slices.ContainsFunc(own, pods.Ready)
+	own, _ := c.Pods.Select(ctx, name.Namespace, labels.SelectorFromValidatedSet(labels.Set{serving.RevisionLabel: name.Name}))
+	return slices.ContainsFunc(own, pods.Live) && !slices.ContainsFunc(own, pods.Ready)
 }
 
-// watch returns the Revisions of a labelled namespace, and follows them from the first call on. Those
-// that it does not have yet queue the ones that they supersede as they come.
-func (c *Controller) watch(ctx context.Context, namespace string) []any {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if w, exists := c.watches[namespace]; exists {
-		return w.revisions.List()
-	}
-	// Under the lock, a label that goes now is followed by unwatch.
-	if !c.labelled(namespace) {
-		return nil
-	}
-	informer := dynamicinformer.NewFilteredDynamicInformer(c.Dynamic, revisions, namespace, 0, nil, nil).Informer()
+func (c *Controller) watchRevisions(ctx context.Context, resource schema.GroupVersionResource, namespace string) revisionInformer {
+	informer := cache.NewTypedSharedIndexInformer[*serving.Revision](
+		dynamicinformer.NewFilteredDynamicInformer(c.Dynamic, resource, namespace, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}, nil).Informer())
 	utilruntime.Must(informer.SetTransform(func(obj any) (any, error) { // It has not started.
 		if u, ok := obj.(*unstructured.Unstructured); ok {
-			return newRevision(u), nil
+			return serving.NewRevision(u), nil
 		}
 		return obj, nil
 	}))
-	_, err := informer.AddEventHandler(onChange(func(old, r *revision) {
-		switch {
-		case r == nil:
-			c.loop.Add(cache.MetaObjectToName(old))
-		case old == nil || old.UID != r.UID || old.revisionState != r.revisionState:
-			for _, obj := range informer.GetStore().List() {
-				if other := obj.(*revision); other.Name == r.Name || other.reserve && r.supersedes(other) {
-					c.loop.Add(cache.MetaObjectToName(other))
-				}
+	_, err := watches.OnChange(informer, func(old, r *serving.Revision) {
+		if old != nil && r != nil && old.UID == r.UID && old.State == r.State {
+			return
+		}
+		c.loop.Add(cache.MetaObjectToName(cmp.Or(r, old)))
+		if r == nil {
+			return
+		}
+		for _, other := range revisionsIn(informer, r.Namespace) {
+			if other.Reserve && r.Supersedes(other) {
+				c.loop.Add(cache.MetaObjectToName(other))
 			}
 		}
-	}))
+	})
 	utilruntime.Must(err)
-	ctx, stop := context.WithCancel(ctx)
-	c.watches[namespace] = watch{informer.GetStore(), stop}
 	go informer.RunWithContext(ctx)
-	return nil
+	return informer
 }
 
-func (c *Controller) unwatch(namespace string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if w, exists := c.watches[namespace]; exists {
-		w.stop()
-		delete(c.watches, namespace)
-	}
-}
-
-// onChange calls changed with an object as it was and as it is, either of which may be nil.
-func onChange[T any](changed func(old, obj *T)) cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { changed(nil, obj.(*T)) },
-		UpdateFunc: func(old, obj any) { changed(old.(*T), obj.(*T)) },
-		DeleteFunc: func(obj any) {
-			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-				obj = tombstone.Obj
-			}
-			if old, ok := obj.(*T); ok {
-				changed(old, nil)
-			}
-		},
-	}
+func revisionsIn(informer revisionInformer, namespace string) []*serving.Revision {
+	revisions, _ := informer.GetTypedIndexer().ByTypedIndex(cache.NamespaceIndex, namespace) // The only error is an unknown index.
+	return revisions
 }

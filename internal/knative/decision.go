@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
@@ -103,9 +104,7 @@ func decideRetirement(now time.Time, f facts) decision {
 		case pods.Ready(pod):
 			return decision{}
 		default:
-			var doubt time.Duration
-			failure, doubt = failureOf(now, pod, f.window)
-			wait = max(wait, doubt)
+			failure, wait = failureOf(pod, f.window), max(wait, serving.StartupLeft(now, pod, f.window))
 		}
 	}
 	if failure == "" || f.successor == "" || f.reservedAt.IsZero() {
@@ -121,17 +120,12 @@ func decideRetirement(now time.Time, f facts) decision {
 	return decision{action: retire, why: fmt.Sprintf("%s has superseded it, no Route names it, and none of its pods is ready: %s", f.successor, failure)}
 }
 
-// failureOf says what is wrong with a pod that is not ready, and for how long it may yet be just
-// starting. A Revision's conditions lag behind its pods by minutes.
-func failureOf(now time.Time, pod *corev1.Pod, window time.Duration) (failure string, doubt time.Duration) {
+// failureOf says what is wrong with a pod that is not ready, once its start-up is over.
+func failureOf(pod *corev1.Pod, window time.Duration) string {
 	if failure := pods.FailureOf(pod); failure.Reason != "" {
-		return fmt.Sprintf("container %s of %s is in %s", failure.Container, pod.Name, failure.Reason), 0
+		return fmt.Sprintf("container %s of %s is in %s", failure.Container, pod.Name, failure.Reason)
 	}
-	since := pod.CreationTimestamp.Time
-	if changed := pods.Condition(pod, corev1.PodReady).LastTransitionTime; changed.After(since) {
-		since = changed.Time
-	}
-	return fmt.Sprintf("%s has not been ready for over %s", pod.Name, window), since.Add(window).Sub(now)
+	return fmt.Sprintf("%s has not been ready for over %s", pod.Name, window)
 }
 
 // backoff is how long an action has to wait, having been taken and undone.

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
@@ -120,7 +119,7 @@ func TestNoDecisionTakesPodsThatMayServeOrStrandsARevision(t *testing.T) {
 		d := decide(now, f)
 		seen[d.action]++
 		wanted := !f.reserve || !f.labelled || f.exempt
-		serves := slices.ContainsFunc(f.pods, func(p corev1.Pod) bool { return pods.Live(&p) && pods.Ready(&p) })
+		serves := slices.ContainsFunc(f.pods, func(p corev1.Pod) bool { return pods.Ready(&p) })
 		r.Shuffle(len(f.pods), func(i, j int) { f.pods[i], f.pods[j] = f.pods[j], f.pods[i] })
 		shuffled := decide(now, f)
 		for promise, broken := range map[string]bool{
@@ -156,40 +155,6 @@ func TestAnAutoscalerThatUndoesEveryWriteIsNotFought(t *testing.T) {
 		// At 0, 10, 30, 70, 150, 310 and 630 s, and then every 10 minutes.
 		if f.record.Writes != 11 {
 			t.Errorf("%s %d times in an hour, want 11", a, f.record.Writes)
-		}
-	}
-}
-
-func TestOnlyANewerReadyRevisionOfTheSameConfigurationSupersedes(t *testing.T) {
-	of := func(configuration, generation string, conditions any) *revision {
-		u := &unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"conditions": conditions}}}
-		u.SetLabels(map[string]string{configurationLabel: configuration, generationLabel: generation})
-		return newRevision(u)
-	}
-	ready := []any{"junk", map[string]any{"type": "Active", "status": "False"}, map[string]any{"type": "Ready", "status": "True"}}
-	for name, test := range map[string]struct {
-		old, other *revision
-		want       bool
-	}{
-		"newer":            {of("web", "9", nil), of("web", "10", ready), true},
-		"older":            {of("web", "10", nil), of("web", "9", ready), false},
-		"itself":           {of("web", "9", ready), of("web", "9", ready), false},
-		"not ready":        {of("web", "9", nil), of("web", "10", ready[:2]), false},
-		"junk conditions":  {of("web", "9", nil), of("web", "10", "junk"), false},
-		"another's":        {of("web", "9", nil), of("api", "10", ready), false},
-		"no configuration": {of("", "9", nil), of("", "10", ready), false},
-		"no generation":    {of("web", "", nil), of("web", "10", ready), false},
-	} {
-		if got := test.other.supersedes(test.old); got != test.want {
-			t.Errorf("%s: got %t", name, got)
-		}
-	}
-}
-
-func TestAWindowThatKnativeWouldRefuseIsNone(t *testing.T) {
-	for text, want := range map[string]time.Duration{"6s": 6 * time.Second, "1h": time.Hour, "": 0, "60": 0, "-1s": 0, "2562047h": 0} {
-		if got := parseWindow(text); got != want {
-			t.Errorf("%q gives %s, want %s", text, got, want)
 		}
 	}
 }

@@ -10,17 +10,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 )
+
+// The stable window of a Revision that has none of its own is in this ConfigMap.
+const servingNamespace, autoscalerConfig, windowKey = "knative-serving", "config-autoscaler", "stable-window"
+
+var podAutoscalers = schema.GroupVersionResource{Group: "autoscaling.internal.knative.dev", Version: "v1alpha1", Resource: "podautoscalers"}
 
 // observed is a Revision with its parts, as the host has them now.
 type observed struct {
 	facts
-	revision   *revision
+	revision   *serving.Revision
 	deployment *appsv1.Deployment
 	// autoscaler is nil while Knative is making it.
 	autoscaler *unstructured.Unstructured
@@ -57,19 +64,23 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 
 // observe returns nil, perhaps with NotFound, unless the Revision exists and has a Deployment.
 func (c *Controller) observe(ctx context.Context, name cache.ObjectName, r *record) (*observed, error) {
-	live, err := c.Dynamic.Resource(revisions).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	live, err := c.Dynamic.Resource(serving.Revisions).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil || live.GetDeletionTimestamp() != nil {
 		return nil, err
 	}
-	rev := newRevision(live)
+	rev := serving.NewRevision(live)
 	if r != nil && r.UID != rev.UID {
 		// Deleting the record queues this namesake again.
 		return nil, nil
 	}
-	o := &observed{revision: rev, facts: facts{labelled: c.labelled(name.Namespace), reserve: rev.reserve, reservedAt: rev.reservedAt, record: r}}
-	for _, obj := range c.watch(ctx, name.Namespace) {
-		if other := obj.(*revision); other.supersedes(rev) {
-			o.successor = max(o.successor, other.Name)
+	o := &observed{revision: rev, facts: facts{labelled: c.labelled(name.Namespace), reserve: rev.Reserve, reservedAt: rev.ReservedAt, record: r}}
+	if o.labelled {
+		// Those that the watch does not have yet queue the ones that they supersede as they come.
+		watch, _ := c.watches.Get(ctx, serving.Revisions, name.Namespace)
+		for _, other := range revisionsIn(watch, name.Namespace) {
+			if other.Supersedes(rev) {
+				o.successor = max(o.successor, other.Name)
+			}
 		}
 	}
 
@@ -95,7 +106,8 @@ func (c *Controller) observe(ctx context.Context, name cache.ObjectName, r *reco
 	}
 	o.replicas = ptr.Deref(o.deployment.Spec.Replicas, 1)
 	hpa, err := c.HPAs.HorizontalPodAutoscalers(name.Namespace).Get(name.Name)
-	o.exempt = rev.exempt || isExempt(o.deployment) || err == nil && isExempt(hpa)
+	hpaExempt := err == nil && serving.IsExempt(hpa)
+	o.exempt = rev.Exempt || serving.IsExempt(o.deployment) || hpaExempt
 	if o.replicas == 0 || !o.reserve {
 		return o, nil
 	}
@@ -110,15 +122,15 @@ func (c *Controller) observe(ctx context.Context, name cache.ObjectName, r *reco
 	return o, err
 }
 
-func (c *Controller) windowOf(ctx context.Context, r *revision) (time.Duration, error) {
-	if r.window > 0 {
-		return r.window, nil
+func (c *Controller) windowOf(ctx context.Context, r *serving.Revision) (time.Duration, error) {
+	if r.Window > 0 {
+		return r.Window, nil
 	}
 	config, err := c.Host.CoreV1().ConfigMaps(servingNamespace).Get(ctx, autoscalerConfig, metav1.GetOptions{})
 	if err != nil {
-		return defaultWindow, ignoreNotFound(err)
+		return serving.DefaultWindow, ignoreNotFound(err)
 	}
-	return cmp.Or(parseWindow(config.Data[windowKey]), defaultWindow), nil
+	return cmp.Or(serving.ParseWindow(config.Data[windowKey]), serving.DefaultWindow), nil
 }
 
 func (c *Controller) retire(ctx context.Context, o *observed, why string) error {
@@ -150,7 +162,7 @@ func (c *Controller) resetAutoscaler(ctx context.Context, o *observed) error {
 	if o.autoscaler == nil {
 		return nil
 	}
-	if active := conditionOf(o.autoscaler, "Active"); active != metav1.ConditionFalse && active != metav1.ConditionUnknown {
+	if active := serving.ConditionOf(o.autoscaler, "Active"); active != metav1.ConditionFalse && active != metav1.ConditionUnknown {
 		return nil
 	}
 	options := metav1.NewPreconditionDeleteOptions(string(o.autoscaler.GetUID()))
@@ -178,7 +190,7 @@ func (c *Controller) write(ctx context.Context, o *observed, a action, replicas 
 		why += ". The count was written back before, so each try waits longer"
 	}
 	rev := o.revision
-	c.Recorder.Eventf(&corev1.ObjectReference{APIVersion: revisions.GroupVersion().String(), Kind: "Revision", Namespace: rev.Namespace, Name: rev.Name, UID: rev.UID},
+	c.Recorder.Eventf(&corev1.ObjectReference{APIVersion: serving.Revisions.GroupVersion().String(), Kind: "Revision", Namespace: rev.Namespace, Name: rev.Name, UID: rev.UID},
 		eventType, "Revision"+string(a), "Scaled the Deployment %s from %d to %d: %s", o.deployment.Name, o.replicas, replicas, why)
 	return c.records.save(ctx, cache.MetaObjectToName(rev), o.record)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,12 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
-
-// stableWindow is Knative's default, for which a pod may be unready and just starting.
-const stableWindow = time.Minute
 
 // Revision holds the facts of a Knative Revision.
 type Revision struct {
@@ -35,21 +32,28 @@ type Revision struct {
 	Time      time.Time
 }
 
-// InReserve reports whether no Route names a Revision, for traffic or for a tag.
-func InReserve(revision *unstructured.Unstructured) bool {
-	return revision.GetLabels()[knativeRoutingLabel] == "reserve"
+// reserveRevision returns the Knative Revision that the workload is or belongs to, if no route leads to it. That a newer one
+// exists says nothing: it may be broken, or the traffic may be pinned.
+func (j *judge) reserveRevision() *Revision {
+	for _, revision := range j.KnativeRevisions {
+		own := revision.GetUID() == j.Workload.GetUID() || revision.GetName() == j.Workload.GetLabels()[serving.RevisionLabel]
+		if own && serving.InReserve(revision) {
+			return &Revision{Object: revision, Siblings: j.KnativeRevisions, Pods: j.Pods, Cluster: j.Cluster, Namespace: j.Namespace, Time: j.Evidence.Time}
+		}
+	}
+	return nil
 }
 
 // partOf reports whether an object is labelled as belonging to a Knative Revision, Configuration, Service or Route.
 func partOf(object *unstructured.Unstructured, whole *unstructured.Unstructured) bool {
-	return object != nil && whole.GroupVersionKind().Group == KnativeGroup && object.GetLabels()[KnativeGroup+"/"+strings.ToLower(whole.GetKind())] == whole.GetName()
+	return object != nil && whole.GroupVersionKind().Group == serving.Group && object.GetLabels()[serving.Group+"/"+strings.ToLower(whole.GetKind())] == whole.GetName()
 }
 
 // HasHPA reports whether one of the HPAs scales a Revision, and so has a report that covers it.
 func HasHPA(revision *unstructured.Unstructured, all []*Facts) bool {
 	return slices.ContainsFunc(all, func(f *Facts) bool {
 		return f.HPA.Namespace == revision.GetNamespace() && (partOf(f.Workload, revision) || among(f.Controllers, revision.GetUID()) ||
-			f.HPA.Labels[KnativeRevisionLabel] == revision.GetName())
+			f.HPA.Labels[serving.RevisionLabel] == revision.GetName())
 	})
 }
 
@@ -68,31 +72,23 @@ func (r *Revision) Failing() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return r.failure(pod) == "" })
 }
 
+// failure goes by the default stable window unless the Revision has its own, since few users may read Knative's configuration.
 func (r *Revision) failure(pod *corev1.Pod) string {
-	since := pod.CreationTimestamp.Time
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.LastTransitionTime.After(since) {
-			since = condition.LastTransitionTime.Time
-		}
-	}
-	if reason := pods.FailureOf(pod).Reason; reason != "" {
-		return "in " + reason
-	} else if pods.Live(pod) && !pods.Ready(pod) && r.Time.Sub(since) > stableWindow {
+	window := cmp.Or(serving.NewRevision(r.Object).Window, serving.DefaultWindow)
+	switch {
+	case pods.Failing(pod):
+		return "in " + pods.FailureOf(pod).Reason
+	case !pods.Live(pod), pods.Ready(pod), serving.StartupLeft(r.Time, pod, window) > 0:
+		return ""
+	case window == time.Minute:
 		return "not ready for over a minute"
 	}
-	return ""
+	return fmt.Sprint("not ready for over ", window)
 }
 
-// replaced reports whether a newer revision is ready. That one exists says nothing: it may be broken.
-func (r *Revision) replaced() bool {
-	generation := func(revision *unstructured.Unstructured) int {
-		n, _ := strconv.Atoi(revision.GetLabels()[knativeGenerationLabel]) // Without one, nothing is newer.
-		return n
-	}
-	return slices.ContainsFunc(r.Siblings, func(other *unstructured.Unstructured) bool {
-		_, ready := trueCondition(other, "Ready")
-		return ready && generation(other) > generation(r.Object)
-	})
+func (r *Revision) superseded() bool {
+	own := serving.NewRevision(r.Object)
+	return slices.ContainsFunc(r.Siblings, func(other *unstructured.Unstructured) bool { return serving.NewRevision(other).Supersedes(own) })
 }
 
 func (r *Revision) kubectl(words ...string) string {
@@ -109,10 +105,10 @@ func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 	}
 	const label = scalebridgev1.KnativeLabel
 	switch {
-	case !r.replaced() || slices.ContainsFunc(r.Pods, pods.Ready):
+	case !r.superseded() || slices.ContainsFunc(r.Pods, pods.Ready):
 		finding.Remedy = "see why they fail, and keep the revision while it has a ready pod, or no newer one is ready"
 		return finding
-	case r.Object.GetAnnotations()[label] == scalebridgev1.LabelDisabled:
+	case serving.IsExempt(r.Object):
 		finding.Remedy = fmt.Sprintf("see why they fail; its annotation %s keeps Scalebridge from retiring it", label)
 		return finding
 	}
@@ -142,15 +138,16 @@ func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 
 // JudgeRevision judges a Revision that has no HPA, as none has under Knative's own autoscaler.
 func JudgeRevision(r *Revision) Report {
-	name, reserve := r.Object.GetName(), InReserve(r.Object)
+	name, reserve := r.Object.GetName(), serving.InReserve(r.Object)
 	j := &judge{report: Report{Namespace: r.Object.GetNamespace(), Kind: "Revision", Name: name, Target: "Revision/" + name, Status: OK}}
 	describe, failing := []string{r.kubectl("describe", nameOf(r.Object))}, r.Failing()
 
 	j.begin("revision")
-	j.fact("its routing state is %s", cmp.Or(r.Object.GetLabels()[knativeRoutingLabel], "not set"))
+	j.fact("its routing state is %s", cmp.Or(r.Object.GetLabels()[serving.RoutingStateLabel], "not set"))
 	if ready := meta.FindStatusCondition(r.Conditions, "Ready"); ready != nil && ready.Status == metav1.ConditionFalse {
 		// Failing pods are the cause, and have a finding of their own.
-		if cause := fmt.Sprintf("Knative says that it is not ready (%s): %s", ready.Reason, ready.Message); len(failing) > 0 || reserve && r.replaced() {
+		cause := fmt.Sprintf("Knative says that it is not ready (%s): %s", ready.Reason, ready.Message)
+		if leftBehind := reserve && r.superseded(); leftBehind || len(failing) > 0 {
 			j.fact("%s", cause)
 		} else {
 			j.find(Broken, Finding{Code: "RevisionNotReady", Cause: cause, Remedy: "mend that in the Service, which makes a new revision", Commands: describe})
@@ -177,7 +174,7 @@ func JudgeRevision(r *Revision) Report {
 		j.unknown(r.PodsErr)
 		return j.report
 	}
-	j.fact("%d exist, %d ready", len(r.Pods), len(slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return !pods.Ready(pod) })))
+	j.fact("%d exist, %d ready", len(r.Pods), pods.Count(r.Pods, pods.Ready))
 	switch {
 	case len(failing) > 0 && reserve:
 		j.find(Warning, r.reserveFails(failing))
@@ -189,7 +186,7 @@ func JudgeRevision(r *Revision) Report {
 	case len(r.Pods) == 0 && wanted > 0 && !reserve:
 		j.find(Broken, Finding{
 			Code: "NoPods", Cause: "Knative wants pods for it, and there is none", Remedy: "see why they are not created",
-			Commands: []string{r.kubectl("describe", "deployments", "-l", KnativeRevisionLabel+"="+name)},
+			Commands: []string{r.kubectl("describe", "deployments", "-l", serving.RevisionLabel+"="+name)},
 		})
 	}
 	return j.report

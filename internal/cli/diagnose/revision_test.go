@@ -16,7 +16,8 @@ func TestARevisionIsRetiredOnlyWhereItCanComeBack(t *testing.T) {
 	revision := func(generation int, routingState, ready string) *unstructured.Unstructured {
 		object := &unstructured.Unstructured{}
 		if err := object.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion": "serving.knative.dev/v1", "kind": "Revision",
-  "metadata": {"namespace": "shop", "name": "web-%d", "labels": {"serving.knative.dev/configurationGeneration": "%[1]d", "serving.knative.dev/routingState": %q}},
+  "metadata": {"namespace": "shop", "name": "web-%d", "labels": {"serving.knative.dev/configuration": "web",
+    "serving.knative.dev/configurationGeneration": "%[1]d", "serving.knative.dev/routingState": %q}},
   "status": {"desiredReplicas": 1, "conditions": [{"type": "Ready", "status": %q}]}}`, generation, routingState, ready)); err != nil {
 			t.Fatal(err)
 		}
@@ -44,9 +45,14 @@ func TestARevisionIsRetiredOnlyWhereItCanComeBack(t *testing.T) {
 		"it has a ready pod":         {func(r *Revision) { r.Pods = append(r.Pods, pod(corev1.ConditionTrue, time.Hour)) }, superseded, "kubectl describe pod"},
 		"it has traffic":             {func(r *Revision) { r.Object = revision(2, "active", "False") }, "PodsFail", "kubectl describe pod"},
 		"its pod is starting":        {func(r *Revision) { r.Pods[0] = pod(corev1.ConditionFalse, time.Second) }, "", ""},
-		"it has been retired":        {func(r *Revision) { r.Pods = nil }, "", ""},
-		"the newest has failed":      {func(r *Revision) { r.Pods, r.Siblings = nil, nil }, "RevisionNotReady", "kubectl describe revision"},
-		"it has traffic and no pod":  {func(r *Revision) { r.Object, r.Conditions, r.Pods = revision(2, "active", "True"), nil, nil }, "NoPods", "kubectl describe deployments"},
+		"its own window is longer": {func(r *Revision) {
+			r.Object.SetAnnotations(map[string]string{"autoscaling.knative.dev/window": "10m"})
+			r.Pods[0] = pod(corev1.ConditionFalse, 5*time.Minute)
+		}, "", ""},
+		"the next is being deleted": {func(r *Revision) { r.Siblings[0].SetDeletionTimestamp(&now) }, superseded, "kubectl describe pod"},
+		"it has been retired":       {func(r *Revision) { r.Pods = nil }, "", ""},
+		"the newest has failed":     {func(r *Revision) { r.Pods, r.Siblings = nil, nil }, "RevisionNotReady", "kubectl describe revision"},
+		"it has traffic and no pod": {func(r *Revision) { r.Object, r.Conditions, r.Pods = revision(2, "active", "True"), nil, nil }, "NoPods", "kubectl describe deployments"},
 		"its class lacks its HPA": {func(r *Revision) {
 			r.Pods = nil
 			r.Object.SetAnnotations(map[string]string{"autoscaling.knative.dev/class": "hpa.autoscaling.knative.dev"})

@@ -437,7 +437,7 @@ func TestNoAdviceTakesAPodThatServes(t *testing.T) {
 	calm := func(replicas int32) *scene { return newScene(replicas, "cpu", 50, 50) }
 	revision := func(generation int, routing, ready string) *unstructured.Unstructured {
 		return objectOf(fmt.Sprintf(`{apiVersion: serving.knative.dev/v1, kind: Revision, status: {conditions: [{type: Ready, status: %q}]}, metadata: {name: web-%d,
-  labels: {serving.knative.dev/configurationGeneration: "%[2]d", serving.knative.dev/routingState: %s}}}`, ready, generation, routing))
+  labels: {serving.knative.dev/configuration: web, serving.knative.dev/configurationGeneration: "%[2]d", serving.knative.dev/routingState: %s}}}`, ready, generation, routing))
 	}
 	knative := func(failing int, revisions ...*unstructured.Unstructured) *scene {
 		s := calm(2).last(failing).crashing().queue(20, 10).within(2, 9)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/hparef"
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -168,7 +169,7 @@ func (j *judge) keptAtZero() string {
 		return "KEDA keeps it at zero until one of its triggers is active"
 	case primary != nil && ptr.Deref(metav1.GetControllerOf(primary.HPA), metav1.OwnerReference{}).Kind == "Canary":
 		return "Flagger keeps it at zero between canaries, and hpa/" + primary.HPA.Name + " scales what serves"
-	case len(j.Controllers) > 0 && j.Controllers[0].Object != nil && InReserve(j.Controllers[0].Object):
+	case len(j.Controllers) > 0 && j.Controllers[0].Object != nil && serving.InReserve(j.Controllers[0].Object):
 		return "no route leads to its Knative Revision, so it needs no pods"
 	}
 	return ""

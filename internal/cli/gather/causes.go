@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
 
@@ -69,11 +70,11 @@ func (g *Gatherer) readOwners(ctx context.Context, facts *diagnose.Facts) {
 }
 
 func (g *Gatherer) knativeRevisions(ctx context.Context, workload *unstructured.Unstructured) []*unstructured.Unstructured {
-	kind, configuration := g.served(diagnose.KnativeGroup, "Revision"), workload.GetLabels()[diagnose.KnativeConfigurationLabel]
+	kind, configuration := g.served(serving.Group, "Revision"), workload.GetLabels()[serving.ConfigurationLabel]
 	if kind == nil || configuration == "" {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(g.collectionOf(ctx, *kind).byNamespace[workload.GetNamespace()]), func(revision *unstructured.Unstructured) bool {
-		return revision.GetLabels()[diagnose.KnativeConfigurationLabel] != configuration
+		return revision.GetLabels()[serving.ConfigurationLabel] != configuration
 	})
 }

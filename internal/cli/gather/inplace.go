@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -49,7 +50,7 @@ func (g *Gatherer) readNamespaces(ctx context.Context, wanted []*diagnose.Facts)
 func (g *Gatherer) readWebhooks(ctx context.Context) (hooks diagnose.Webhooks) {
 	api, hasAPI := g.cluster.APIs[scalebridgev1.GroupName]
 	hooks.Outage = api.Outage
-	if g.served(diagnose.KnativeGroup, "Revision") != nil {
+	if g.served(serving.Group, "Revision") != nil {
 		// The chart grants these rights only with that part.
 		if _, err := g.kube.RbacV1().ClusterRoles().Get(ctx, installName+":knative", metav1.GetOptions{}); err == nil || apierrors.IsNotFound(err) {
 			hooks.Retires = new(err == nil)

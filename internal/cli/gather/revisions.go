@@ -8,12 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 )
-
-var knativeRevisions = schema.GroupVersionResource{Group: diagnose.KnativeGroup, Version: "v1", Resource: "revisions"}
 
 // Revisions returns the facts of the Knative Revisions that are wanted. It returns none without an error
 // where it cannot list them: most clusters have no Knative, and many users may not read its kinds.
@@ -24,8 +22,8 @@ func (g *Gatherer) Revisions(ctx context.Context, wanted func(*unstructured.Unst
 	}
 	var revisions []*diagnose.Revision
 	configurations := map[key][]*unstructured.Unstructured{}
-	_ = eachItem(ctx, g.dynamic.Resource(knativeRevisions).Namespace(g.Namespace).List, func(object *unstructured.Unstructured) {
-		configuration := labelled(object, diagnose.KnativeConfigurationLabel)
+	_ = eachItem(ctx, g.dynamic.Resource(serving.Revisions).Namespace(g.Namespace).List, func(object *unstructured.Unstructured) {
+		configuration := labelled(object, serving.ConfigurationLabel)
 		if configurations[configuration] = append(configurations[configuration], object); wanted(object) {
 			revisions = append(revisions, &diagnose.Revision{Object: object, Conditions: conditionsOf(object), Cluster: &g.cluster, Time: time.Now()})
 		}
@@ -35,14 +33,14 @@ func (g *Gatherer) Revisions(ctx context.Context, wanted func(*unstructured.Unst
 	}
 	pods := map[key][]*corev1.Pod{}
 	podsErr := eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
-		options.LabelSelector = diagnose.KnativeRevisionLabel
+		options.LabelSelector = serving.RevisionLabel
 		return g.kube.CoreV1().Pods(g.Namespace).List(ctx, options)
 	}, func(pod *corev1.Pod) {
-		revision := labelled(pod, diagnose.KnativeRevisionLabel)
+		revision := labelled(pod, serving.RevisionLabel)
 		pods[revision] = append(pods[revision], trimmed(pod))
 	})
 	for _, r := range revisions {
-		r.Siblings = configurations[labelled(r.Object, diagnose.KnativeConfigurationLabel)]
+		r.Siblings = configurations[labelled(r.Object, serving.ConfigurationLabel)]
 		r.Pods, r.PodsErr = pods[key{r.Object.GetNamespace(), r.Object.GetName()}], podsErr
 	}
 	// Only a remedy needs the rest.
