@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
 
@@ -18,12 +19,8 @@ const namedFields = 5
 
 // Schema returns that of one version, or nil if the definition has no such version.
 func Schema(definition *apiextensionsv1.CustomResourceDefinition, version string) *apiextensionsv1.JSONSchemaProps {
-	for _, v := range definition.Spec.Versions {
-		if v.Name == version && v.Schema != nil {
-			return v.Schema.OpenAPIV3Schema
-		}
-	}
-	return nil
+	validation, _ := apihelpers.GetSchemaForVersion(definition, version)
+	return ptr.Deref(validation, apiextensionsv1.CustomResourceValidation{}).OpenAPIV3Schema
 }
 
 // Check fails if the API server would drop or refuse what a mapping writes, or if a key of its paths cannot exist.

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
@@ -36,19 +38,17 @@ func (f *Facts) LacksPods() bool {
 
 func (j *judge) since(when metav1.Time) time.Duration { return j.Evidence.Time.Sub(when.Time) }
 
-// trueCondition returns the message of a condition of any kind of object, and whether it is True.
-func trueCondition(object *unstructured.Unstructured, kind string) (message string, holds bool) {
-	if object == nil {
-		return "", false
+// ConditionsOf returns the conditions of any kind of object, as far as they have the usual form.
+func ConditionsOf(object *unstructured.Unstructured) []metav1.Condition {
+	var fields struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
 	}
-	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
-	for _, condition := range conditions {
-		if fields, _ := condition.(map[string]any); fields["type"] == kind && fields["status"] == "True" {
-			message, _ = fields["message"].(string)
-			return message, true
-		}
+	if object != nil {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &fields)
 	}
-	return "", false
+	return fields.Status.Conditions
 }
 
 func isPending(pod *corev1.Pod) bool { return pods.Live(pod) && pod.Status.Phase == corev1.PodPending }
@@ -108,8 +108,8 @@ func (j *judge) missingPods() {
 func (j *judge) refusal() string {
 	workloads := append([]*unstructured.Unstructured{j.Workload}, j.Members...)
 	for _, workload := range workloads {
-		if message, failed := trueCondition(workload, "ReplicaFailure"); failed {
-			return cmp.Or(message, workload.GetKind()+" "+workload.GetName()+" reports ReplicaFailure")
+		if failure := meta.FindStatusCondition(ConditionsOf(workload), "ReplicaFailure"); failure != nil && failure.Status == metav1.ConditionTrue {
+			return cmp.Or(failure.Message, workload.GetKind()+" "+workload.GetName()+" reports ReplicaFailure")
 		}
 	}
 	for _, event := range j.FailedCreates {

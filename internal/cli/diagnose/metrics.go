@@ -196,7 +196,7 @@ func (j *judge) remoteMembers() []string {
 		return nil
 	}
 	var names []string
-	for _, member := range j.Bridged.Group.Spec.Members {
+	for _, member := range j.Group().Spec.Members {
 		if member.Cluster != "" {
 			names = append(names, member.Name)
 		}

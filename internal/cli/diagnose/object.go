@@ -26,8 +26,6 @@ type Object struct {
 	Fronts []Relative
 	// Scaler is set if the object is a ScaledObject.
 	Scaler *ScaledObject
-	// Conditions are those of Outermost.
-	Conditions []metav1.Condition
 }
 
 // Outermost returns what an autoscaler for the object would have to scale, or be.
@@ -88,7 +86,8 @@ func JudgeUnscaled(o *Object) Report {
 	if top != &o.Relative {
 		finding.Cause += fmt.Sprintf(", or %s, which sets its count", top)
 	}
-	ready := meta.FindStatusCondition(o.Conditions, scalebridgev1.ConditionReady)
+	conditions := ConditionsOf(top.Object)
+	ready := meta.FindStatusCondition(conditions, scalebridgev1.ConditionReady)
 	if ready != nil && ready.Status == metav1.ConditionFalse {
 		finding.Cause += fmt.Sprintf("; %s is not ready (%s): %s", top, ready.Reason, ready.Message)
 	}
@@ -96,7 +95,7 @@ func JudgeUnscaled(o *Object) Report {
 	case top.Object == nil:
 		finding.Remedy = fmt.Sprintf("see whether %s, which is not in this namespace or could not be read, can be autoscaled", top)
 		finding.Commands = []string{kubectlIn(namespace, "describe", o.kubectlName())}
-	case keda && meta.IsStatusConditionTrue(o.Conditions, "Paused"):
+	case keda && meta.IsStatusConditionTrue(conditions, "Paused"):
 		finding.Cause += "; KEDA has paused it"
 		finding.Remedy = "when the pause is over, remove its annotation autoscaling.keda.sh/paused or paused-replicas"
 	case keda && ready == nil:

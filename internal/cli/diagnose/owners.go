@@ -24,10 +24,10 @@ func (j *judge) operated() bool {
 	if j.Workload == nil || metav1.GetControllerOf(j.Workload) == nil {
 		return false
 	}
-	if own := metav1.GetControllerOf(j.HPA); own != nil {
-		if own.UID == metav1.GetControllerOf(j.Workload).UID || own.Kind == "PodAutoscaler" {
-			return false
-		}
+	switch own := metav1.GetControllerOf(j.HPA); {
+	case own == nil:
+	case own.UID == metav1.GetControllerOf(j.Workload).UID, own.Kind == "PodAutoscaler":
+		return false
 	}
 	return !slices.ContainsFunc(j.HPAControllers, func(r Relative) bool { return among(j.Controllers, r.Ref.UID) })
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,12 +67,7 @@ func (j *judge) rolloutStart() (start time.Time, known bool) {
 			first[revision] = pod.CreationTimestamp.Time
 		}
 	}
-	for _, began := range first {
-		if began.After(start) {
-			start = began
-		}
-	}
-	return start, true
+	return slices.MaxFunc(slices.AppendSeq([]time.Time{start}, maps.Values(first)), time.Time.Compare), true
 }
 
 func (j *judge) canRise() bool {

@@ -10,25 +10,17 @@ import (
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
-	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/scheme"
 )
 
 // readBridged adds what Scalebridge knows of a target, if it is one of its kinds.
 func (g *Gatherer) readBridged(ctx context.Context, facts *diagnose.Facts) {
-	var obj runtime.Object
-	switch facts.Target.GroupVersionKind().GroupKind() {
-	case subject.DeploymentConfig.GroupKind():
-		obj = &appsv1.DeploymentConfig{}
-	case subject.ScaleGroup.GroupKind():
-		obj = &scalebridgev1.ScaleGroup{}
-	case subject.ScaleTarget.GroupKind():
-		obj = &scalebridgev1.ScaleTarget{}
-	}
-	if obj == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(facts.Target.Object, obj) != nil {
+	obj, err := scheme.Scheme.New(facts.Target.GroupVersionKind())
+	if err != nil || !subject.IsOwn(facts.Target.GroupVersionKind().GroupKind()) || runtime.DefaultUnstructuredConverter.FromUnstructured(facts.Target.Object, obj) != nil {
 		return
 	}
-	facts.Bridged = &diagnose.Bridged{Subject: *subject.Of(obj), Conditions: conditionsOf(facts.Target)}
+	facts.Bridged = &diagnose.Bridged{Subject: *subject.Of(obj), Conditions: diagnose.ConditionsOf(facts.Target)}
 	switch obj := obj.(type) {
 	case *scalebridgev1.ScaleGroup:
 		if facts.Bridged.Group = obj; obj.Spec.Policy == scalebridgev1.GroupPolicyObserve {

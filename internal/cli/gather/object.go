@@ -33,10 +33,7 @@ func (g *Gatherer) Object(ctx context.Context, kind schema.GroupKind, name strin
 		o.Relative = g.relativeOf(object)
 		g.readFronts(ctx, o)
 		g.readScale(ctx, &o.Relative)
-		if top := o.Outermost(); top.Object != nil {
-			g.readScale(ctx, top)
-			o.Conditions = conditionsOf(top.Object)
-		}
+		g.readScale(ctx, o.Outermost())
 	}
 	return o, ctx.Err()
 }

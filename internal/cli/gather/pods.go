@@ -7,39 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/kube/pods"
 )
-
-// podIndex finds pods by one of their labels, so that a selector is not tried on a whole namespace.
-// The key without a label holds all pods of the namespace.
-type podIndex map[podKey][]*corev1.Pod
-
-type podKey struct{ namespace, label, value string }
-
-func (index podIndex) add(pod *corev1.Pod) {
-	all := podKey{namespace: pod.Namespace}
-	index[all] = append(index[all], pod)
-	for label, value := range pod.Labels {
-		key := podKey{pod.Namespace, label, value}
-		index[key] = append(index[key], pod)
-	}
-}
-
-func (index podIndex) selected(namespace string, selector labels.Selector) []*corev1.Pod {
-	candidates := index[podKey{namespace: namespace}]
-	requirements, _ := selector.Requirements()
-	for _, requirement := range requirements {
-		if requirement.Operator() == selection.Equals {
-			if narrower := index[podKey{namespace, requirement.Key(), requirement.ValuesUnsorted()[0]}]; len(narrower) < len(candidates) {
-				candidates = narrower
-			}
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(candidates), func(pod *corev1.Pod) bool { return !selector.Matches(labels.Set(pod.Labels)) })
-}
 
 // selectorOf returns nil for an HPA that has no usable selector.
 func selectorOf(facts *diagnose.Facts) labels.Selector {
@@ -54,9 +26,9 @@ func selectorOf(facts *diagnose.Facts) labels.Selector {
 }
 
 func (g *Gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
-	index := podIndex{}
+	index := pods.NewListed()
 	list := sync.OnceValue(func() error {
-		return eachItem(ctx, g.kube.CoreV1().Pods(g.Namespace).List, func(pod *corev1.Pod) { index.add(trimmed(pod)) })
+		return eachItem(ctx, g.kube.CoreV1().Pods(g.Namespace).List, func(pod *corev1.Pod) { index.Add(trimmed(pod)) })
 	})
 	claims := map[types.UID][]string{}
 	for _, facts := range all {
@@ -65,7 +37,7 @@ func (g *Gatherer) readPods(ctx context.Context, all []*diagnose.Facts) {
 			continue
 		}
 		if facts.PodsErr = list(); facts.PodsErr == nil {
-			facts.Pods = index.selected(facts.HPA.Namespace, selector)
+			facts.Pods = index.Select(facts.HPA.Namespace, selector)
 		}
 		for _, uid := range claimsOf(facts) {
 			claims[uid] = append(claims[uid], facts.HPA.Name)

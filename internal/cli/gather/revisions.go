@@ -25,7 +25,7 @@ func (g *Gatherer) Revisions(ctx context.Context, wanted func(*unstructured.Unst
 	_ = eachItem(ctx, g.dynamic.Resource(serving.Revisions).Namespace(g.Namespace).List, func(object *unstructured.Unstructured) {
 		configuration := labelled(object, serving.ConfigurationLabel)
 		if configurations[configuration] = append(configurations[configuration], object); wanted(object) {
-			revisions = append(revisions, &diagnose.Revision{Object: object, Conditions: conditionsOf(object), Cluster: &g.cluster, Time: time.Now()})
+			revisions = append(revisions, &diagnose.Revision{Object: object, Conditions: diagnose.ConditionsOf(object), Cluster: &g.cluster, Time: time.Now()})
 		}
 	})
 	if len(revisions) == 0 {

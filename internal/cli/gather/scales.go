@@ -58,22 +58,13 @@ func configScale(object *unstructured.Unstructured) *autoscalingv1.Scale {
 
 // bridgedScale trusts the status of a ScaleTarget or ScaleGroup only while it is current and Ready.
 func bridgedScale(object *unstructured.Unstructured) *autoscalingv1.Scale {
-	if valueAt(object, "status.observedGeneration") != object.GetGeneration() || !meta.IsStatusConditionTrue(conditionsOf(object), scalebridgev1.ConditionReady) {
+	if valueAt(object, "status.observedGeneration") != object.GetGeneration() || !meta.IsStatusConditionTrue(diagnose.ConditionsOf(object), scalebridgev1.ConditionReady) {
 		return nil
 	}
 	if scale := scaleAt("spec.replicas", "status.replicas", "status.selector")(object); scale != nil {
 		return scale
 	}
 	return scaleAt("status.desiredReplicas", "status.replicas", "status.selector")(object)
-}
-
-func conditionsOf(object *unstructured.Unstructured) []metav1.Condition {
-	fields, _ := convert[struct {
-		Status struct {
-			Conditions []metav1.Condition `json:"conditions"`
-		} `json:"status"`
-	}](object)
-	return fields.Status.Conditions
 }
 
 // newScale takes an absent count for 0, as a Scale does on the wire.
