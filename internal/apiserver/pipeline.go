@@ -8,6 +8,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -50,7 +51,7 @@ func newGuard(w *wiring, reconciler *pipeline.Reconciler) (*guard.Guard, error) 
 		return nil, err
 	}
 	w.tasks, w.controllers = append(w.tasks, records.Run), append(w.controllers, g.Lead)
-	w.inUse = append(w.inUse, w.labelled(scalebridgev1.GuardLabel))
+	w.inUse = append(w.inUse, w.labelled(optin.Guard))
 	w.config.AddReadyzChecks(healthz.NamedCheck("guard-records", records.Ready))
 	return g, g.RegisterMetrics()
 }

@@ -12,6 +12,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/kube/access"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	targetcontroller "scalebridge.dev/scalebridge/internal/scaletarget"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
@@ -48,7 +49,7 @@ func wireScaleTargets(w *apiWiring) error {
 	}
 	w.tasks = append(w.tasks, client.Run)
 	scaleTargets := w.informers.Scalebridge().V1().ScaleTargets()
-	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(scalebridgev1.KeepCountLabel, w.keeper.Autoscaled(scaleTargets)))
+	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(optin.KeepCount, w.keeper.Autoscaled(scaleTargets)))
 	w.hooks.Feed(w.keeper.RevertWebhook(), keepcount.Reverted(scaleTargets))
 	if err := keepcount.FollowScaleTargets(w.hooks, scaleTargets); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/hpawebhook"
 	"scalebridge.dev/scalebridge/internal/keepcount"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	"scalebridge.dev/scalebridge/internal/kube/webhook/registration"
 	"scalebridge.dev/scalebridge/pkg/apis/apps"
@@ -64,8 +65,8 @@ func wireWebhooks(w *wiring) (err error) {
 		return needs
 	}
 	guardOtherKinds := registration.Webhook{Name: "other-kinds." + registration.Guard, Model: registration.Guard, Subresources: []string{"scale"}}
-	w.hooks.Feed(guardOtherKinds, w.inPlaceUnder(scalebridgev1.GuardLabel, autoscaled))
-	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(scalebridgev1.KeepCountLabel, autoscaled))
+	w.hooks.Feed(guardOtherKinds, w.inPlaceUnder(optin.Guard, autoscaled))
+	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(optin.KeepCount, autoscaled))
 	return registration.Follow(w.hooks, hpas.Informer(), func(hpa *autoscalingv2.HorizontalPodAutoscaler) autoscalingv2.CrossVersionObjectReference {
 		return hpa.Spec.ScaleTargetRef
 	})
@@ -73,13 +74,13 @@ func wireWebhooks(w *wiring) (err error) {
 
 // inPlaceUnder narrows a source to the namespaces with a label. It leaves out the server's own
 // kinds, which are protected as they are served.
-func (w *wiring) inPlaceUnder(label string, source registration.Source) registration.Source {
+func (w *wiring) inPlaceUnder(label optin.Label, source registration.Source) registration.Source {
 	served := []string{scalebridgev1.GroupName, apps.GroupName}
 	if w.options.serveOpenShiftGroup {
 		served = append(served, apps.OpenShiftGroupName)
 	}
 	return func(namespace *corev1.Namespace) []registration.Need {
-		if value := namespace.Labels[label]; value != scalebridgev1.LabelEnabled && value != scalebridgev1.LabelObserve {
+		if label.On(namespace) == "" {
 			return nil
 		}
 		return slices.DeleteFunc(source(namespace), func(need registration.Need) bool { return slices.Contains(served, need.Kind.Group) })

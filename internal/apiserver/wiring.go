@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -20,6 +19,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	webhookregistration "scalebridge.dev/scalebridge/internal/kube/webhook/registration"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
@@ -124,16 +124,8 @@ func (w *wiring) namespacesInUse() (namespaces []string) {
 	return namespaces
 }
 
-// labelled lists the namespaces that have a label.
-func (w *wiring) labelled(key string) func() []string {
+// labelled lists the namespaces that have opted in.
+func (w *wiring) labelled(label optin.Label) func() []string {
 	lister := w.host.informers.Core().V1().Namespaces().Lister()
-	return func() (names []string) {
-		all, _ := lister.List(labels.Everything()) // A cache cannot fail.
-		for _, namespace := range all {
-			if _, has := namespace.Labels[key]; has {
-				names = append(names, namespace.Name)
-			}
-		}
-		return names
-	}
+	return func() []string { return label.Namespaces(lister) }
 }

@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
@@ -55,16 +55,14 @@ func (g *Guard) decideInPlace(ctx context.Context, write pipeline.Write, request
 }
 
 func (g *Guard) modeInPlace(target autoscalers.Target) scalebridgev1.RolloutGuardMode {
-	hpas := g.Autoscalers.For(target)
-	namespace, err := g.Namespaces.Get(target.Namespace)
-	if err != nil || len(hpas) == 0 {
+	switch optin.Guard.ForScaled(g.Namespaces, g.Autoscalers.For(target)) {
+	case scalebridgev1.LabelEnabled:
+		return scalebridgev1.RolloutGuardEnabled
+	case scalebridgev1.LabelObserve:
+		return scalebridgev1.RolloutGuardObserve
+	default:
 		return scalebridgev1.RolloutGuardDisabled
 	}
-	var annotations []map[string]string
-	for _, hpa := range hpas {
-		annotations = append(annotations, hpa.Annotations)
-	}
-	return rules.ModeInPlace(namespace.Labels, annotations...)
 }
 
 // recordChange notes a change of a count in place, if the workload has a record by then. The server's own kinds keep their own history.
@@ -94,7 +92,7 @@ func (g *Guard) exempts(ctx context.Context, s *subject.Subject) bool {
 	}
 	workload, err := g.Metadata.Resource(kind.Resource).Namespace(s.Object.Namespace).Get(ctx, s.Object.Name, metav1.GetOptions{})
 	switch {
-	case err == nil && workload.Annotations[scalebridgev1.GuardLabel] == scalebridgev1.LabelDisabled:
+	case err == nil && optin.Guard.Exempts(workload):
 		g.exempt.Set(s.Target(), s, exemptLifetime)
 	case apierrors.IsForbidden(err):
 		g.forbidden.Set(key, nil, forbiddenLifetime)

@@ -24,6 +24,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
@@ -52,13 +53,8 @@ type count struct {
 }
 
 // labelled reports whether a namespace's label keeps the count that these HPAs set.
-func (k *Keeper) labelled(namespace string, annotations map[string]string, hpas []*autoscalingv2.HorizontalPodAutoscaler) bool {
-	exempts := func(annotations map[string]string) bool {
-		return annotations[scalebridgev1.KeepCountLabel] == scalebridgev1.LabelDisabled
-	}
-	found, err := k.Namespaces.Get(namespace)
-	return err == nil && found.Labels[scalebridgev1.KeepCountLabel] == scalebridgev1.LabelEnabled && len(hpas) > 0 && !exempts(annotations) &&
-		!slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool { return exempts(hpa.Annotations) })
+func (k *Keeper) labelled(workload metav1.Object, hpas []*autoscalingv2.HorizontalPodAutoscaler) bool {
+	return !optin.KeepCount.Exempts(workload) && optin.KeepCount.ForScaled(k.Namespaces, hpas) != ""
 }
 
 var replicasField = fieldpath.MakePathOrDie("spec", "replicas")
@@ -66,7 +62,7 @@ var replicasField = fieldpath.MakePathOrDie("spec", "replicas")
 // KeepOwn reports whether the label keeps the count of one of the server's own kinds against an
 // update to next by a field manager. If so, it gives next the count's owners back, and warns the writer.
 func (k *Keeper) KeepOwn(ctx context.Context, s *subject.Subject, manager string, next *metav1.ObjectMeta) bool {
-	if !k.labelled(next.Namespace, next.Annotations, k.Autoscalers.For(s.Target())) {
+	if !k.labelled(next, k.Autoscalers.For(s.Target())) {
 		return false
 	}
 	_, isApply := applierOf(manager, s.Object.ManagedFields, next.ManagedFields)
@@ -78,21 +74,20 @@ func (k *Keeper) KeepOwn(ctx context.Context, s *subject.Subject, manager string
 }
 
 // keepsTarget reports whether the label keeps the count that a ScaleTarget stands for.
-func (k *Keeper) keepsTarget(target *scalebridgev1.ScaleTarget, annotations map[string]string) bool {
-	return annotations[scalebridgev1.KeepCountLabel] != scalebridgev1.LabelDisabled &&
-		k.labelled(target.Namespace, target.Annotations, k.Autoscalers.For(subject.Of(target).Target()))
+func (k *Keeper) keepsTarget(target *scalebridgev1.ScaleTarget, workload metav1.Object) bool {
+	return !optin.KeepCount.Exempts(workload) && k.labelled(target, k.Autoscalers.For(subject.Of(target).Target()))
 }
 
-func (k *Keeper) countsOf(ctx context.Context, request *admissionv1.AdmissionRequest, annotations map[string]string) (counts []count) {
+func (k *Keeper) countsOf(ctx context.Context, request *admissionv1.AdmissionRequest, workload metav1.Object) (counts []count) {
 	resource, name := resourceOf(request).GroupResource(), cache.NewObjectName(request.Namespace, request.Name)
 	for target, field := range k.Targets(ctx, resource, name) {
 		if target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert {
 			counts = append(counts, count{field, target})
-		} else if k.keepsTarget(target, annotations) {
+		} else if k.keepsTarget(target, workload) {
 			counts = append(counts, count{field: field})
 		}
 	}
-	if k.labelled(request.Namespace, annotations, k.Autoscalers.ForResource(ctx, k.Kinds, resource, name)) {
+	if k.labelled(workload, k.Autoscalers.ForResource(ctx, k.Kinds, resource, name)) {
 		counts = append(counts, count{})
 	}
 	return counts
@@ -108,7 +103,7 @@ func (k *Keeper) Admit(ctx context.Context, request *admissionv1.AdmissionReques
 	if old.UnmarshalJSON(request.OldObject.Raw) != nil || next.UnmarshalJSON(request.Object.Raw) != nil {
 		return mutation
 	}
-	counts := k.countsOf(ctx, request, next.GetAnnotations())
+	counts := k.countsOf(ctx, request, &next)
 	if request.SubResource != "" {
 		return k.admitScale(ctx, request, counts, &old, &next)
 	}

@@ -31,9 +31,9 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/kube/loop"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/kube/watches"
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 const workers, sweepPeriod = 4, time.Minute
@@ -95,17 +95,10 @@ func (c *Controller) Run(ctx context.Context) {
 }
 
 func (c *Controller) labelledNamespaces() sets.Set[string] {
-	names := sets.New[string]()
-	namespaces, _ := c.namespaces.List(labels.SelectorFromSet(labels.Set{scalebridgev1.KnativeLabel: scalebridgev1.LabelRetire})) // A cache cannot fail.
-	for _, namespace := range namespaces {
-		names.Insert(namespace.Name)
-	}
-	return names
+	return sets.New(optin.Knative.Namespaces(c.namespaces)...)
 }
 
-func isLabelled(namespace *corev1.Namespace) bool {
-	return namespace != nil && namespace.Labels[scalebridgev1.KnativeLabel] == scalebridgev1.LabelRetire
-}
+func isLabelled(namespace *corev1.Namespace) bool { return optin.Knative.On(namespace) != "" }
 
 func (c *Controller) labelled(name string) bool {
 	namespace, _ := c.namespaces.Get(name) // It is nil if there is none.

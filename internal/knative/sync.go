@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/knative/serving"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 )
 
@@ -106,8 +107,8 @@ func (c *Controller) observe(ctx context.Context, name cache.ObjectName, r *reco
 	}
 	o.replicas = ptr.Deref(o.deployment.Spec.Replicas, 1)
 	hpa, err := c.HPAs.HorizontalPodAutoscalers(name.Namespace).Get(name.Name)
-	hpaExempt := err == nil && serving.IsExempt(hpa)
-	o.exempt = rev.Exempt || serving.IsExempt(o.deployment) || hpaExempt
+	hpaExempt := err == nil && optin.Knative.Exempts(hpa)
+	o.exempt = rev.Exempt || optin.Knative.Exempts(o.deployment) || hpaExempt
 	if o.replicas == 0 || !o.reserve {
 		return o, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -64,15 +65,15 @@ func (e effect) String() string {
 	}
 }
 
-func (j *judge) effectOf(label string, values ...string) effect {
-	hooks := j.Cluster.Webhooks
-	e := effect{label: label, missing: hooks.Err == nil && !slices.Contains(hooks.Labels, label)}
+func (j *judge) effectOf(opt optin.Label) effect {
+	label, hooks := opt.Key, j.Cluster.Webhooks
+	e := effect{label: label, value: opt.On(j.Namespace), missing: hooks.Err == nil && !slices.Contains(hooks.Labels, label)}
 	e.down = !e.missing && hooks.Outage != ""
 	if label == scalebridgev1.KeepCountLabel && j.Bridged != nil && j.ref.Kind != "ScaleTarget" {
 		e.missing, e.down, hooks.Err = false, false, nil // The server keeps these counts as it serves them.
 	}
 	exempts := func(name string, object metav1.Object) {
-		if object.GetAnnotations()[label] == scalebridgev1.LabelDisabled && !slices.Contains(e.exempt, name) {
+		if opt.Exempts(object) && !slices.Contains(e.exempt, name) {
 			e.exempt = append(e.exempt, name)
 		}
 	}
@@ -82,9 +83,6 @@ func (j *judge) effectOf(label string, values ...string) effect {
 	}
 	if j.Workload != nil {
 		exempts(nameOf(j.Workload), j.Workload)
-	}
-	if j.Namespace != nil && slices.Contains(values, j.Namespace.Labels[label]) {
-		e.value = j.Namespace.Labels[label]
 	}
 	if e.works() || j.NamespaceErr != nil && len(e.exempt) == 0 && !e.missing && !e.down {
 		e.doubt = cmp.Or(j.NamespaceErr, hooks.Err, j.TargetErr)
@@ -100,7 +98,7 @@ func (j *judge) guardLabel() effect {
 	if j.group == scalebridgev1.GroupName || j.group == appsv1.GroupName {
 		return effect{doubt: j.TargetErr}
 	}
-	e := j.effectOf(scalebridgev1.GuardLabel, scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve)
+	e := j.effectOf(optin.Guard)
 	if unlisted := j.lastNotice("UnlistedAutoscaler"); unlisted != nil && e.works() {
 		e.doubt = errors.New(unlisted.Message)
 	}
@@ -108,7 +106,7 @@ func (j *judge) guardLabel() effect {
 }
 
 func (j *judge) keepCountLabel() effect {
-	return j.effectOf(scalebridgev1.KeepCountLabel, scalebridgev1.LabelEnabled)
+	return j.effectOf(optin.KeepCount)
 }
 
 // LabelCommand returns the command that switches one of a namespace's labels on.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"scalebridge.dev/scalebridge/internal/knative/serving"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -108,7 +109,7 @@ func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 	case !r.superseded() || slices.ContainsFunc(r.Pods, pods.Ready):
 		finding.Remedy = "see why they fail, and keep the revision while it has a ready pod, or no newer one is ready"
 		return finding
-	case serving.IsExempt(r.Object):
+	case optin.Knative.Exempts(r.Object):
 		finding.Remedy = fmt.Sprintf("see why they fail; its annotation %s keeps Scalebridge from retiring it", label)
 		return finding
 	}
@@ -124,7 +125,7 @@ func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 	case r.Cluster.Webhooks.Outage != "":
 		steps, commands = []string{"bring the Scalebridge server back"}, []string{command("kubectl", "get", "pods", "-n", home)}
 	}
-	if r.Namespace == nil || r.Namespace.Labels[label] != scalebridgev1.LabelRetire {
+	if optin.Knative.On(r.Namespace) == "" {
 		steps = append(steps, "label the namespace")
 		commands = append(commands, command("kubectl", "label", "namespace", r.Object.GetNamespace(), label+"="+scalebridgev1.LabelRetire, "--overwrite"))
 	}

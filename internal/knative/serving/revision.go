@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 const (
@@ -53,7 +53,7 @@ func NewRevision(u *unstructured.Unstructured) *Revision {
 	labels, annotations := u.GetLabels(), u.GetAnnotations()
 	r := &Revision{ObjectMeta: metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), UID: u.GetUID(), ResourceVersion: u.GetResourceVersion()}}
 	r.ready = ConditionOf(u, "Ready") == metav1.ConditionTrue && u.GetDeletionTimestamp() == nil
-	r.Reserve, r.Exempt, r.Window = InReserve(u), IsExempt(u), ParseWindow(annotations[windowAnnotation])
+	r.Reserve, r.Exempt, r.Window = InReserve(u), optin.Knative.Exempts(u), ParseWindow(annotations[windowAnnotation])
 	if generation, err := strconv.Atoi(labels[generationLabel]); err == nil {
 		r.configuration, r.generation = labels[ConfigurationLabel], generation
 	}
@@ -89,11 +89,6 @@ func ParseWindow(text string) time.Duration {
 		return window
 	}
 	return 0
-}
-
-// IsExempt reports whether a Revision, its Deployment or its HPA opts out of retirement.
-func IsExempt(object metav1.Object) bool {
-	return object.GetAnnotations()[scalebridgev1.KnativeLabel] == scalebridgev1.LabelDisabled
 }
 
 // ConditionOf returns "" if there is no such condition.
