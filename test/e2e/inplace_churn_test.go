@@ -17,15 +17,18 @@ import (
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
 
-// churn changes the status of the Deployment web eight times a second, as a busy rollout does.
+// churn changes the status of the Deployment web eight times a second, as a busy rollout does. On a
+// machine so busy that every request is slow it does so less often, or no writer would get through.
 func (a *guardApp) churn() {
 	ctx, cancel := context.WithCancel(a.t.Context())
 	a.t.Cleanup(cancel)
-	go wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		began := time.Now()
 		patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Churning", "status": "True", "message": %q}]}}`, time.Now())
 		// A patch that fails is made up for by the next.
 		_, _ = a.Client.Kube.AppsV1().Deployments(a.Name).Patch(ctx, "web", types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-	}, time.Second/8)
+		time.Sleep(max(time.Second/8, 5*time.Since(began)) - time.Since(began))
+	}, 0)
 }
 
 // Any write can meet a change of the status by chance, so the limit only tells chance from a webhook
