@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -101,13 +100,8 @@ func (c *Controller) deleteLatecomers(ctx context.Context, name cache.ObjectName
 		if !late || !revisions.IsAnchored(r) || !revisions.IsOwned(r, d.config) {
 			continue
 		}
-		err := c.host.ReplicationControllers(r.Namespace).Delete(ctx, r.Name, metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion},
-			// A ReplicationController's default is to orphan its pods.
-			PropagationPolicy: new(metav1.DeletePropagationBackground),
-		})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("deleting replication controller %q, whose config has been deleted: %w", r.Name, err)
+		if err := c.deleteRevision(ctx, r, &r.ResourceVersion); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/revisions"
 	"scalebridge.dev/scalebridge/internal/deploymentconfig/rollout"
@@ -186,14 +185,22 @@ func (p *pass) prune(ctx context.Context, numbers []int64) error {
 		if !slices.Contains(numbers, r.state.Number) || r.DeletionTimestamp != nil {
 			continue
 		}
-		err := p.host.ReplicationControllers(r.Namespace).Delete(ctx, r.Name, metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &r.UID},
-			// A ReplicationController's default is to orphan, which would leave its hook pods behind.
-			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
-		})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("deleting replication controller %q: %w", r.Name, err)
+		if err := p.deleteRevision(ctx, r, nil); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// deleteRevision deletes this very ReplicationController, and only at a version if one is given.
+func (c *Controller) deleteRevision(ctx context.Context, r *revision, version *string) error {
+	err := c.host.ReplicationControllers(r.Namespace).Delete(ctx, r.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &r.UID, ResourceVersion: version},
+		// A ReplicationController's default is to orphan its pods, and those of its hooks.
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting replication controller %q: %w", r.Name, err)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func Mend(apiVersion, kind, configAPIVersion string) (string, bool) {
 	switch {
 	case kind == "DeploymentConfig" && slices.Contains([]string{"", "apps", "extensions"}, gv.Group):
 		return configAPIVersion, true
-	case (kind == "Deployment" || kind == "ReplicaSet") && slices.Contains([]string{"", "extensions"}, gv.Group):
+	case slices.Contains([]string{"Deployment", "ReplicaSet"}, kind) && slices.Contains([]string{"", "extensions"}, gv.Group):
 		return "apps/v1", true
 	}
 	return "", false

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -58,7 +57,7 @@ func New(config *appsv1.DeploymentConfig) (*corev1.ReplicationController, error)
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: config.Namespace,
 			Name:      name,
-			Labels:    revisionLabels(config),
+			Labels:    labels.Merge(config.Labels, labels.Set{appsv1.ConfigNameLabel: config.Name}),
 			Annotations: map[string]string{
 				appsv1.ConfigNameAnnotation:      config.Name,
 				appsv1.RevisionAnnotation:        number,
@@ -81,13 +80,6 @@ func New(config *appsv1.DeploymentConfig) (*corev1.ReplicationController, error)
 		rc.Annotations[appsv1.StatusReasonAnnotation] = details.Message
 	}
 	return rc, nil
-}
-
-func revisionLabels(config *appsv1.DeploymentConfig) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, config.Labels)
-	all[appsv1.ConfigNameLabel] = config.Name
-	return all
 }
 
 // encode writes what a rollback needs, in the form that OpenShift's tools read. It leaves out the

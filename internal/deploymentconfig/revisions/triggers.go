@@ -66,8 +66,8 @@ func Triggered(triggers []appsv1.DeploymentTriggerPolicy, template *corev1.PodTe
 			images = append(images, appsv1.DeploymentCause{Type: trigger.Type, ImageTrigger: &appsv1.DeploymentCauseImageTrigger{From: params.From}})
 		}
 	}
-	switch {
-	case len(images) > 0 && (!onConfigChange || latest.images != nil):
+	switch firstByConfigChange := onConfigChange && latest.images == nil; {
+	case len(images) > 0 && !firstByConfigChange:
 		return &appsv1.DeploymentDetails{Message: "image change", Causes: images}
 	case onConfigChange:
 		return &appsv1.DeploymentDetails{Message: "config change", Causes: []appsv1.DeploymentCause{{Type: appsv1.DeploymentTriggerOnConfigChange}}}

@@ -59,13 +59,13 @@ func (p *planner) waitForHook(stage Stage) bool {
 	retry := policy == appsv1.LifecycleHookFailurePolicyRetry
 
 	var failure string
-	switch {
+	switch mayStart := retry || !progress.HookStarted; {
 	case p.expired(p.HookDeadline):
 		failure = fmt.Sprintf("did not succeed within %s", p.HookDeadline)
 		if exists && !pod.Failed {
 			p.step.StopHooks = append(p.step.StopHooks, stage)
 		}
-	case !exists && (retry || !progress.HookStarted):
+	case !exists && mayStart:
 		p.step.StartHook = stage
 	case !exists:
 		// It may have done its work, so running it again is for a person to decide.

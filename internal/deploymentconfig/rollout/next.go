@@ -80,8 +80,8 @@ func (p *planner) advance() {
 	}
 	progress.Replicas = p.Replicas
 
-	switch {
-	case (progress.Stage == "" || progress.Stage == Pre) && p.waitForHook(Pre):
+	switch atStart := progress.Stage == "" || progress.Stage == Pre; {
+	case atStart && p.waitForHook(Pre):
 		p.keepOld()
 	case p.Recreate && progress.Stage != Post && !p.othersGone(p.last):
 		p.enter(Drain)
@@ -99,7 +99,8 @@ func (p *planner) advance() {
 }
 
 func (p *planner) replaced() bool {
-	return p.othersGone(p.last) && (p.Replicas == 0 || p.newest.settled() && p.newest.available() >= p.Replicas)
+	allAvailable := p.newest.settled() && p.newest.available() >= p.Replicas
+	return p.othersGone(p.last) && (p.Replicas == 0 || allAvailable)
 }
 
 func (p *planner) replace() {

@@ -12,7 +12,8 @@ func (p *planner) only(target int, replicas int32) {
 
 func (p *planner) othersGone(target int) bool {
 	for i := range p.Revisions {
-		if r := &p.Revisions[i]; i != target && (!r.idle() || p.Recreate && r.Lingering) {
+		lingers := p.Recreate && p.Revisions[i].Lingering
+		if gone := p.Revisions[i].idle() && !lingers; i != target && !gone {
 			return false
 		}
 	}

@@ -85,7 +85,8 @@ func (r *Resolver) Refresh(ctx context.Context, kind schema.GroupVersionKind) (K
 	e.lookup.Lock()
 	defer e.lookup.Unlock()
 	// Callers who queued behind a lookup that timed out must not each wait for another.
-	if known := e.answer.Load(); known != nil && (known.asked.After(called) || time.Since(called) > lookupTimeout/2) {
+	waitedLong := time.Since(called) > lookupTimeout/2
+	if known := e.answer.Load(); known != nil && (known.asked.After(called) || waitedLong) {
 		return known.kind, known.err
 	}
 

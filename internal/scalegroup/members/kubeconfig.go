@@ -56,7 +56,7 @@ func checkTransport(config *rest.Config) error {
 		return nil
 	}
 	proxy, err := config.Proxy(&http.Request{URL: server})
-	if err != nil || proxy.User != nil && proxy.Scheme != "https" {
+	if safe := err == nil && (proxy.User == nil || proxy.Scheme == "https"); !safe {
 		return errors.New("its proxy-url would send a user and password unencrypted; give an https:// proxy or leave them out" + orElse)
 	}
 	return nil
