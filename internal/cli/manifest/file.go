@@ -28,7 +28,6 @@ type File struct {
 	Template *Error
 
 	encoding encoding.Encoding
-	hasMark  bool
 }
 
 // Error is a fault at a line of a file.
@@ -114,10 +113,10 @@ func read(name string, stdin io.Reader) (shown string, data []byte, err error) {
 	return "<stdin>", data, nil
 }
 
-// Parse reads YAML documents or JSON values, in the encodings that kubectl reads: UTF-8, and UTF-16 with a byte order mark.
+// Parse reads YAML documents or JSON values, in UTF-8, UTF-16 or UTF-32.
 func Parse(name string, data []byte) (*File, error) {
-	file := &File{Name: name}
-	text, fault := file.decode(data)
+	file := &File{Name: name, encoding: detectEncoding(data)}
+	text, fault := decode(data, file.encoding)
 	if fault == nil {
 		file.Documents, fault = parseDocuments(text, strings.EqualFold(filepath.Ext(name), ".json"))
 	}
@@ -163,9 +162,6 @@ func (f *File) Save() error {
 	text, err := f.Text()
 	if err != nil {
 		return err
-	}
-	if f.hasMark {
-		text = byteOrderMark + text
 	}
 	data, err := f.encoding.NewEncoder().Bytes([]byte(text))
 	if err != nil {
