@@ -118,10 +118,10 @@ func (j *judge) exposeToApplies(e *Exposure) error {
 	}
 	plain := j.Bridged == nil && j.Workload.GroupVersionKind().Group == "apps"
 	switch {
-	case j.Bridged != nil && j.Bridged.Reverts, label.works() && label.doubt == nil:
+	case j.Bridged != nil && j.Bridged.Reverts, label.works() && label.unknown == nil:
 		e.AppliesReset = new(false)
-	case label.doubt != nil:
-		return label.doubt
+	case label.unknown != nil:
+		return label.unknown
 	case evidence != "", j.appliedCount() != nil && j.component() == "", slices.ContainsFunc(j.countManagers(), isApply):
 		e.AppliesReset = new(true)
 	case onRecord && plain:
@@ -134,8 +134,8 @@ func (j *judge) exposeToApplies(e *Exposure) error {
 
 func (j *judge) exposeProtection(e *Exposure) error {
 	switch label, mode := j.guardLabel(), j.guardMode(); {
-	case label.doubt != nil:
-		return label.doubt
+	case label.unknown != nil:
+		return label.unknown
 	case j.Scale == nil:
 		return j.obstacle()
 	case j.Bridged == nil:

@@ -36,13 +36,13 @@ type effect struct {
 	exempt []string
 	// missing and down are set if the label's webhook is known not to be installed, or not to answer.
 	missing, down bool
-	// doubt says what could not be seen, if that could change the answer.
-	doubt error
+	// unknown says what could not be seen, if that could change the answer.
+	unknown error
 }
 
 func (e effect) asked() bool { return e.value != "" && len(e.exempt) == 0 }
 
-// works gives the label the benefit of the doubt.
+// works is true unless the label is known not to.
 func (e effect) works() bool {
 	return e.asked() && e.value == scalebridgev1.LabelEnabled && !e.missing && !e.down
 }
@@ -85,7 +85,7 @@ func (j *judge) effectOf(opt optin.Label) effect {
 		exempts(nameOf(j.Workload), j.Workload)
 	}
 	if e.works() || j.NamespaceErr != nil && len(e.exempt) == 0 && !e.missing && !e.down {
-		e.doubt = cmp.Or(j.NamespaceErr, hooks.Err, j.TargetErr)
+		e.unknown = cmp.Or(j.NamespaceErr, hooks.Err, j.TargetErr)
 	}
 	return e
 }
@@ -96,11 +96,11 @@ func (j *judge) guardLabel() effect {
 		return effect{}
 	}
 	if j.group == scalebridgev1.GroupName || j.group == appsv1.GroupName {
-		return effect{doubt: j.TargetErr}
+		return effect{unknown: j.TargetErr}
 	}
 	e := j.effectOf(optin.Guard)
 	if unlisted := j.lastNotice("UnlistedAutoscaler"); unlisted != nil && e.works() {
-		e.doubt = errors.New(unlisted.Message)
+		e.unknown = errors.New(unlisted.Message)
 	}
 	return e
 }
@@ -143,8 +143,8 @@ func (j *judge) labelRemedy(finding Finding, e effect) Finding {
 	for _, name := range e.exempt {
 		step("end the exemption of "+name, j.kubectl("annotate", name, e.label+"-"))
 	}
-	if e.doubt != nil {
-		finding.Cause += fmt.Sprintf("; that is unless the label %s is at work, which could not be seen: %v", e.label, e.doubt)
+	if e.unknown != nil {
+		finding.Cause += fmt.Sprintf("; that is unless the label %s is at work, which could not be seen: %v", e.label, e.unknown)
 	}
 	return finding
 }

@@ -145,8 +145,8 @@ func (j *judge) guarded() {
 	bridged := cmp.Or(j.Bridged, &Bridged{})
 	if j.Bridged == nil {
 		j.fact("in place, by the namespace's label %s", scalebridgev1.GuardLabel)
-		if doubt := j.guardLabel().doubt; doubt != nil {
-			j.fact("that the label is at work could not be confirmed: %v", doubt)
+		if unknown := j.guardLabel().unknown; unknown != nil {
+			j.fact("that the label is at work could not be confirmed: %v", unknown)
 		}
 	}
 	write := rules.Write{Workload: j.workload, ByAutoscaler: true, Mode: scalebridgev1.RolloutGuardEnabled}
