@@ -43,11 +43,11 @@ func wireDeploymentConfigs(ctx context.Context, w *apiWiring) error {
 	if err != nil {
 		return err
 	}
-	w.serve(appsv1.SchemeGroupVersion, storage.Resources())
+	w.serve(appsv1.SchemeGroupVersion, storage)
 	reconcile := func(ctx context.Context) error { return w.registrar.Withdraw(ctx, apps.OpenShiftGroupName) }
 	if w.options.serveOpenShiftGroup {
 		reconcile = w.registrar.RegisterOpenShiftGroup
-		w.serve(openshiftappsv1.SchemeGroupVersion, storage.OpenShiftResources())
+		w.serve(openshiftappsv1.SchemeGroupVersion, deploymentconfig.AsOpenShift(storage))
 	}
 	if w.options.registerOpenShiftGroup {
 		w.tasks = append(w.tasks, func(ctx context.Context) { keepOpenShiftGroup(ctx, reconcile) })

@@ -71,12 +71,13 @@ func newView(group *scalebridgev1.ScaleGroup, observe func(members.Ref) members.
 func (v *view) countGoneAsZero() {
 	// A group may be applied long before its members. A first total, or a mirror, that was made of
 	// their absence would scale them to nothing when they come.
-	settled := v.group.Spec.Replicas != nil ||
-		v.group.Spec.Policy == scalebridgev1.GroupPolicyObserve && slices.ContainsFunc(v.members, workload.counted)
+	observesAny := v.group.Spec.Policy == scalebridgev1.GroupPolicyObserve && slices.ContainsFunc(v.members, workload.counted)
+	settled := observesAny || v.group.Spec.Replicas != nil
 	for i := range v.members {
 		member := &v.members[i]
+		mayBeYetToCome := !settled && member.status.DesiredReplicas == nil
 		// What was stored before a restart has to be confirmed.
-		if member.status.MissingSince == nil || member.ReadErr == nil || !settled && member.status.DesiredReplicas == nil {
+		if member.status.MissingSince == nil || member.ReadErr == nil || mayBeYetToCome {
 			continue
 		}
 		if left := goneAfter - time.Since(member.status.MissingSince.Time); left > 0 {

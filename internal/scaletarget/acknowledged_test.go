@@ -194,7 +194,7 @@ func TestAWriteThroughAnotherScaleTargetIsNotReverted(t *testing.T) {
 	sibling.Name = "sibling"
 	rt.Must(t, f.Create(ctx, sibling))
 	scale := &autoscaling.Scale{ObjectMeta: metav1.ObjectMeta{Namespace: rt.Namespace, Name: sibling.Name}, Replicas: 9}
-	_, _, err := f.Resource.Scale.Update(ctx, sibling.Name, rest.DefaultUpdatedObjectInfo(scale), nil, nil, false, &metav1.UpdateOptions{})
+	_, _, err := f.Resource.Scale.Update(ctx, sibling.Name, rest.DefaultUpdatedObjectInfo(scale), nil, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
 	rt.Must(t, err)
 	// The sibling is not in the controller's cache, and an apply takes the field.
 	f.Host.SetWidget("a", 9)

@@ -109,7 +109,7 @@ func Patch[T runtime.Object](ctx context.Context, in rest.Updater, change func(T
 // PutScale writes a count. With an empty version it does so unconditionally.
 func PutScale(ctx context.Context, in rest.Updater, replicas int32, version string, dryRun ...string) error {
 	scale := &autoscaling.Scale{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Name, ResourceVersion: version}, Replicas: replicas}
-	_, _, err := in.Update(ctx, Name, rest.DefaultUpdatedObjectInfo(scale), nil, nil, false, &metav1.UpdateOptions{DryRun: dryRun})
+	_, _, err := in.Update(ctx, Name, rest.DefaultUpdatedObjectInfo(scale), nil, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{DryRun: dryRun})
 	return err
 }
 

@@ -60,7 +60,8 @@ func (l Limits) allowedFor(current, wanted int32) int32 {
 	if above, found := l.nextAllowed(wanted, 1); found {
 		return above
 	}
-	if below, found := l.nextAllowed(wanted, -1); found && (below > current || l.Violation(current) != "") {
+	below, found := l.nextAllowed(wanted, -1)
+	if improves := below > current || l.Violation(current) != ""; found && improves {
 		return below
 	}
 	return current

@@ -35,7 +35,7 @@ func Range(members []Member) (lowest, highest int64) {
 // read, and live ones are in the others. Nobody knows whether the stale ones run, so they never
 // take the place of the last live one. Their going stale starts no replica by itself.
 func BesideStale(total int32, stale, live int64) int32 {
-	if total == 0 || int64(total) > stale || int64(total) == stale && live == 0 {
+	if allWentStale := int64(total) == stale && live == 0; allWentStale || total == 0 || int64(total) > stale {
 		return total
 	}
 	return int32(min(stale+1, math.MaxInt32))

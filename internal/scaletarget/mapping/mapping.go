@@ -164,10 +164,7 @@ func (m *Mapping) UsesComponent() bool { return m.usesComponent }
 // ReadOnly reports whether the count is computed, so that it cannot be written.
 func (m *Mapping) ReadOnly() bool { return m.replicas != nil }
 
-// RevisionLabels returns the pod labels that tell revisions apart. The caller must not change them.
-func (m *Mapping) RevisionLabels() []string { return m.revisionLabels }
-
-// RevisionLabelsOf is RevisionLabels with the component in its place.
+// RevisionLabelsOf returns the pod labels that tell a component's revisions apart. The caller must not change them.
 func (m *Mapping) RevisionLabelsOf(component string) []string {
 	if !m.usesComponent {
 		return m.revisionLabels

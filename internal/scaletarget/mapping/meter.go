@@ -10,14 +10,14 @@ import (
 const (
 	// budget is what one evaluation may spend. A unit is about a byte that is read or made.
 	budget = 10_000_000
-	// lavish is far more than a built-in profile spends.
-	lavish = budget / 20
+	// expensiveCost is far more than a built-in profile spends.
+	expensiveCost = budget / 20
 	// searchBudget is that of allowedReplicas, which one write may evaluate hundreds of times.
 	searchBudget = budget / 100
 )
 
-// lavishTurns bounds the memory of all evaluations together. The frugal ones never wait.
-var lavishTurns = make(chan struct{}, 2)
+// expensiveSlots bounds the memory of all evaluations together. The cheap ones never wait.
+var expensiveSlots = make(chan struct{}, 2)
 
 // meter holds the variables of one evaluation, and what it has spent.
 type meter struct {
@@ -39,15 +39,15 @@ func (m *meter) pay(function string, price int64) {
 	if price > m.limit-m.spent {
 		panic(overBudget{function, m.limit})
 	}
-	if m.spent <= lavish && m.spent+price > lavish {
-		lavishTurns <- struct{}{}
+	if m.spent <= expensiveCost && m.spent+price > expensiveCost {
+		expensiveSlots <- struct{}{}
 	}
 	m.spent += price
 }
 
 func (m *meter) close() {
-	if m.spent > lavish {
-		<-lavishTurns
+	if m.spent > expensiveCost {
+		<-expensiveSlots
 	}
 }
 

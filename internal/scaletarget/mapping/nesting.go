@@ -24,7 +24,7 @@ func checkEffort(tree *ast.AST) error {
 	switch {
 	case e.types > maxTypeWork:
 		return errors.New("lists, maps and optionals are nested too deeply; nest fewer")
-	case e.patterns > lavish:
+	case e.patterns > expensiveCost:
 		return errors.New("the regular expressions are too large; use fewer counted repetitions and Unicode classes")
 	}
 	return nil
@@ -80,7 +80,7 @@ func (f *effort) callSize(call ast.CallExpr, variables map[string]int64) int64 {
 		return max(1, f.typeSize(args[0], variables)-1)
 	case name == "matches" || name == "find" || name == "findAll":
 		for _, arg := range args {
-			if pattern, ok := arg.AsLiteral().(types.String); ok && f.patterns <= lavish {
+			if pattern, ok := arg.AsLiteral().(types.String); ok && f.patterns <= expensiveCost {
 				f.patterns += priceOfSearch("", string(pattern), false)
 			}
 		}

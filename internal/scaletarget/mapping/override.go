@@ -36,7 +36,8 @@ func overlay(base scalebridgev1.Mapping, overrides *scalebridgev1.Mapping) scale
 	}
 	from, to := reflect.ValueOf(overrides).Elem(), reflect.ValueOf(&base).Elem()
 	for i := range from.NumField() {
-		if value := from.Field(i); !value.IsZero() && (value.Kind() != reflect.Slice || value.Len() > 0) {
+		value := from.Field(i)
+		if emptyList := value.Kind() == reflect.Slice && value.Len() == 0; !value.IsZero() && !emptyList {
 			to.Field(i).Set(value)
 		}
 	}

@@ -249,11 +249,11 @@ func instructions(re *syntax.Regexp) int64 {
 // backtracks reports whether a search can read any distance past the match that it gives, so that
 // finding all matches is quadratic. One character that repeats at the very end cannot cause that.
 func backtracks(re *syntax.Regexp, last bool) bool {
-	if re.Op == syntax.OpStar || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat && re.Max < 0 {
+	if openRange := re.Op == syntax.OpRepeat && re.Max < 0; openRange || re.Op == syntax.OpStar || re.Op == syntax.OpPlus {
 		return !last || instructions(re.Sub[0]) > 1
 	}
 	for i, sub := range re.Sub {
-		if backtracks(sub, last && re.Op != syntax.OpRepeat && (re.Op != syntax.OpConcat || i == len(re.Sub)-1)) {
+		if followed := re.Op == syntax.OpConcat && i < len(re.Sub)-1; backtracks(sub, last && re.Op != syntax.OpRepeat && !followed) {
 			return true
 		}
 	}

@@ -66,7 +66,7 @@ func newProgram(env *cel.Env, tree *ast.AST) (program, error) {
 	return program{root}, err
 }
 
-// addTolls puts a call wherever work is done without one: at the start and at each turn of a loop,
+// addTolls puts a call wherever work is done without one: at the start and at each iteration of a loop,
 // and where a key is hashed.
 func addTolls(tree *ast.AST) {
 	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
@@ -83,9 +83,9 @@ func addTolls(tree *ast.AST) {
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch call, loop := e.AsCall(), e.AsComprehension(); {
 		case e.Kind() == ast.ComprehensionKind:
-			turn := priceOfSteps(loop.LoopCondition()) + priceOfSteps(loop.LoopStep())
+			iteration := priceOfSteps(loop.LoopCondition()) + priceOfSteps(loop.LoopStep())
 			e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), toll(loop.IterRange(), 0), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
-				loop.AccuInit(), toll(loop.LoopCondition(), turn), loop.LoopStep(), loop.Result()))
+				loop.AccuInit(), toll(loop.LoopCondition(), iteration), loop.LoopStep(), loop.Result()))
 		case e.Kind() == ast.MapKind:
 			var entries []ast.EntryExpr
 			for _, entry := range e.AsMap().Entries() {
@@ -137,8 +137,9 @@ func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		return c.or(frame)
 	}
 	args := make([]ref.Val, len(c.args))
+	strict := c.overload == nil || !c.overload.NonStrict
 	for i, arg := range c.args {
-		if args[i] = arg.Exec(frame); types.IsError(args[i]) && (c.overload == nil || !c.overload.NonStrict) {
+		if args[i] = arg.Exec(frame); strict && types.IsError(args[i]) {
 			return args[i]
 		}
 	}
@@ -152,7 +153,7 @@ func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		return types.Equal(args[0], args[1])
 	case c.function == operators.NotEquals:
 		return types.Bool(types.Equal(args[0], args[1]) != types.True)
-	case o == nil || o.OperandTrait != 0 && !args[0].Type().HasTrait(o.OperandTrait):
+	case o == nil, o.OperandTrait != 0 && !args[0].Type().HasTrait(o.OperandTrait):
 		return types.NewErr("no such overload: %s", c.function)
 	case c.function == operators.Add:
 		return flat(o.Binary(args[0], args[1]))

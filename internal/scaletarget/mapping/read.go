@@ -117,7 +117,8 @@ func (m *Mapping) readCount(r *Reading, object *unstructured.Unstructured, own *
 		return err
 	}
 	if r.Absent = stored == nil; r.Absent {
-		if variables["component"] == "" && (m.path.usesComponent() || m.replicas != nil && m.replicas.usesComponent) {
+		computedByComponent := m.replicas != nil && m.replicas.usesComponent
+		if needsComponent := computedByComponent || m.path.usesComponent(); needsComponent && variables["component"] == "" {
 			return errors.New(subject + " absent")
 		}
 		count, err := m.defaultCount(subject+" absent", variables)

@@ -51,7 +51,7 @@ func Fitting(all []scalebridgev1.ScaleProfile, spec *scalebridgev1.ScaleTargetSp
 	preferred := slices.DeleteFunc(slices.Clone(ofKind), func(profile scalebridgev1.ScaleProfile) bool {
 		return mapping.NeedsComponent(&profile.Spec) != (spec.Component != "")
 	})
-	if len(preferred) > 0 || (hasOwnCount(spec) && spec.Component == "") {
+	if selfSufficient := hasOwnCount(spec) && spec.Component == ""; selfSufficient || len(preferred) > 0 {
 		return preferred
 	}
 	return ofKind
@@ -63,8 +63,10 @@ const chosenAnnotation, ifNeeded = "scalebridge.dev/chosen", "if-needed"
 // Needed drops from fitting profiles those that are chosen only if needed, where a ScaleTarget finds a
 // count without them: by its own mapping, or by naming no component of a kind with a scale subresource.
 func Needed(fitting []scalebridgev1.ScaleProfile, spec *scalebridgev1.ScaleTargetSpec, hasScale bool) []scalebridgev1.ScaleProfile {
+	usesScale := hasScale && spec.Component == ""
+	findsCount := usesScale || hasOwnCount(spec)
 	return slices.DeleteFunc(slices.Clone(fitting), func(profile scalebridgev1.ScaleProfile) bool {
-		return profile.Annotations[chosenAnnotation] == ifNeeded && (hasOwnCount(spec) || hasScale && spec.Component == "")
+		return findsCount && profile.Annotations[chosenAnnotation] == ifNeeded
 	})
 }
 

@@ -75,7 +75,8 @@ func (s *store) observe(name cache.ObjectName, version string, compact func() *o
 		return held
 	}
 	known, behind := s.ahead[name]
-	if (held != nil && atLeast(held.ResourceVersion, version)) || (behind && atLeast(known.version, version)) {
+	watchedNewer, observedNewer := held != nil && atLeast(held.ResourceVersion, version), behind && atLeast(known.version, version)
+	if watchedNewer || observedNewer {
 		return nil
 	}
 	known = newer{version: version, seen: time.Now()}

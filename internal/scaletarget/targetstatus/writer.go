@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/storage"
@@ -33,9 +34,7 @@ func NewWriter(store *registry.Store) Writer {
 		err = store.Storage.GuaranteedUpdate(ctx, key, store.NewFunc(), false, &storage.Preconditions{UID: &target.UID},
 			storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
 				stored, latest := obj.(*scalebridge.ScaleTarget), &scalebridgev1.ScaleTarget{}
-				if err := scalebridgev1.Convert_scalebridge_ScaleTarget_To_v1_ScaleTarget(stored, latest, nil); err != nil {
-					return nil, err
-				}
+				utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleTarget_To_v1_ScaleTarget(stored, latest, nil))
 				if err := change(latest); err != nil {
 					return nil, err
 				}

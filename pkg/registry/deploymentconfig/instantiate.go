@@ -138,9 +138,6 @@ func admitRequest(ctx context.Context, name, nameInBody string, body runtime.Obj
 	if nameInBody != "" && nameInBody != name {
 		return apierrors.NewBadRequest(fmt.Sprintf("the name in the body (%s) does not match the name in the URL (%s)", nameInBody, name))
 	}
-	if admit == nil {
-		return nil
-	}
 	return admit(ctx, body.DeepCopyObject())
 }
 

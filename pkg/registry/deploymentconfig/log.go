@@ -106,7 +106,8 @@ func (r *logREST) findPod(ctx context.Context, config *apps.DeploymentConfig, nu
 		return nil, false, err
 	}
 	if len(candidates) == 0 {
-		return nil, *rc.Spec.Replicas > 0 || phase != appsv1.RevisionComplete && phase != appsv1.RevisionFailed, nil
+		ended := phase == appsv1.RevisionComplete || phase == appsv1.RevisionFailed
+		return nil, *rc.Spec.Replicas > 0 || !ended, nil
 	}
 	return mostTelling(candidates, phase), false, nil
 }

@@ -121,7 +121,8 @@ func (s *logStream) next(ctx context.Context, shown sets.Set[types.UID]) (pod *c
 		case len(replicas) > 0 && !onlyHooks:
 			pod = mostTelling(replicas, phase)
 		default:
-			return phase == appsv1.RevisionComplete && (onlyHooks || *rc.Spec.Replicas == 0), nil
+			awaitsReplica := !onlyHooks && *rc.Spec.Replicas != 0
+			return phase == appsv1.RevisionComplete && !awaitsReplica, nil
 		}
 		return true, nil
 	})

@@ -2,13 +2,12 @@
 package deploymentconfig
 
 import (
-	"fmt"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 	"k8s.io/apiserver/pkg/registry/generic"
-	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -32,71 +31,39 @@ type Config struct {
 	Pods        *pods.Cache
 	// ImageRegistry resolves ImageChange triggers. It can be empty.
 	ImageRegistry string
-	// Admission is the server's chain, for the subresources that start a revision. With nil, they are
-	// admitted only under their own names. AdmissionObjects must know both groups as equivalent.
+	// Admission is the server's chain, for the subresources that start a revision.
+	// AdmissionObjects must know both groups as equivalent.
 	Admission        admission.Interface
 	AdmissionObjects admission.ObjectInterfaces
 }
 
-// Storage is the resource and its subresources.
-type Storage struct {
-	configs     configREST
-	status      *statusREST
-	scale       *scale.REST
-	instantiate *instantiateREST
-	rollback    *rollbackREST
-	log         *logREST
-}
-
-// NewStorage opens the store.
-func NewStorage(config Config) (*Storage, error) {
-	strategy := newStrategy(config)
-	store := &registry.Store{
-		NewFunc:                   func() runtime.Object { return &apps.DeploymentConfig{} },
-		NewListFunc:               func() runtime.Object { return &apps.DeploymentConfigList{} },
-		DefaultQualifiedResource:  apps.Resource(resource),
-		SingularQualifiedResource: apps.Resource("deploymentconfig"),
-		CreateStrategy:            strategy,
-		UpdateStrategy:            strategy,
-		DeleteStrategy:            strategy,
-		ResetFieldsStrategy:       strategy,
-		TableConvertor:            table{},
-	}
-	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
-		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+// NewStorage opens the store, and returns the resource and its subresources by path.
+func NewStorage(config Config) (map[string]rest.Storage, error) {
+	strategy := strategy{stored.Strategy{ObjectTyper: config.Typer}, config.Autoscalers, config.Host, config.ImageRegistry}
+	store, err := stored.NewStore(config.Options, apps.Resource(resource), &apps.DeploymentConfig{}, &apps.DeploymentConfigList{}, strategy, table{})
+	if err != nil {
+		return nil, err
 	}
 	backend := scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind(config.Pods))
 	// A copy with the backend's hooks, since admission may change the count or its bounds.
 	instantiating := *store
 	instantiating.UpdateStrategy = instantiateStrategy{strategy}
 	admit := updateAdmission{fieldmanager.NewManagedFieldsValidatingAdmissionController(config.Admission), config.AdmissionObjects}
-	return &Storage{
-		configs:     configREST{store, config.Host},
-		status:      &statusREST{stored.NewStatus(store, statusStrategy{strategy}), admit},
-		scale:       scale.NewREST(config.Scale, backend, countPaths),
-		instantiate: &instantiateREST{update: &instantiating, admission: admit, host: config.Host, imageRegistry: config.ImageRegistry},
-		rollback:    &rollbackREST{configs: store, host: config.Host},
-		log:         &logREST{configs: store, host: config.Host, pods: config.Pods},
+	return map[string]rest.Storage{
+		resource:                  configREST{store, config.Host},
+		resource + "/status":      &statusREST{stored.NewStatus(store, statusStrategy{strategy}), admit},
+		resource + "/scale":       scale.NewREST(config.Scale, backend, countPaths),
+		resource + "/instantiate": &instantiateREST{update: &instantiating, admission: admit, host: config.Host, imageRegistry: config.ImageRegistry},
+		resource + "/rollback":    &rollbackREST{configs: store, host: config.Host},
+		resource + "/log":         &logREST{configs: store, host: config.Host, pods: config.Pods},
 	}, nil
 }
 
-// Resources returns the storage of apps.scalebridge.dev/v1, by path.
-func (s *Storage) Resources() map[string]rest.Storage {
-	return map[string]rest.Storage{
-		resource:                  s.configs,
-		resource + "/status":      s.status,
-		resource + "/scale":       s.scale,
-		resource + "/instantiate": s.instantiate,
-		resource + "/rollback":    s.rollback,
-		resource + "/log":         s.log,
-	}
-}
-
-// OpenShiftResources returns the storage of apps.openshift.io/v1, by path.
-func (s *Storage) OpenShiftResources() map[string]rest.Storage {
-	resources := s.Resources()
-	resources[resource] = openShiftView{s.configs}
-	return resources
+// AsOpenShift returns the same storage for apps.openshift.io/v1.
+func AsOpenShift(storage map[string]rest.Storage) map[string]rest.Storage {
+	storage = maps.Clone(storage)
+	storage[resource] = openShiftView{storage[resource].(configREST)}
+	return storage
 }
 
 // openShiftView alone has the short name and the category, so that `kubectl get all` shows each config once.

@@ -49,11 +49,10 @@ func newFixture(t *testing.T, verdict *apierrors.StatusError) fixture {
 	s.Host.Mux.HandleFunc("GET /api/v1/namespaces/shop/replicationcontrollers", func(w http.ResponseWriter, _ *http.Request) {
 		rt.Reply(w, http.StatusOK, corev1.ReplicationControllerList{})
 	})
-	storage, err := deploymentconfig.NewStorage(deploymentconfig.Config{
+	resources, err := deploymentconfig.NewStorage(deploymentconfig.Config{
 		Typer: s.Scheme, Options: s, Reader: s.Reader, Scale: s.Scale, Autoscalers: s.Autoscalers, Host: s.Host.Client.CoreV1(), Pods: s.Pods,
 	})
 	rt.Must(t, err)
-	resources := storage.Resources()
 	return fixture{rt.Serve(t, resources, "deploymentconfigs"), s, resources["deploymentconfigs/instantiate"].(rest.NamedCreater)}
 }
 

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/apiserver/pkg/warning"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -32,8 +31,7 @@ const defaultRevisionHistoryLimit int32 = 10
 // strategy governs writes of the whole object. The scale package's hooks have already settled the
 // count and its log by the time it runs.
 type strategy struct {
-	runtime.ObjectTyper
-	names.NameGenerator
+	stored.Strategy
 	autoscalers   *autoscalers.Index
 	host          corev1client.CoreV1Interface
 	imageRegistry string
@@ -43,21 +41,6 @@ var (
 	_ rest.CreateUpdateResetFieldsStrategy = strategy{}
 	_ rest.UpdateResetFieldsStrategy       = statusStrategy{}
 )
-
-func newStrategy(config Config) strategy {
-	return strategy{
-		ObjectTyper:   config.Typer,
-		NameGenerator: names.SimpleNameGenerator,
-		autoscalers:   config.Autoscalers,
-		host:          config.Host,
-		imageRegistry: config.ImageRegistry,
-	}
-}
-
-func (strategy) NamespaceScoped() bool                         { return true }
-func (strategy) AllowCreateOnUpdate(context.Context) bool      { return false }
-func (strategy) AllowUnconditionalUpdate(context.Context) bool { return false }
-func (strategy) Canonicalize(runtime.Object)                   {}
 
 func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	return stored.ResetField("status", appsv1.SchemeGroupVersion, openshiftappsv1.SchemeGroupVersion)
@@ -120,7 +103,8 @@ func asksForRevision(sent, current *apps.DeploymentConfigStatus) bool {
 	numbers := func(s *apps.DeploymentConfigStatus) [4]int64 {
 		return [...]int64{s.ObservedGeneration, int64(s.Replicas), int64(s.UpdatedReplicas), int64(s.AvailableReplicas)}
 	}
-	return sent.LatestVersion == current.LatestVersion+1 && (numbers(sent) == numbers(current) || numbers(sent) == [4]int64{})
+	isExported := numbers(sent) != numbers(current) && numbers(sent) != [4]int64{}
+	return sent.LatestVersion == current.LatestVersion+1 && !isExported
 }
 
 // resolveImages runs on every write, so that applying a manifest with a blank image again changes nothing.

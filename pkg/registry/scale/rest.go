@@ -16,6 +16,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
@@ -31,12 +32,13 @@ type Config struct {
 	Keep func(ctx context.Context, current *State, manager string, next *metav1.ObjectMeta) bool
 }
 
-// writer returns who makes a request, and whether that is an autoscaler.
-func (c *Config) writer(ctx context.Context) (name string, autoscaler bool) {
+// requestedChange returns the entry of a change as the request's user asks for it, and whether that is an autoscaler.
+func (c *Config) requestedChange(ctx context.Context, from, to int32) (entry scalebridge.ScaleChange, autoscaler bool) {
+	entry = scalebridge.ScaleChange{Time: metav1.Now().Rfc3339Copy(), From: from, To: to, Requested: to, Reason: scalebridge.ScaleReasonRequested}
 	if requester, ok := request.UserFrom(ctx); ok {
-		name = requester.GetName()
+		entry.User = requester.GetName()
 	}
-	return name, c.Users.IsAutoscaler(name)
+	return entry, c.Users.IsAutoscaler(entry.User)
 }
 
 // REST serves the scale subresource of one kind.

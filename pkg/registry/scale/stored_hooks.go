@@ -20,8 +20,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
-func finishQuietly(context.Context, bool) {}
-
 // beginCreate checks a first count, and notes the store's revision: a Scale that was read from an
 // earlier object of the same name is older than that, and so conflicts.
 func (b *storedBackend) beginCreate(ctx context.Context, obj runtime.Object, _ *metav1.CreateOptions) (registry.FinishFunc, error) {
@@ -36,7 +34,7 @@ func (b *storedBackend) beginCreate(ctx context.Context, obj runtime.Object, _ *
 		return nil, stored.Unavailable(err)
 	}
 	*count.Log = scalebridge.CountLog{CountChangedAfter: strconv.FormatUint(revision, 10)}
-	return finishQuietly, nil
+	return stored.FinishNothing, nil
 }
 
 // beginUpdate settles the count of an object that is written whole.
@@ -47,7 +45,7 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 		*count.Replicas = *old.Replicas
 	}
 	if *count.Replicas == nil || !count.wellFormed() {
-		return finishQuietly, nil
+		return stored.FinishNothing, nil
 	}
 	live := ptr.Deref(*old.Replicas, 0)
 	resets := live > 0 && **count.Replicas > 0 && **count.Replicas != live
@@ -56,7 +54,7 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 	}
 
 	requested := **count.Replicas
-	user, autoscaler := b.config.writer(ctx)
+	entry, autoscaler := b.config.requestedChange(ctx, live, requested)
 	kept := *old.Replicas != nil && **old.Replicas == requested
 	replicas, bound := count.Limits.Clamp(requested)
 	if bound != nil && !kept && !autoscaler {
@@ -66,21 +64,17 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 	if *old.Replicas == nil {
 		// A first count has no "from" for the history.
 		count.Log.CountChangedAfter = old.Meta.ResourceVersion
-		return finishQuietly, nil
+		return stored.FinishNothing, nil
 	}
 
-	entry := scalebridge.ScaleChange{
-		Time: metav1.Now().Rfc3339Copy(), User: user,
-		From: **old.Replicas, To: replicas, Requested: requested, Reason: scalebridge.ScaleReasonRequested,
-	}
 	if bound != nil {
-		entry.Reason = scalebridge.ScaleReasonClamped
+		entry.To, entry.Reason = replicas, scalebridge.ScaleReasonClamped
 	}
 	if entry.To != entry.From {
 		recordIn(count.Log, entry, old.Meta.ResourceVersion)
 	}
 	if bound == nil {
-		return finishQuietly, nil
+		return stored.FinishNothing, nil
 	}
 	message := pipeline.ClampedMessage(entry.From, entry.Requested, entry.To, bound.String())
 	if kept {
@@ -99,7 +93,8 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 
 // wellFormed is false for a count or bounds that validation is about to refuse, in better words.
 func (c Count) wellFormed() bool {
-	return **c.Replicas >= 0 && !c.Limits.Crossed() && (c.Limits.Max == nil || c.Limits.Max.Replicas >= 0)
+	negativeMax := c.Limits.Max != nil && c.Limits.Max.Replicas < 0
+	return **c.Replicas >= 0 && !c.Limits.Crossed() && !negativeMax
 }
 
 func (b *storedBackend) refuse(ctx context.Context, count Count, violation string) error {

@@ -9,7 +9,6 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -95,10 +94,8 @@ func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 		return Change{}, err
 	}
 	scale.Replicas = entry.To
-	if w.admit != nil {
-		if err := w.admit(ctx, scale, old); err != nil {
-			return Change{}, err
-		}
+	if err := w.admit(ctx, scale, old); err != nil {
+		return Change{}, err
 	}
 
 	change := Change{Replicas: entry.To}
@@ -127,15 +124,11 @@ func checkRequest(ctx context.Context, scale *autoscaling.Scale, current *State)
 
 // applyRules takes an autoscaler's count through the pipeline. Anyone else's is within the limits, or refused.
 func (w *write) applyRules(ctx context.Context, current *State, requested int32) (scalebridge.ScaleChange, error) {
-	user, autoscaler := w.rest.config.writer(ctx)
-	entry := scalebridge.ScaleChange{
-		Time: metav1.Now().Rfc3339Copy(), User: user,
-		From: current.Replicas, To: requested, Requested: requested, Reason: scalebridge.ScaleReasonRequested,
-	}
+	entry, autoscaler := w.rest.config.requestedChange(ctx, current.Replicas, requested)
 	refusal := current.Limits.Refusal(current.Replicas, requested)
 	if !autoscaler && !w.correction {
 		if requested != current.Replicas && !stored.ByServer(ctx) {
-			w.rest.config.Users.Observe(events.UserWrite{Kind: current.Kind, Object: current.Object, User: user, Requested: requested, Refusal: refusal})
+			w.rest.config.Users.Observe(events.UserWrite{Kind: current.Kind, Object: current.Object, User: entry.User, Requested: requested, Refusal: refusal})
 		}
 		if refusal != "" {
 			return entry, apierrors.NewInvalid(scaleKind, current.Object.Name, field.ErrorList{field.Invalid(replicasPath, requested, refusal)})

@@ -17,6 +17,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
 // firstReadTimeout is how long the author of a spec waits for its new members. The controller
@@ -52,7 +53,7 @@ func (h *hooks) beginUpdate(ctx context.Context, obj, oldObj runtime.Object, opt
 	group, old := obj.(*scalebridge.ScaleGroup), oldObj.(*scalebridge.ScaleGroup)
 	group.Status = *old.Status.DeepCopy()
 	dropUnusedTotal(ctx, group)
-	finish := registry.FinishFunc(func(context.Context, bool) {})
+	finish := registry.FinishFunc(stored.FinishNothing)
 	if group.Spec.Policy != scalebridge.GroupPolicyObserve {
 		var err error
 		if finish, err = h.updateCount(ctx, group, old, options); err != nil {

@@ -3,13 +3,9 @@
 package scalegroup
 
 import (
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/generic"
-	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
@@ -33,20 +29,10 @@ type Config struct {
 
 // NewStorage opens the store, and returns the resource and its subresources by path.
 func NewStorage(config Config) (map[string]rest.Storage, error) {
-	strategy := strategy{ObjectTyper: config.Typer, NameGenerator: names.SimpleNameGenerator}
-	store := &registry.Store{
-		NewFunc:                   func() runtime.Object { return &scalebridge.ScaleGroup{} },
-		NewListFunc:               func() runtime.Object { return &scalebridge.ScaleGroupList{} },
-		DefaultQualifiedResource:  resource,
-		SingularQualifiedResource: scalebridge.Resource("scalegroup"),
-		CreateStrategy:            strategy,
-		UpdateStrategy:            strategy,
-		DeleteStrategy:            strategy,
-		ResetFieldsStrategy:       strategy,
-		TableConvertor:            table,
-	}
-	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
-		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+	strategy := strategy{stored.Strategy{ObjectTyper: config.Typer}}
+	store, err := stored.NewStore(config.Options, resource, &scalebridge.ScaleGroup{}, &scalebridge.ScaleGroupList{}, strategy, table)
+	if err != nil {
+		return nil, err
 	}
 	backend := scale.NewStoredBackend(config.Scale, config.Reader, store, storedKind)
 	hooks := &hooks{Config: config, createCount: store.BeginCreate, updateCount: store.BeginUpdate}

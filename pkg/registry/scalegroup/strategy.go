@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -27,8 +26,7 @@ import (
 // strategy governs writes of the whole object. The hooks have already replaced the status that
 // was sent by the time it runs.
 type strategy struct {
-	runtime.ObjectTyper
-	names.NameGenerator
+	stored.Strategy
 }
 
 var (
@@ -36,10 +34,7 @@ var (
 	_ rest.UpdateResetFieldsStrategy       = statusStrategy{}
 )
 
-func (strategy) NamespaceScoped() bool                            { return true }
-func (strategy) AllowCreateOnUpdate(context.Context) bool         { return false }
 func (strategy) AllowUnconditionalUpdate(context.Context) bool    { return true }
-func (strategy) Canonicalize(runtime.Object)                      {}
 func (strategy) PrepareForCreate(context.Context, runtime.Object) {}
 
 func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
@@ -85,13 +80,13 @@ func warnings(group *scalebridge.ScaleGroup) []string {
 		warnings = append(warnings, "the group has no Scale yet: "+ready.Message)
 	}
 	spec := &group.Spec
+	isBounded := func(m scalebridge.GroupMember) bool { return m.MinReplicas != nil || m.MaxReplicas != nil }
 	switch {
 	case spec.Policy != scalebridge.GroupPolicyObserve:
 		if slices.ContainsFunc(spec.Members, func(m scalebridge.GroupMember) bool { return m.Cluster != "" }) {
 			warnings = append(warnings, "a HorizontalPodAutoscaler sees only this cluster's pods, so for a group with remote members it needs Object or External metrics with an AverageValue target")
 		}
-	case spec.MinReplicas != nil || spec.MaxReplicas != nil ||
-		slices.ContainsFunc(spec.Members, func(m scalebridge.GroupMember) bool { return m.MinReplicas != nil || m.MaxReplicas != nil }):
+	case spec.MinReplicas != nil || spec.MaxReplicas != nil || slices.ContainsFunc(spec.Members, isBounded):
 		warnings = append(warnings, "minReplicas and maxReplicas have no effect with spec.policy Observe")
 	}
 	return warnings

@@ -56,7 +56,8 @@ func setSums(status *scalebridge.ScaleGroupStatus) *obstacle {
 		started := ptr.Deref(member.ReadyReplicas, 0)
 		desired += int64(max(*member.DesiredReplicas-member.WaitingReplicas, 0))
 		replicas += int64(*member.Replicas - min(member.WaitingReplicas, max(*member.Replicas-started, 0)))
-		ready, readyIsKnown = ready+int64(started), readyIsKnown && member.ReadyReplicas != nil && (!member.Stale || *member.Replicas == 0)
+		mayBeOutdated := member.Stale && *member.Replicas != 0
+		ready, readyIsKnown = ready+int64(started), readyIsKnown && member.ReadyReplicas != nil && !mayBeOutdated
 	}
 	if sum := max(desired, replicas); sum > math.MaxInt32 {
 		return &obstacle{"SumTooLarge", fmt.Sprintf("the members' counts add up to %d, which is more than a Scale can hold", sum)}
@@ -89,8 +90,8 @@ func podSelector(group *scalebridge.ScaleGroup) (labels.Selector, error) {
 	}
 	var local []labels.Selector
 	for i, member := range group.Status.Members {
-		// A member that was never there has no pods to select.
-		if group.Spec.Members[i].Cluster != "" || member.Stale && member.Selector == "" && ptr.Deref(member.Replicas, 1) == 0 {
+		neverExisted := member.Stale && member.Selector == "" && ptr.Deref(member.Replicas, 1) == 0
+		if neverExisted || group.Spec.Members[i].Cluster != "" {
 			continue
 		}
 		selector, err := labels.Parse(member.Selector)

@@ -17,25 +17,18 @@ const none = "<none>"
 var table = stored.Table[*scalebridge.ScaleGroup]{
 	{Name: "Policy", Description: "How the total is split.", Cell: func(g *scalebridge.ScaleGroup) any { return string(g.Spec.Policy) }},
 	{Name: "Desired", Type: "integer", Description: "The total.", Cell: func(g *scalebridge.ScaleGroup) any {
-		return countCell(cmp.Or(g.Spec.Replicas, g.Status.DesiredReplicas))
+		return stored.CountCell(cmp.Or(g.Spec.Replicas, g.Status.DesiredReplicas))
 	}},
 	{Name: "Current", Type: "integer", Description: "The replicas that exist in all members.", Cell: func(g *scalebridge.ScaleGroup) any {
-		return countCell(g.Status.Replicas)
+		return stored.CountCell(g.Status.Replicas)
 	}},
 	{Name: "Ready", Description: "The ready replicas, of the total.", Cell: func(g *scalebridge.ScaleGroup) any {
-		return fmt.Sprintf("%v/%v", countCell(g.Status.ReadyReplicas), countCell(cmp.Or(g.Spec.Replicas, g.Status.DesiredReplicas)))
+		return fmt.Sprintf("%v/%v", stored.CountCell(g.Status.ReadyReplicas), stored.CountCell(cmp.Or(g.Spec.Replicas, g.Status.DesiredReplicas)))
 	}},
 	{Name: "Stale", Description: "The members that cannot be read.", Cell: staleCell},
 	{Name: "Status", Description: "Ready, or the conditions that need attention.", Cell: statusCell},
 	{Name: "Members", Type: "integer", Wide: true, Description: "The number of members.", Cell: func(g *scalebridge.ScaleGroup) any { return int64(len(g.Spec.Members)) }},
 	{Name: "Selector", Wide: true, Description: "The selector of the Scale.", Cell: func(g *scalebridge.ScaleGroup) any { return cmp.Or(g.Status.Selector, none) }},
-}
-
-func countCell(count *int32) any {
-	if count == nil {
-		return "<unknown>"
-	}
-	return int64(*count)
 }
 
 func staleCell(group *scalebridge.ScaleGroup) any {

@@ -3,13 +3,10 @@ package scaleprofile
 
 import (
 	"cmp"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/generic"
-	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
@@ -36,19 +33,10 @@ var table = stored.Table[*scalebridge.ScaleProfile]{
 
 // NewStorage opens the store, and returns it by path.
 func NewStorage(typer runtime.ObjectTyper, options generic.RESTOptionsGetter) (map[string]rest.Storage, error) {
-	strategy := strategy{ObjectTyper: typer, NameGenerator: names.SimpleNameGenerator}
-	store := &registry.Store{
-		NewFunc:                   func() runtime.Object { return &scalebridge.ScaleProfile{} },
-		NewListFunc:               func() runtime.Object { return &scalebridge.ScaleProfileList{} },
-		DefaultQualifiedResource:  scalebridge.Resource(resource),
-		SingularQualifiedResource: scalebridge.Resource("scaleprofile"),
-		CreateStrategy:            strategy,
-		UpdateStrategy:            strategy,
-		DeleteStrategy:            strategy,
-		TableConvertor:            table,
-	}
-	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options}); err != nil {
-		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
+	strategy := strategy{stored.Strategy{ObjectTyper: typer}}
+	store, err := stored.NewStore(options, scalebridge.Resource(resource), &scalebridge.ScaleProfile{}, &scalebridge.ScaleProfileList{}, strategy, table)
+	if err != nil {
+		return nil, err
 	}
 	return map[string]rest.Storage{resource: store}, nil
 }

@@ -8,30 +8,21 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge/validation"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
 type strategy struct {
-	runtime.ObjectTyper
-	names.NameGenerator
+	stored.Strategy
 }
 
 var _ rest.RESTCreateUpdateStrategy = strategy{}
 
-func (strategy) NamespaceScoped() bool                                     { return false }
-func (strategy) AllowCreateOnUpdate(context.Context) bool                  { return false }
-func (strategy) AllowUnconditionalUpdate(context.Context) bool             { return false }
-func (strategy) Canonicalize(runtime.Object)                               {}
-func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
-
-func (strategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {
-	return nil
-}
+func (strategy) NamespaceScoped() bool { return false }
 
 func (strategy) PrepareForCreate(_ context.Context, obj runtime.Object) {
 	obj.(*scalebridge.ScaleProfile).Generation = 1

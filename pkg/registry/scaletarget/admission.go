@@ -25,6 +25,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
 
 // admission chooses a ScaleTarget's profile and checks its author's rights. It hooks into the
@@ -32,8 +33,6 @@ import (
 type admission struct {
 	Config
 }
-
-func finishNothing(context.Context, bool) {}
 
 func (a admission) beginCreate(ctx context.Context, obj runtime.Object, _ *metav1.CreateOptions) (registry.FinishFunc, error) {
 	target := obj.(*scalebridge.ScaleTarget)
@@ -48,7 +47,7 @@ func (a admission) beginCreate(ctx context.Context, obj runtime.Object, _ *metav
 	if err := a.defaultScaleDown(ctx, target); err != nil {
 		return nil, err
 	}
-	return finishNothing, a.checkAuthor(ctx, target)
+	return stored.FinishNothing, a.checkAuthor(ctx, target)
 }
 
 func (a admission) beginUpdate(ctx context.Context, obj, oldObj runtime.Object, _ *metav1.UpdateOptions) (registry.FinishFunc, error) {
@@ -65,12 +64,12 @@ func (a admission) beginUpdate(ctx context.Context, obj, oldObj runtime.Object, 
 			// Labels and finalizers stay open to authors who fail the check.
 			_ = a.checkAuthor(ctx, target)
 		}
-		return finishNothing, nil
+		return stored.FinishNothing, nil
 	}
 	if errs := (strategy{}).ValidateUpdate(ctx, target, old); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(kind.GroupKind(), target.Name, errs)
 	}
-	return finishNothing, a.checkAuthor(ctx, target)
+	return stored.FinishNothing, a.checkAuthor(ctx, target)
 }
 
 func (a admission) chooseProfile(ctx context.Context, target *scalebridge.ScaleTarget) error {
@@ -78,11 +77,7 @@ func (a admission) chooseProfile(ctx context.Context, target *scalebridge.ScaleT
 	if err != nil {
 		return apierrors.NewServiceUnavailable(fmt.Sprintf("cannot list the ScaleProfiles: %v", err))
 	}
-	converted, err := served(target)
-	if err != nil {
-		return err
-	}
-	spec := &converted.Spec
+	spec := &served(target).Spec
 	found, _ := a.kindOf(ctx, spec.TargetRef) // checkAuthor tells of a failure.
 	fitting := profiles.Needed(profiles.Fitting(all.Items, spec), spec, found.HasScale)
 	if len(fitting) > 1 && spec.Component != "" && spec.Mapping == nil {

@@ -153,7 +153,7 @@ func (b *backend) scaleTarget(ctx context.Context, name string) (*scalebridgev1.
 	if err != nil {
 		return nil, err
 	}
-	return served(obj.(*scalebridge.ScaleTarget))
+	return served(obj.(*scalebridge.ScaleTarget)), nil
 }
 
 func stateOf(target *scalebridgev1.ScaleTarget, view *targets.View) *scale.State {

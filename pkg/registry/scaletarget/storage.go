@@ -2,13 +2,10 @@
 package scaletarget
 
 import (
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/registry/generic"
-	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
@@ -40,24 +37,12 @@ type Config struct {
 
 // NewStorage opens the store, and returns it and its subresources by path.
 func NewStorage(config Config) (map[string]rest.Storage, error) {
-	strategy := strategy{ObjectTyper: config.Typer, NameGenerator: names.SimpleNameGenerator}
-	admission := admission{config}
-	store := &registry.Store{
-		NewFunc:                   func() runtime.Object { return &scalebridge.ScaleTarget{} },
-		NewListFunc:               func() runtime.Object { return &scalebridge.ScaleTargetList{} },
-		DefaultQualifiedResource:  resource,
-		SingularQualifiedResource: scalebridge.Resource("scaletarget"),
-		BeginCreate:               admission.beginCreate,
-		BeginUpdate:               admission.beginUpdate,
-		CreateStrategy:            strategy,
-		UpdateStrategy:            strategy,
-		DeleteStrategy:            strategy,
-		ResetFieldsStrategy:       strategy,
-		TableConvertor:            table,
+	strategy := strategy{stored.Strategy{ObjectTyper: config.Typer}}
+	store, err := stored.NewStore(config.Options, resource, &scalebridge.ScaleTarget{}, &scalebridge.ScaleTargetList{}, strategy, table)
+	if err != nil {
+		return nil, err
 	}
-	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: config.Options}); err != nil {
-		return nil, fmt.Errorf("opening the store of %s: %w", resource, err)
-	}
+	store.BeginCreate, store.BeginUpdate = admission{config}.beginCreate, admission{config}.beginUpdate
 	return map[string]rest.Storage{
 		resource.Resource:             store,
 		resource.Resource + "/status": stored.NewStatus(store, statusStrategy{strategy}),
@@ -66,7 +51,8 @@ func NewStorage(config Config) (map[string]rest.Storage, error) {
 }
 
 // served returns a ScaleTarget in the served version. The two share their maps and slices.
-func served(target *scalebridge.ScaleTarget) (*scalebridgev1.ScaleTarget, error) {
+func served(target *scalebridge.ScaleTarget) *scalebridgev1.ScaleTarget {
 	converted := &scalebridgev1.ScaleTarget{}
-	return converted, scalebridgev1.Convert_scalebridge_ScaleTarget_To_v1_ScaleTarget(target, converted, nil)
+	utilruntime.Must(scalebridgev1.Convert_scalebridge_ScaleTarget_To_v1_ScaleTarget(target, converted, nil))
+	return converted
 }

@@ -9,7 +9,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
@@ -22,24 +21,13 @@ import (
 // strategy governs writes of the whole object. By the time it runs, admission has settled
 // spec.profile and replaced status.access.
 type strategy struct {
-	runtime.ObjectTyper
-	names.NameGenerator
+	stored.Strategy
 }
 
 var (
 	_ rest.CreateUpdateResetFieldsStrategy = strategy{}
 	_ rest.UpdateResetFieldsStrategy       = statusStrategy{}
 )
-
-func (strategy) NamespaceScoped() bool                                     { return true }
-func (strategy) AllowCreateOnUpdate(context.Context) bool                  { return false }
-func (strategy) AllowUnconditionalUpdate(context.Context) bool             { return false }
-func (strategy) Canonicalize(runtime.Object)                               {}
-func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
-
-func (strategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {
-	return nil
-}
 
 func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	return stored.ResetField("status", scalebridgev1.SchemeGroupVersion)

@@ -22,22 +22,15 @@ var table = stored.Table[*scalebridge.ScaleTarget]{
 	{Name: "Desired", Type: "integer", Description: "The count in the target.", Cell: func(t *scalebridge.ScaleTarget) any {
 		// While the target cannot be read, the status holds the last count that was seen.
 		if t.Status.Replicas == nil {
-			return countCell(nil)
+			return stored.CountCell(nil)
 		}
-		return countCell(t.Status.DesiredReplicas)
+		return stored.CountCell(t.Status.DesiredReplicas)
 	}},
-	{Name: "Current", Type: "integer", Description: "The replicas that exist.", Cell: func(t *scalebridge.ScaleTarget) any { return countCell(t.Status.Replicas) }},
+	{Name: "Current", Type: "integer", Description: "The replicas that exist.", Cell: func(t *scalebridge.ScaleTarget) any { return stored.CountCell(t.Status.Replicas) }},
 	{Name: "Ready", Description: "Whether the Scale can be used.", Cell: func(t *scalebridge.ScaleTarget) any { return string(ready(t).Status) }},
 	{Name: "Reason", Description: "Why it is not ready, or that it has lost its HPA, or that its count is contested or out of bounds.", Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Reason }},
 	{Name: "Profile", Description: "The ScaleProfile in use.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return cmp.Or(t.Spec.Profile, "<none>") }},
 	{Name: "Message", Description: "The reason in full, and the remedy.", Wide: true, Cell: func(t *scalebridge.ScaleTarget) any { return trouble(t).Message }},
-}
-
-func countCell(count *int32) any {
-	if count == nil {
-		return "<unknown>"
-	}
-	return int64(*count)
 }
 
 func ready(target *scalebridge.ScaleTarget) *metav1.Condition {

@@ -73,3 +73,11 @@ func arrange[T runtime.Object, V any](t Table[T], name, age V, of func(Column[T]
 	}
 	return append(row, wide...)
 }
+
+// CountCell shows a count that may not be known.
+func CountCell(count *int32) any {
+	if count == nil {
+		return "<unknown>"
+	}
+	return int64(*count)
+}

@@ -125,7 +125,7 @@ func validateGroupMoves(spec *scalebridge.ScaleGroupSpec, path *field.Path) (err
 	if spec.MaxUnavailable != nil {
 		const hundred = 100
 		value, err := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, hundred, false)
-		if err != nil || value < 0 || value > hundred && spec.MaxUnavailable.Type == intstr.String {
+		if overHundredPercent := value > hundred && spec.MaxUnavailable.Type == intstr.String; err != nil || value < 0 || overHundredPercent {
 			errs = append(errs, field.Invalid(path.Child("maxUnavailable"), spec.MaxUnavailable.String(), "must be a number from 0, or a percentage from 0% to 100%"))
 		}
 	}
