@@ -1,0 +1,5 @@
+# Values of the chart, for an install that only serves the labels. Put your own registry here.
+image:
+  repository: registry.example.com/scalebridge
+api:
+  enabled: false
