@@ -15,14 +15,14 @@ import (
 
 // Status is the status subresource of a store.
 type Status struct {
+	// These are all of the store that a subresource offers as it is.
+	rest.Getter
+	rest.ResetFieldsStrategy
+	rest.TableConvertor
 	store *registry.Store
 }
 
-var (
-	_ rest.Patcher             = &Status{}
-	_ rest.ResetFieldsStrategy = &Status{}
-	_ rest.TableConvertor      = &Status{}
-)
+var _ rest.Patcher = &Status{}
 
 // NewStatus returns a subresource that updates parent's objects by another strategy, and without
 // the parent's hooks, which are about the spec.
@@ -30,7 +30,7 @@ func NewStatus(parent *registry.Store, strategy rest.UpdateResetFieldsStrategy) 
 	store := *parent
 	store.UpdateStrategy, store.ResetFieldsStrategy = strategy, strategy
 	store.BeginUpdate, store.AfterUpdate = nil, nil
-	return &Status{store: &store}
+	return &Status{Getter: &store, ResetFieldsStrategy: &store, TableConvertor: &store, store: &store}
 }
 
 // New returns an empty object.
@@ -39,26 +39,11 @@ func (s *Status) New() runtime.Object { return s.store.New() }
 // Destroy does nothing: the parent owns the storage.
 func (s *Status) Destroy() {}
 
-// Get returns the whole object.
-func (s *Status) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
-	return s.store.Get(ctx, name, options)
-}
-
 // Update changes the status of an object that exists.
 func (s *Status) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, createValidation rest.ValidateObjectFunc,
 	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
 	return s.store.Update(ctx, name, objInfo, createValidation, updateValidation, false, options)
-}
-
-// GetResetFields returns the fields that an update ignores.
-func (s *Status) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
-	return s.store.GetResetFields()
-}
-
-// ConvertToTable shows the object as its parent does.
-func (s *Status) ConvertToTable(ctx context.Context, object, options runtime.Object) (*metav1.Table, error) {
-	return s.store.ConvertToTable(ctx, object, options)
 }
 
 // ResetField is the GetResetFields of a strategy that ignores one top-level field in every version.
