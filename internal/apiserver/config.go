@@ -40,7 +40,6 @@ func (w *wiring) applyFlags(ctx context.Context) error {
 		config.Authentication.Authenticator = frontproxy.Authenticator(config.Authentication.Authenticator, proxy)
 		config.Authorization.Authorizer = frontproxy.Authorizer(config.Authorization.Authorizer)
 	}
-	config.Authentication.Authenticator = withGrownStack(config.Authentication.Authenticator)
 	return legacyregistry.CustomRegister(&monitoring.Certificate{Provider: config.SecureServing.Cert})
 }
 
