@@ -26,6 +26,7 @@ import (
 
 	"scalebridge.dev/scalebridge/internal/apiserver/hostinformers"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
 )
 
 func TestMain(m *testing.M) {
@@ -118,8 +119,8 @@ func TestARefusedCacheHoldsBackItsControllerButNotTheServer(t *testing.T) {
 
 func TestPodsAreWatchedWhereAnyPartHasALabel(t *testing.T) {
 	w := &wiring{host: fakeHost(fake.NewSimpleClientset())}
-	w.inUse = append(w.inUse, w.labelled("guard"), w.labelled("knative"))
-	for name, labels := range map[string]map[string]string{"a": {"guard": "observe"}, "b": {"knative": "retire"}, "c": {"other": "enabled"}, "d": nil} {
+	w.inUse = append(w.inUse, w.labelled(optin.Guard), w.labelled(optin.Knative))
+	for name, labels := range map[string]map[string]string{"a": {optin.Guard.Key: "observe"}, "b": {optin.Knative.Key: "retire"}, "c": {optin.KeepCount.Key: "enabled"}, "d": nil} {
 		must(t, w.host.informers.Core().V1().Namespaces().Informer().GetStore().Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}))
 	}
 	if got := w.namespacesInUse(); !slices.Equal(got, []string{"a", "b"}) {
