@@ -8,13 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 const (
-	// hpaManager is the field manager of the HPA controller's writes.
-	hpaManager = "kube-controller-manager"
 	// recordDelay is how far apart an HPA and a ScaleTarget may date the same write.
 	recordDelay = 30 * time.Second
 )
@@ -70,5 +69,5 @@ func (j *judge) wroteDirectly(change scalebridge.ScaleChange) bool {
 		return c.Reason != scalebridge.ScaleReasonExternal && atLastScale(c)
 	})
 	isLastScale := !wentThrough && atLastScale(change) && change.To == status.DesiredReplicas
-	return change.Reason == scalebridge.ScaleReasonExternal && (change.User == hpaManager || isLastScale)
+	return change.Reason == scalebridge.ScaleReasonExternal && (change.User == autoscalers.FieldManager || isLastScale)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
@@ -94,7 +95,7 @@ func TestAdviceIsOnlyWhatCanWorkAndDoesNoHarm(t *testing.T) {
 			f.HPA.OwnerReferences, f.HPAControllers = controller("keda.sh/v1alpha1", "ScaledObject", "web"), []Relative{*ownedBy(f, "x.io/v1", "Cache", sized)}
 		}, "", ""},
 
-		"the HPA's direct writes":  {history(external(hpaManager, 4), external(hpaManager, 4)), "", ""},
+		"the HPA's direct writes":  {history(external(autoscalers.FieldManager, 4), external(autoscalers.FieldManager, 4)), "", ""},
 		"one on record as Helm's":  {func(f *Facts) { history(external("helm", 4))(f); scaledTo(f, 4) }, "", ""},
 		"Helm's, to another count": {func(f *Facts) { history(external("helm", 1))(f); scaledTo(f, 4) }, "CountIsReset", "label namespace"},
 		"Helm's, which the HPA took": {func(f *Facts) {

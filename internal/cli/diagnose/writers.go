@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
@@ -78,7 +79,7 @@ func (j *judge) lastWriter() {
 func (j *judge) setByHPA(managers []metav1.ManagedFieldsEntry) bool {
 	status := j.HPA.Status
 	mayBeLater := func(entry metav1.ManagedFieldsEntry) bool { return !entry.Time.Before(status.LastScaleTime) }
-	ownsCount := len(managers) > 0 && managers[0].Manager == hpaManager
+	ownsCount := len(managers) > 0 && managers[0].Manager == autoscalers.FieldManager
 	wroteLast := status.DesiredReplicas == j.Scale.Spec.Replicas && !slices.ContainsFunc(managers, mayBeLater)
 	return status.LastScaleTime != nil && (ownsCount || wroteLast)
 }
