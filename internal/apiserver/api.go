@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
@@ -140,7 +139,7 @@ func (w *apiWiring) configure(ctx context.Context) error {
 	})
 
 	library := w.options.recommended
-	library.Etcd.StorageConfig.Codec = serializer.NewCodecFactory(scheme).LegacyCodec(storedVersions...)
+	library.Etcd.StorageConfig.Codec = stored.NewCodec(scheme, storedVersions)
 	library.Etcd.StorageConfig.EncodeVersioner = storedVersions
 	if !host.servesMutatingPolicies {
 		// The plugin would wait for ever for its informers, and refuse every write meanwhile.

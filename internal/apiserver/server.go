@@ -33,6 +33,7 @@ func run(ctx context.Context, o *options) error {
 	if err != nil {
 		return err
 	}
+	w.tasks = append(w.tasks, paceCollector)
 	if err := wirePipeline(w); err != nil {
 		return err
 	}

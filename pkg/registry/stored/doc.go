@@ -1,3 +1,3 @@
-// Package stored holds what the registries of all kinds share: a cheap consistent read,
-// the feed of their informers, the status subresource and tables.
+// Package stored holds what the registries of all kinds share: their codec, a cheap consistent
+// read, the feed of their informers, the status subresource and tables.
 package stored

@@ -50,6 +50,7 @@ func convertEvent(event watch.Event, scheme *runtime.Scheme, version schema.Grou
 	if shared, ok := obj.(runtime.CacheableObject); ok {
 		// That is a deep copy.
 		obj = shared.GetObject()
+		shareTemplate(obj)
 	}
 	converted, err := scheme.UnsafeConvertToVersion(obj, version)
 	if err != nil {
