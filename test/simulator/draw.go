@@ -2,12 +2,15 @@ package simulator
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"scalebridge.dev/scalebridge/test/simulator/hpa"
 )
 
 // Period is the HPA's default period, which every drawn scenario has.
 const Period = 15
+
+const scenarioLength = 1500
 
 // Shapes names the rollouts that Draw makes.
 var Shapes = []string{
@@ -25,19 +28,23 @@ func (d dice) between(low, high float64) float64 { return low + (high-low)*d.Flo
 func (d dice) seconds(low, high int) int { return low + 5*d.IntN((high-low)/5+1) }
 
 // Draw returns the scenario of a seed: 25 minutes at the default clocks of Kubernetes.
-func Draw(seed uint64) Scenario {
+func Draw(seed uint64) Scenario { return draw(seed, func(Metric) bool { return true }) }
+
+// draw chooses among the sets of metrics in which all are suitable.
+func draw(seed uint64, suitable func(Metric) bool) Scenario {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
 	s := Scenario{
 		ShapeName: Shapes[seed%uint64(len(Shapes))], Replicas: 3 + d.Int32N(14),
 		Clocks: Clocks{
-			Step: 5, End: 1500, Period: Period, FirstPoll: d.seconds(0, 10), Scrape: pick(d, 15, 15, 30, 60),
+			Step: 5, End: scenarioLength, Period: Period, FirstPoll: d.seconds(0, 10), Scrape: pick(d, 15, 15, 30, 60),
 			CPUInitialization: 300, Pull: 5, Startup: d.seconds(5, 30), Grace: d.seconds(0, 30),
 		},
 		Burn: pick[float64](d, 0, 0, 100, 300), BurnAfter: pick(d, 0, 0, 0, 10),
+		InPlace: seed%2 == 1,
 	}
 	s.HPA = hpa.Controller{Min: 2, Max: 4 * s.Replicas, Window: 300, Behavior: d.behavior()}
 	d.rollout(&s)
-	d.metrics(&s)
+	d.metrics(&s, suitable)
 	d.load(&s)
 	// The workload begins at rest.
 	if s.needed(0) < s.Replicas {
@@ -83,7 +90,7 @@ func (d dice) rollout(s *Scenario) {
 	s.Rollout = r
 }
 
-func (d dice) metrics(s *Scenario) {
+func (d dice) metrics(s *Scenario, suitable func(Metric) bool) {
 	n := float64(s.Replicas)
 	// Of the target, idle is used by a pod with no traffic.
 	shared := func(source Source, idle float64) Metric {
@@ -109,6 +116,9 @@ func (d dice) metrics(s *Scenario) {
 		{"Pods and memory", []Metric{shared(Pods, 0), constant(Memory)}},
 	}
 	choice := pick(d, choices...)
+	for slices.ContainsFunc(choice.metrics, func(m Metric) bool { return !suitable(m) }) {
+		choice = pick(d, choices...)
+	}
 	s.MetricsName, s.Metrics = choice.name, choice.metrics
 }
 
@@ -130,19 +140,44 @@ func (d dice) load(s *Scenario) {
 	}
 }
 
-// DrawPrice returns the guard's known worst case: a load that rises while surge pods serve, by so
-// little that they keep every revision below target. They all leave at once.
-func DrawPrice(seed uint64) Scenario {
-	s, d := Draw(seed), dice{rand.New(rand.NewPCG(seed, 1))}
-	s.ShapeName, s.MetricsName, s.LoadName = "surge that serves", "CPU", "step up"
-	s.Rollout = Rollout{Strategy: Rolling, Start: 60, Surge: 100, Pause: d.seconds(240, 300)}
-	s.Metrics = []Metric{{Source: CPU, Target: 60, Total: 60 * (float64(s.Replicas) - 0.1)}}
-	high := d.between(1.2, 1.9)
+// DrawSlowMetrics is Draw with a metrics API that is slower than the server waits for.
+func DrawSlowMetrics(seed uint64) Scenario {
+	s := Draw(seed)
+	s.ReadDelay = pick(dice{rand.New(rand.NewPCG(seed, 1))}, 2, 5, 10)
+	return s
+}
+
+func isCPU(m Metric) bool { return m.Source == CPU }
+
+// DrawStartup is Draw with an HPA on CPU, and pods that use a whole request more for up to two minutes after they turn ready.
+func DrawStartup(seed uint64) Scenario {
+	s := draw(seed, isCPU)
+	s.Burn, s.BurnAfter = 100, dice{rand.New(rand.NewPCG(seed, 1))}.seconds(30, 120)
+	return s
+}
+
+// DrawWarmup is DrawStartup with the annotation, set a little longer than the pods take.
+func DrawWarmup(seed uint64) Scenario {
+	s := DrawStartup(seed)
+	s.Warmup = s.BurnAfter + 15
+	return s
+}
+
+// DrawDoubling returns a rollout after which the load doubles within two minutes, and when that is. In half
+// of them the pods are those of DrawStartup.
+func DrawDoubling(seed uint64) (s Scenario, at int) {
+	d := dice{rand.New(rand.NewPCG(seed, 2))}
+	for rolledOut := -1; rolledOut < 0 || at > s.End/2; seed = d.Uint64() {
+		s = pick(d, DrawStartup(seed), draw(seed, isCPU))
+		s.LoadName, s.Load = "doubling", func(int) float64 { return 1 }
+		rolledOut = slices.IndexFunc(Ideal(s, Twin(s)), func(m Moment) bool { return !m.Rolling })
+		at = rolledOut*s.Step + d.seconds(0, 120)
+	}
 	s.Load = func(now int) float64 {
-		if now < 180 {
+		if now < at {
 			return 1
 		}
-		return high
+		return 2
 	}
-	return s
+	return s, at
 }

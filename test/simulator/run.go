@@ -11,9 +11,12 @@ type Moment struct {
 	// Serving counts the ready pods, and Busiest is the highest true ratio of a metric to its target.
 	Serving int
 	Busiest float64
+	// Rolling is true while pods of the old revision are left.
+	Rolling bool
 }
 
-func (m Moment) above() bool { return m.Busiest > 1+tolerance }
+// Overloaded reports whether a serving pod is above target by more than the HPA's tolerance.
+func (m Moment) Overloaded() bool { return m.Busiest > 1+tolerance }
 
 // Trace has a Moment for each Step.
 type Trace []Moment
@@ -26,44 +29,67 @@ func (t Trace) Counts() (counts []int32) {
 	return slices.Compact(counts)
 }
 
-// Stock runs a scenario with the HPA alone.
-func Stock(s Scenario) Trace { return run(newWorld(s), nil) }
-
-// Guarded runs a scenario with the guard between the HPA and the workload.
-func Guarded(s Scenario) Trace {
-	w := newWorld(s)
-	return run(w, newServer(w))
+// Cost is what a run lost.
+type Cost struct {
+	// Waste is the pod-seconds of the count above the need. A rollout's own extra pods are left out.
+	Waste int
+	// Overload is the seconds that were Overloaded.
+	Overload int
 }
 
-func run(w *world, guard *server) Trace {
+// Cost adds up a trace whose moments are step seconds apart.
+func (t Trace) Cost(step int) (c Cost) {
+	for _, m := range t {
+		c.Waste += step * int(max(0, m.Count-m.Needed))
+		if m.Overloaded() {
+			c.Overload += step
+		}
+	}
+	return c
+}
+
+// Stock runs a scenario with the HPA alone.
+func Stock(s Scenario) Trace {
+	w := newWorld(s)
+	return w.run(func() (asked int32) {
+		if w.pollIsDue() {
+			view, metrics := w.view(w.observed())
+			if desired := w.HPA.Poll(w.now, view, metrics); desired != w.count {
+				asked, w.count = desired, desired
+			}
+		}
+		return asked
+	})
+}
+
+// Twin is the yardstick of waste: the stock HPA under the same load, with no rollout.
+func Twin(s Scenario) Trace {
+	s.Rollout = Rollout{}
+	return Stock(s)
+}
+
+// Ideal is the yardstick of overload: the twin's counts, replayed in the rollout.
+func Ideal(s Scenario, twin Trace) Trace {
+	w := newWorld(s)
+	return w.run(func() int32 {
+		w.count = twin[w.now/w.Step].Count
+		return 0
+	})
+}
+
+func (w *world) pollIsDue() bool { return w.now >= w.FirstPoll && (w.now-w.FirstPoll)%w.Period == 0 }
+
+// run calls scale at each step, which may change the count, and returns what the HPA wrote.
+func (w *world) run(scale func() (asked int32)) Trace {
 	trace := make(Trace, 0, w.End/w.Step)
 	for ; w.now < w.End; w.now += w.Step {
 		w.reconcile()
-		status, before := w.observed(), w.count
-		if guard != nil {
-			guard.look()
-			status = guard.statusReplicas()
-		}
-		m := Moment{Needed: w.needed(w.now)}
-		if since := w.now - w.FirstPoll; since >= 0 && since%w.Period == 0 {
-			view, metrics := w.view(status)
-			desired := w.HPA.Poll(w.now, view, metrics)
-			if desired != w.count {
-				m.Asked = desired
-			}
-			if guard == nil {
-				w.count = desired
-			} else {
-				guard.review(desired, view, metrics)
-			}
-		}
-		if guard != nil && w.count == before {
-			guard.observe()
-		}
-		if w.count != before {
+		m := Moment{Needed: w.needed(w.now), Asked: scale()}
+		if w.count != w.scaledFor {
 			w.reconcile()
 		}
-		m.Count = w.count
+		olds, _ := w.size(old, 0)
+		m.Count, m.Rolling = w.count, olds > 0
 		m.Busiest, m.Serving = w.work()
 		trace = append(trace, m)
 	}

@@ -1,6 +1,7 @@
 // Package simulator closes the loop between a model of the HorizontalPodAutoscaler (package hpa)
-// and a model of a workload in a rollout, with or without the real guard in between. It is pure:
-// a seed gives a scenario, and a scenario gives a trace. Times are in seconds.
+// and a model of a workload in a rollout. A seed gives a scenario, and a scenario gives a trace. Times are in seconds.
+//
+// The server's own pipeline goes in between in this package's tests, since only a test can have a fake clock.
 package simulator
 
 import (
@@ -103,6 +104,13 @@ type Scenario struct {
 	// Burn is the CPU that a pod uses to start, until BurnAfter has passed since it turned ready.
 	Burn      float64
 	BurnAfter int
+
+	// InPlace guards the workload by its namespace's label, and not behind a ScaleTarget.
+	InPlace bool
+	// Warmup and Raises are the namespace's annotations, and ReadDelay is how long the server waits for a metric.
+	Warmup    int
+	Raises    bool
+	ReadDelay int
 }
 
 // needed returns the fewest replicas that keep every metric on target with no rollout. A metric that
