@@ -785,6 +785,7 @@ spec:
         - --register-openshift-group
         - --rollout-guard=Enabled
         - --guard-window=6m
+        - --guard-startup=180s
         ports:
         - name: https
           containerPort: 10250

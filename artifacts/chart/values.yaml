@@ -62,6 +62,8 @@ imageStreamRegistry: ""
 # The rollout guard's mode for objects that name none: Enabled, Observe or Disabled.
 rolloutGuard: Enabled
 guardWindow: 6m
+# How long after turning ready a rollout's pod may use CPU to start without raising the count. 0 turns that off.
+guardStartup: 180s
 # Replaces the list of users whose writes count as an autoscaler's.
 autoscalerUsers: []
 

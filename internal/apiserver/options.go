@@ -42,6 +42,7 @@ type options struct {
 	namespace           string
 	autoscalerUsers     []string
 	guardWindow         time.Duration
+	guardStartup        time.Duration
 	guardTimeout        time.Duration
 	rolloutGuard        string
 	serveOpenShiftGroup bool
@@ -95,6 +96,8 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 	}, "Users whose writes count as an autoscaler's: they are guarded, and clamped where anyone else's would be refused.")
 	fs.DurationVar(&o.guardWindow, "guard-window", 6*time.Minute,
 		"How long the rollout guard outlasts a rollout. Keep it above the HPA's downscale stabilization window.")
+	fs.DurationVar(&o.guardStartup, "guard-startup", 3*time.Minute,
+		"How long after turning ready a rollout's pod is young: CPU that only its youth explains raises no count. 0 turns that off.")
 	fs.DurationVar(&o.guardTimeout, "guard-timeout", time.Second,
 		"How long a write to the server's own /scale waits for an HPA's metrics; the webhook never waits. After that the rollout guard holds it, and settles it when they come. At most "+maxGuardTimeout.String()+".")
 	fs.StringVar(&o.rolloutGuard, "rollout-guard", string(scalebridge.RolloutGuardEnabled),
@@ -152,6 +155,9 @@ func (o *options) validate() error {
 	}
 	if o.guardWindow < 0 {
 		errs = append(errs, fmt.Errorf("--guard-window must not be negative, but is %s", o.guardWindow))
+	}
+	if o.guardStartup < 0 {
+		errs = append(errs, fmt.Errorf("--guard-startup must not be negative, but is %s; 0 turns it off", o.guardStartup))
 	}
 	if o.guardTimeout <= 0 || o.guardTimeout > maxGuardTimeout {
 		errs = append(errs, fmt.Errorf("--guard-timeout must be above 0 and at most %s, but is %s", maxGuardTimeout, o.guardTimeout))

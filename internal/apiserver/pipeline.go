@@ -20,37 +20,38 @@ func wirePipeline(w *wiring) (err error) {
 	}
 	w.scales = &pipeline.Scales{Kinds: w.kinds, Host: w.host.dynamic}
 	reconciler := pipeline.NewReconciler(w.scales)
-	if w.guard, err = newGuard(w, reconciler); err != nil {
+	records, err := guard.NewRecords(w.host.client, w.options.namespace, w.autoscalers, w.options.guardWindow)
+	if err != nil {
+		return err
+	}
+	if w.guard, err = newGuard(w, records, reconciler); err != nil {
 		return err
 	}
 	w.pipeline = pipeline.Pipeline{Events: w.events, Steps: []pipeline.Step{
 		w.guard,
+		pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Recall: records.Recall},
 	}}
 	w.tasks = append(w.tasks, func(ctx context.Context) { reconciler.Run(ctx, w.pipeline) })
 	w.inPlace, err = pipeline.NewWebhook(pipeline.WebhookConfig{Pipeline: w.pipeline, Autoscalers: w.autoscalers, Users: w.users, Scales: w.scales, Called: w.guard.Called})
 	return err
 }
 
-func newGuard(w *wiring, reconciler *pipeline.Reconciler) (*guard.Guard, error) {
+func newGuard(w *wiring, records *guard.Records, reconciler *pipeline.Reconciler) (*guard.Guard, error) {
 	o := w.options
 	reader, err := hpametrics.NewReader(w.host.config)
 	if err != nil {
 		return nil, err
 	}
-	records, err := guard.NewRecords(w.host.client, o.namespace, w.autoscalers, o.guardWindow)
-	if err != nil {
-		return nil, err
-	}
 	g, err := guard.New(guard.Config{
-		DefaultMode: scalebridgev1.RolloutGuardMode(o.rolloutGuard), Window: o.guardWindow, Timeout: o.guardTimeout,
+		DefaultMode: scalebridgev1.RolloutGuardMode(o.rolloutGuard), Window: o.guardWindow, Startup: o.guardStartup, Timeout: o.guardTimeout,
 		Host: w.host.client, Metadata: w.host.metadata, Kinds: w.kinds, Namespaces: w.host.informers.Core().V1().Namespaces().Lister(),
-		Pods: w.pods, Autoscalers: w.autoscalers, Metrics: reader, Users: w.users, Events: w.events,
+		Pods: w.pods, Autoscalers: w.autoscalers, Metrics: reader, Scales: w.scales, Users: w.users, Events: w.events,
 		Records: records, Enqueue: reconciler.Enqueue,
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.tasks, w.controllers = append(w.tasks, records.Run), append(w.controllers, g.Lead)
+	w.tasks, w.controllers = append(w.tasks, records.Run, g.Run), append(w.controllers, g.Lead)
 	w.inUse = append(w.inUse, w.labelled(optin.Guard))
 	w.config.AddReadyzChecks(healthz.NamedCheck("guard-records", records.Ready))
 	return g, g.RegisterMetrics()

@@ -11,11 +11,10 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
-	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
-	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
 // selectPods returns the object's pods. A server that has just restarted asks the host, since one
@@ -40,17 +39,21 @@ func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Po
 // workloadOf adds to a subject what only a server knows.
 func (g *Guard) workloadOf(s *subject.Subject, selected []*corev1.Pod) rules.Workload {
 	workload := rules.WorkloadOf(s, selected)
-	workload.Warmup, _ = rules.ParseWarmup(g.namespaceAnnotations(s)) // warnOfBadWarmups tells of it.
-	for _, change := range s.History {
-		if change.Reason == scalebridge.ScaleReasonReleased || g.Users.IsAutoscaler(change.User) {
-			workload.Changes = append(workload.Changes, behavior.Change{Time: change.Time.Time, From: change.From, To: change.To})
-		}
-	}
+	_ = workload.SetWarmup(g.namespaceAnnotations(s.Object.Namespace)) // warnOfBadWarmups tells of it.
+	workload.Changes, workload.Strangers = pipeline.Changes(s.History, g.Users), g.strangers(s, workload)
 	return workload
 }
 
-func (g *Guard) namespaceAnnotations(s *subject.Subject) map[string]string {
-	if namespace, err := g.Namespaces.Get(s.Object.Namespace); err == nil {
+// withMemory adds what this replica has seen of a workload that it follows. The pods may be ahead of that.
+func (g *Guard) withMemory(s *subject.Subject, w rules.Workload) rules.Workload {
+	if m, followed := g.recall(s); followed {
+		w.Startup, w.Rise = m.startup.AfterPods(w, g.Window), m.rise
+	}
+	return w
+}
+
+func (g *Guard) namespaceAnnotations(name string) map[string]string {
+	if namespace, err := g.Namespaces.Get(name); err == nil {
 		return namespace.Annotations
 	}
 	return nil
@@ -65,21 +68,31 @@ func (g *Guard) check(ctx context.Context, s *subject.Subject, write rules.Write
 	if decision := rules.Decide(write, evidence...); len(evidence) == 0 || decision.Answered() {
 		return decision
 	}
-	var reads sync.WaitGroup
-	for i := range evidence {
-		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, s.Selector) })
-	}
-	reads.Wait()
-	// The samples are of the pods as they are now.
-	read := snapshot{time: write.Time, pods: write.Pods, evidence: evidence}
-	if selected, err := g.Pods.Select(ctx, s.Object.Namespace, s.Selector); err == nil {
-		read.pods, read.time = rules.WithoutWaiting(selected, write.Members), time.Now()
-	}
+	read := g.read(ctx, s, write.Workload, evidence)
 	decision := read.decide(write)
 	if decision.Answered() {
 		g.answers.came(s, read)
 	}
 	return decision
+}
+
+// read takes the readings of some HPAs, and learns from them what a rollout's young pods use.
+func (g *Guard) read(ctx context.Context, s *subject.Subject, w rules.Workload, evidence []hpametrics.Evidence) snapshot {
+	var reads sync.WaitGroup
+	for i := range evidence {
+		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, s.Selector) })
+	}
+	w.Strangers = g.findStrangers(ctx, s, w)
+	reads.Wait()
+	// The samples are of the pods as they are now.
+	selected, err := g.Pods.Select(ctx, s.Object.Namespace, s.Selector)
+	if err == nil {
+		w.Pods, w.Time = rules.WithoutWaiting(selected, w.Members), time.Now()
+	}
+	if _, followed := g.recall(s); followed && err == nil {
+		w.Startup = g.memories.update(s.Target(), func(m *memory) { m.startup = m.startup.AfterPods(w, g.Window).AfterLook(w, evidence...) }).startup
+	}
+	return snapshot{time: w.Time, pods: w.Pods, strangers: w.Strangers, startup: w.Startup, evidence: evidence}
 }
 
 // evidenceOf has no readings yet.

@@ -30,6 +30,7 @@ import (
 	"k8s.io/client-go/rest"
 	restfake "k8s.io/client-go/rest/fake"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/cache"
 	eventrecord "k8s.io/client-go/tools/record"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
@@ -43,8 +44,10 @@ import (
 )
 
 const (
-	testWindow = 6 * time.Minute
-	hpaUser    = "hpa"
+	testWindow  = 6 * time.Minute
+	testStartup = 3 * time.Minute
+	hpaUser     = "hpa"
+	kedaUser    = "system:serviceaccount:autoscaling:keda-operator"
 )
 
 var deployment = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
@@ -127,7 +130,7 @@ func (s *shop) start() {
 
 	factory, reconciler := informers.NewSharedInformerFactory(s.host, 0), pipeline.NewReconciler(s)
 	config := Config{
-		DefaultMode: scalebridgev1.RolloutGuardEnabled, Window: testWindow, Timeout: time.Second, Host: s.host, Metadata: s.metadata, Metrics: s,
+		DefaultMode: scalebridgev1.RolloutGuardEnabled, Window: testWindow, Startup: testStartup, Timeout: time.Second, Host: s.host, Metadata: s.metadata, Metrics: s, Scales: s,
 		Kinds:      kinds.NewResolver(apis),
 		Namespaces: factory.Core().V1().Namespaces().Lister(), Enqueue: reconciler.Enqueue,
 	}
@@ -136,18 +139,22 @@ func (s *shop) start() {
 	config.Pods, errs[0] = pods.NewCache(factory.Core().V1().Pods())
 	config.Autoscalers, errs[1] = autoscalers.NewIndex(factory.Autoscaling().V2().HorizontalPodAutoscalers(), nil)
 	config.Events = events.NewReporter(s.recorder, config.Autoscalers)
-	config.Users, errs[2] = events.NewUsers(config.Autoscalers, config.Events, []string{hpaUser})
+	config.Users, errs[2] = events.NewUsers(config.Autoscalers, config.Events, []string{hpaUser, kedaUser})
 	records, errs[3] = NewRecords(s.host, "system", config.Autoscalers, testWindow)
 	config.Records = records
 	s.Guard, errs[4] = New(config)
 	s.must(errors.Join(errs[:]...))
-	s.pipeline = pipeline.Pipeline{Steps: []pipeline.Step{s.Guard}, Events: config.Events}
+	s.pipeline = pipeline.Pipeline{Steps: []pipeline.Step{
+		s.Guard,
+		pipeline.Behavior{Autoscalers: config.Autoscalers, Users: config.Users, Events: config.Events, Recall: records.Recall},
+	}, Events: config.Events}
 
 	ctx := s.t.Context()
 	factory.Start(ctx.Done())
 	go records.Run(ctx)
 	go reconciler.Run(ctx, s.pipeline)
 	synctest.Wait()
+	go s.Run(ctx)
 	go s.Lead(ctx)
 	s.pass(time.Second)
 }
@@ -187,6 +194,28 @@ func (s *shop) Read(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutosca
 		reading.Err = errors.New("it is down")
 	}
 	return hpametrics.Evidence{HPA: hpa, Readings: []hpametrics.Reading{reading}, Time: time.Now()}
+}
+
+func (s *shop) Get(_ context.Context, kind schema.GroupVersionKind, _ cache.ObjectName) (*subject.Subject, error) {
+	return s.subject(kind), nil
+}
+
+func (s *shop) editHPA(edit func(*autoscalingv2.HorizontalPodAutoscaler)) {
+	hpas := s.host.AutoscalingV2().HorizontalPodAutoscalers("shop")
+	hpa, err := hpas.Get(s.t.Context(), "web", metav1.GetOptions{})
+	s.must(err)
+	edit(hpa)
+	_, err = hpas.Update(s.t.Context(), hpa, metav1.UpdateOptions{})
+	s.must(err)
+	synctest.Wait()
+}
+
+// polls writes the status of an HPA that has just asked for a count.
+func (s *shop) polls(current, desired int32) {
+	s.editHPA(func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+		hpa.Status.CurrentReplicas, hpa.Status.DesiredReplicas = current, desired
+		hpa.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.AbleToScale, Reason: "SucceededRescale"}}
+	})
 }
 
 func (s *shop) Rescale(_ context.Context, from *subject.Subject, to int32) (int32, bool, error) {

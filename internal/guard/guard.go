@@ -36,6 +36,8 @@ type Config struct {
 	DefaultMode scalebridgev1.RolloutGuardMode
 	// Window is how long the guard outlasts a rollout.
 	Window time.Duration
+	// Startup is how long a rollout's pod is young after it turned ready. With 0, none is.
+	Startup time.Duration
 	// Timeout is how long a write may wait for metrics. An HPA has few workers for all its targets.
 	Timeout time.Duration
 
@@ -46,6 +48,7 @@ type Config struct {
 	Pods        *pods.Cache
 	Autoscalers *autoscalers.Index
 	Metrics     MetricsReader
+	Scales      ScaleReader
 	Users       *events.Users
 	Events      *events.Reporter
 
@@ -60,20 +63,31 @@ type MetricsReader interface {
 	Read(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, pods labels.Selector) hpametrics.Evidence
 }
 
+// ScaleReader reads the Scale of a workload that is guarded in place.
+type ScaleReader interface {
+	Get(ctx context.Context, kind schema.GroupVersionKind, name cache.ObjectName) (*subject.Subject, error)
+}
+
 // Guard judges the writes of autoscalers.
 type Guard struct {
 	Config
 	// stores has those of the server's own kinds.
-	stores    map[schema.GroupKind]Store
-	interests *pods.Interests
+	stores map[schema.GroupKind]Store
+	// interests has the workloads whose state the leader keeps, and followedPods those that have a memory.
+	interests, followedPods *pods.Interests
+	memories                memories
 	// leading is set while this replica holds the Lease.
 	leading atomic.Bool
 
 	answers  answers
 	calls    *calls
 	activity series[activity]
+	// saving has the workloads for which activity has a saving.
+	saving *utilcache.Expiring
 	// exempt has the workloads that were last seen with the annotation, and forbidden the resources whose annotations cannot be read.
 	exempt, forbidden *utilcache.Expiring
+	// unowned says of the Deployments and StatefulSets that have been asked about whether they lack an owner.
+	unowned *utilcache.Expiring
 	// recentlyHeld has the UIDs for which this replica has just held a write, and checked those
 	// whose debts are being, or have just been, worked out.
 	recentlyHeld, checked *utilcache.Expiring
@@ -92,10 +106,13 @@ func New(config Config) (*Guard, error) {
 	g := &Guard{
 		Config: config, stores: map[schema.GroupKind]Store{}, answers: newAnswers(), calls: newCalls(),
 		exempt: utilcache.NewExpiring(), forbidden: utilcache.NewExpiring(), recentlyHeld: utilcache.NewExpiring(), checked: utilcache.NewExpiring(),
+		saving: utilcache.NewExpiring(), unowned: utilcache.NewExpiring(), memories: memories{byTarget: map[autoscalers.Target]memory{}},
 		unsaved: map[autoscalers.Target][]review{}, due: map[autoscalers.Target]*pipeline.Correction{},
 	}
-	g.interests = g.Pods.NewInterests(func(key cache.ObjectName) { g.Enqueue(autoscalers.TargetAt(key), 0) })
-	return g, errors.Join(g.Records.Watch(g.stateChanged), g.Autoscalers.OnUpdate(g.noticeMissedCall), g.Autoscalers.OnUpdate(g.recheckExemption))
+	enqueue := func(key cache.ObjectName) { g.Enqueue(autoscalers.TargetAt(key), 0) }
+	g.interests, g.followedPods = g.Pods.NewInterests(enqueue), g.Pods.NewInterests(enqueue)
+	return g, errors.Join(g.Records.Watch(g.stateChanged), g.Autoscalers.OnUpdate(g.polled),
+		g.Autoscalers.OnUpdate(g.noticeMissedCall), g.Autoscalers.OnUpdate(g.recheckExemption))
 }
 
 // Serve adds one of the server's own kinds. Call it before the informers start.
@@ -113,13 +130,15 @@ func (g *Guard) StatusReplicas(ctx context.Context, s *subject.Subject) int32 {
 	selected, err := g.Pods.Select(ctx, s.Object.Namespace, s.Selector)
 	groupSurges := s.Rollout.Surging || s.Rollout.Members != nil && rules.HasExtraPods(selected, s.Replicas)
 	wasRolling := err != nil && s.Rollout.Window != nil && s.Rollout.Window.InProgress
-	rolling := groupSurges || wasRolling || rules.WorkloadOf(s, selected).Shape() == rules.Mixed
+	rolling := groupSurges || wasRolling || g.workloadOf(s, selected).Shape() == rules.Mixed
 	return rules.ReportedReplicas(g.modeOf(s), rolling, s.Replicas, s.StatusReplicas)
 }
 
 // Decide implements pipeline.Step.
 func (g *Guard) Decide(ctx context.Context, write pipeline.Write, requested int32) pipeline.Decision {
 	switch {
+	case autoscalers.IsKEDA(write.User):
+		return pipeline.Decision{Replicas: requested}
 	case !subject.IsOwn(write.Kind.GroupKind()):
 		return g.decideInPlace(ctx, write, requested)
 	case g.modeOf(write.Subject) == scalebridgev1.RolloutGuardDisabled:
@@ -185,10 +204,14 @@ func (g *Guard) fromMemory(s *subject.Subject, write rules.Write) rules.Decision
 
 // answer takes, for a deferred write, the check that is still under way, if one is.
 func (g *Guard) answer(s *subject.Subject, write rules.Write, decision rules.Decision, check func() rules.Decision) pipeline.Decision {
-	answer := pipeline.Decision{Replicas: decision.Replicas, Commit: func(ctx context.Context, _ int32) {
+	answer := pipeline.Decision{Replicas: decision.Replicas, Commit: func(ctx context.Context, stored int32) {
 		g.report(s, write, decision)
+		if stored < decision.Replicas && decision.Replicas > write.Replicas {
+			// A later step has cut the increase, which the HPA has booked as made.
+			g.publish(review{subject: s, debt: decision.Replicas})
+		}
 		if decision.Outcome == rules.Deferred {
-			go g.finishDeferred(context.WithoutCancel(ctx), s, write, decision.Replicas, check)
+			go g.finishDeferred(context.WithoutCancel(ctx), s, write, stored, check)
 		}
 	}}
 	if decision.Outcome != rules.Justified && decision.Reason != "" {
@@ -203,7 +226,7 @@ func (g *Guard) answer(s *subject.Subject, write rules.Write, decision rules.Dec
 }
 
 func (g *Guard) writeOf(s *subject.Subject, selected []*corev1.Pod, requested int32) rules.Write {
-	write := rules.StateOf(s).WriteOf(g.workloadOf(s, selected), requested, g.Window)
+	write := rules.StateOf(s).WriteOf(g.withMemory(s, g.workloadOf(s, selected)), requested, g.Window)
 	write.Mode, write.MayDefer = g.modeOf(s), !g.answers.overdue(s.Object.UID)
 	return write
 }

@@ -6,12 +6,14 @@ import (
 	"testing"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -91,6 +93,40 @@ func TestADebtIsPaidAlthoughTheHPAIsSilent(t *testing.T) {
 		s.after(time.Minute, 4, "ScaleGuarded")
 		s.set(func() { s.memory = 200 })
 		s.after(7*time.Second, 7, "ScaleReleased")
+	})
+}
+
+func TestADebtIsPaidOnlyAsTheScaleUpPoliciesAllow(t *testing.T) {
+	inShop(t, "enabled", func(s *shop) {
+		scaleUp := func(rules autoscalingv2.HPAScalingRules) {
+			s.editHPA(func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+				hpa.Spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleUp: &rules}
+			})
+		}
+		s.write(7, 4)
+		s.pass(time.Second)
+		scaleUp(autoscalingv2.HPAScalingRules{SelectPolicy: new(autoscalingv2.DisabledPolicySelect)})
+		s.set(func() { s.memory = 200 })
+		s.after(time.Minute, 4, "scaleUp policies allow no more than 4")
+
+		scaleUp(autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 2, PeriodSeconds: 60}}})
+		s.after(7*time.Second, 6, "ScaleReleased")
+		// The HPA knows nothing of that correction, and believes its budget to be whole.
+		s.polls(6, 8)
+		s.write(8, 6)
+		s.after(45*time.Second, 6)
+		s.after(20*time.Second, 8)
+	})
+}
+
+func TestKEDAsOwnWritesAreNotExamined(t *testing.T) {
+	inShop(t, "enabled", func(s *shop) {
+		s.write(7, 4)
+		for _, count := range []int32{3, 10} {
+			if d := s.pipeline.Decide(t.Context(), pipeline.Write{Subject: s.subject(deployment), User: kedaUser, Requested: count, AtOnce: true}); d.Replicas != count {
+				t.Errorf("KEDA asked for %d, and got %d: %q", count, d.Replicas, d.Warnings)
+			}
+		}
 	})
 }
 

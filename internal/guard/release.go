@@ -80,16 +80,30 @@ func (g *Guard) debtOf(s *subject.Subject, selected []*corev1.Pod) rules.Write {
 
 // release asks for a change of a count, which is made unless someone else has made one since it was from.
 func (g *Guard) release(s *subject.Subject, from, to int32, why string) {
-	g.correct(s, from, to, why, func(stored int32, err error) {
+	g.correct(s, from, to, why, g.reportCorrection(s, from, to, "ScaleReleased", why))
+}
+
+// raiseUnasked is release for an increase that no HPA has asked for.
+func (g *Guard) raiseUnasked(s *subject.Subject, to int32, why string) {
+	report := g.reportCorrection(s, s.Replicas, to, "ScaleRaised", why)
+	g.correct(s, s.Replicas, to, why, func(stored int32, err error) {
+		// Another raise takes looks of its own.
+		g.memories.update(s.Target(), func(m *memory) { m.hotSince = time.Time{} })
+		report(stored, err)
+	})
+}
+
+func (g *Guard) reportCorrection(s *subject.Subject, from, to int32, reason, why string) func(int32, error) {
+	return func(stored int32, err error) {
 		if err != nil {
 			g.Events.Warn(s.Kind, s.Object, "ReleaseFailed", fmt.Sprintf("the rollout guard cannot go from %d to %d, so that waits for the HPA's next write: %v", from, to, err))
 		} else if stored != from {
 			releasedWrites.WithLabelValues(s.Kind.Kind).Inc()
-			g.count(s.Target(), outcomeReleased, nil)
+			g.count(s.Target(), outcomeReleased)
 			g.recordChange(s, from, stored, pipeline.CorrectionManager)
-			g.Events.Warn(s.Kind, s.Object, "ScaleReleased", fmt.Sprintf("the rollout guard went from %d to %d: %s", from, stored, why))
+			g.Events.Warn(s.Kind, s.Object, reason, fmt.Sprintf("the rollout guard went from %d to %d: %s", from, stored, why))
 		}
-	})
+	}
 }
 
 func (g *Guard) correct(s *subject.Subject, from, to int32, why string, done func(int32, error)) {

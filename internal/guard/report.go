@@ -8,12 +8,13 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
 // eventReasons lists the outcomes that leave an Event.
 var eventReasons = map[rules.Outcome]string{
-	rules.Held:      "ScaleGuarded",
+	rules.Held:      pipeline.EventGuarded,
 	rules.WouldHold: "GuardWouldHold",
 	rules.Unchecked: "GuardSkipped",
 }
@@ -25,7 +26,7 @@ var (
 		"Replicas that held writes asked for above or below what the rollout guard granted. An HPA asks again at every poll.", "kind", "mode")
 	skippedWrites = newCounter("skipped_writes_total",
 		"Writes that went through unchecked because the rollout guard found no HPA, or had no answer from a metrics API for 30 seconds.", "kind")
-	releasedWrites = newCounter("released_writes_total", "Changes that the rollout guard made itself, of those that it had held back.", "kind")
+	releasedWrites = newCounter("released_writes_total", "Changes that the rollout guard made itself: of those that it had held back, or unasked.", "kind")
 )
 
 func newCounter(name, help string, labels ...string) *metrics.CounterVec {
@@ -42,7 +43,10 @@ func (g *Guard) RegisterMetrics() error {
 
 // report makes a decision known, once the write has been stored.
 func (g *Guard) report(s *subject.Subject, write rules.Write, decision rules.Decision) {
-	g.countWrite(s.Target(), write, decision)
+	g.remember(s, decision)
+	if outcome, examined := outcomeLabels[decision.Outcome]; examined {
+		g.count(s.Target(), outcome)
+	}
 	if decision.Outcome == rules.Held || decision.Outcome == rules.WouldHold {
 		heldWrites.WithLabelValues(s.Kind.Kind, string(write.Mode)).Inc()
 		heldReplicas.WithLabelValues(s.Kind.Kind, string(write.Mode)).Add(math.Abs(float64(decision.Excess)))
@@ -60,7 +64,7 @@ func (g *Guard) report(s *subject.Subject, write rules.Write, decision rules.Dec
 }
 
 func (g *Guard) warnOfBadWarmups(s *subject.Subject, selected []*corev1.Pod) {
-	if _, err := rules.ParseWarmup(g.namespaceAnnotations(s)); err != nil {
+	if _, err := rules.ParseWarmup(g.namespaceAnnotations(s.Object.Namespace)); err != nil {
 		g.Events.Warn(s.Kind, s.Object, "InvalidWarmup", "on the namespace, "+err.Error())
 	}
 	for _, pod := range selected {

@@ -34,6 +34,8 @@ type review struct {
 	decision rules.Decision
 	// change, if set, takes the place of a decision. It is for the history of a workload in place.
 	change *scalebridge.ScaleChange
+	// debt, if set, does so too. It is a count that the guard granted, and that was not stored.
+	debt int32
 }
 
 // Lead adds the duties of the Lease's holder until ctx ends. A write can reach any replica of the server, so each saves
@@ -74,6 +76,7 @@ func (g *Guard) publish(r review) {
 
 // Settle implements pipeline.Settler.
 func (g *Guard) Settle(ctx context.Context, target autoscalers.Target) (*pipeline.Correction, error) {
+	g.follow(ctx, target)
 	g.mu.Lock()
 	reviews := g.unsaved[target]
 	g.mu.Unlock()
@@ -109,6 +112,7 @@ func (g *Guard) updateState(ctx context.Context, target autoscalers.Target, revi
 		g.interests.Set(target.QueueKey(), nil)
 	}
 	if s == nil {
+		g.stopSaving(target)
 		return err
 	}
 
@@ -118,13 +122,15 @@ func (g *Guard) updateState(ctx context.Context, target autoscalers.Target, revi
 		case r.subject.Object.UID != s.Object.UID:
 		case r.change != nil:
 			s.History = history.Record(s.History, *r.change)
+		case r.debt > 0:
+			state = state.Owing(r.debt)
 		default:
 			state = state.AfterWrite(now, r.phase, r.decision)
 		}
 	}
 	inPlace := !subject.IsOwn(target.GroupKind)
 	if leading {
-		seen, err := g.observe(ctx, s)
+		seen, workload, err := g.observe(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -135,21 +141,24 @@ func (g *Guard) updateState(ctx context.Context, target autoscalers.Target, revi
 			g.Enqueue(target, recheckPeriod)
 		}
 		g.checkDebt(ctx, s)
+		g.countSaving(target, seen.Mode, state.Withheld(seen.Mode, s.Replicas, g.Autoscalers.For(target)), workload)
 	}
 	return store.Save(ctx, s, state)
 }
 
-func (g *Guard) observe(ctx context.Context, s *subject.Subject) (rules.Observation, error) {
+func (g *Guard) observe(ctx context.Context, s *subject.Subject) (rules.Observation, rules.Workload, error) {
 	g.interests.Set(s.Target().QueueKey(), s.Selector)
 	var selected []*corev1.Pod
 	if s.Selector != nil {
 		var err error
 		if selected, err = g.Pods.Select(ctx, s.Object.Namespace, s.Selector); err != nil {
-			return rules.Observation{}, err
+			return rules.Observation{}, rules.Workload{}, err
 		}
 	}
-	seen := rules.Observe(g.workloadOf(s, selected), g.modeOf(s), g.Autoscalers.For(s.Target()))
+	workload := g.workloadOf(s, selected)
+	workload.Strangers = g.findStrangers(ctx, s, workload)
+	seen := rules.Observe(workload, g.modeOf(s), g.Autoscalers.For(s.Target()))
 	_, held := g.recentlyHeld.Get(s.Object.UID)
 	seen.Asking = seen.Asking || held
-	return seen, nil
+	return seen, workload, nil
 }

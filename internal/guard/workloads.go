@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/component-base/metrics"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // outcomeReleased is the label of a write that the guard made itself.
@@ -23,9 +23,15 @@ var (
 	writesDesc = describeByWorkload("writes_total",
 		"Writes that the rollout guard examined or made, by outcome. A deferred one is counted again when its metrics have come.", "outcome")
 	heldDesc = describeByWorkload("held_replicas",
-		"Replicas that an HPA is asking for now, above (up) or below (down) what the rollout guard grants.", "direction")
-	uncalledDesc = describeByWorkload("uncalled_rescales",
+		"Replicas that an HPA is asking for now above (up) or below (down) what the rollout guard grants or, in Observe mode, that run beyond what it would have.", "direction")
+	savedReplicasDesc = describeByWorkload("saved_replica_seconds_total",
+		"Replicas that the rollout guard has held back or, in Observe mode, would have, summed over time.", "mode")
+	savedCPUDesc    = describeByWorkload("saved_cpu_core_seconds_total", "The CPU that those replicas request, summed over time.", "mode")
+	savedMemoryDesc = describeByWorkload("saved_memory_byte_seconds_total", "The memory that those replicas request, summed over time.", "mode")
+	uncalledDesc    = describeByWorkload("uncalled_rescales",
 		"Times that the HPA of a workload in a labelled namespace has rescaled it since this replica's webhook was last called for it.")
+
+	workloadDescs = []*metrics.Desc{writesDesc, heldDesc, savedReplicasDesc, savedCPUDesc, savedMemoryDesc, uncalledDesc}
 )
 
 func describeByWorkload(name, help string, more ...string) *metrics.Desc {
@@ -35,45 +41,22 @@ func describeByWorkload(name, help string, more ...string) *metrics.Desc {
 // activity is what the guard has done to the workloads of one series.
 type activity struct {
 	writes map[string]float64
-	holds  map[autoscalers.Target]hold
+	// savings has what is being saved now, and saved what has been, in each mode.
+	savings map[autoscalers.Target]saving
+	saved   map[scalebridgev1.RolloutGuardMode]amounts
 }
 
-// hold is the last write to a workload, if some of it was not granted.
-type hold struct {
-	at                         time.Time
-	present, requested, excess int32
-}
-
-// lasts reports whether the HPA's last poll made this very write. Nothing else tells that the HPA
-// has stopped asking, or that another replica of the server has granted it.
-func (h hold) lasts(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-	return hpa.Status.CurrentReplicas == h.present && hpa.Status.DesiredReplicas == h.requested && rules.AsksForAnother(hpa, h.present)
-}
-
-func (g *Guard) countWrite(target autoscalers.Target, write rules.Write, decision rules.Decision) {
-	outcome, examined := outcomeLabels[decision.Outcome]
-	if !examined {
-		return
-	}
-	var held *hold
-	if decision.Replicas != write.Requested {
-		held = &hold{time.Now(), write.Replicas, write.Requested, decision.Excess}
-	}
-	g.count(target, outcome, held)
-}
-
-func (g *Guard) count(target autoscalers.Target, outcome string, held *hold) {
-	now := time.Now()
-	g.activity.update(now, workloadFor(target), func(a *activity) {
+func (g *Guard) updateActivity(target autoscalers.Target, change func(*activity)) {
+	g.activity.update(time.Now(), workloadFor(target), func(a *activity) {
 		if a.writes == nil {
-			a.writes, a.holds = map[string]float64{}, map[autoscalers.Target]hold{}
+			*a = activity{map[string]float64{}, map[autoscalers.Target]saving{}, map[scalebridgev1.RolloutGuardMode]amounts{}}
 		}
-		a.writes[outcome]++
-		maps.DeleteFunc(a.holds, func(of autoscalers.Target, h hold) bool { return of == target || now.Sub(h.at) > quietLifetime })
-		if held != nil {
-			a.holds[target] = *held
-		}
+		change(a)
 	})
+}
+
+func (g *Guard) count(target autoscalers.Target, outcome string) {
+	g.updateActivity(target, func(a *activity) { a.writes[outcome]++ })
 }
 
 // collector serves the metrics that name a workload.
@@ -84,9 +67,9 @@ type collector struct {
 
 // DescribeWithStability implements metrics.StableCollector.
 func (*collector) DescribeWithStability(out chan<- *metrics.Desc) {
-	out <- writesDesc
-	out <- heldDesc
-	out <- uncalledDesc
+	for _, desc := range workloadDescs {
+		out <- desc
+	}
 }
 
 // CollectWithStability implements metrics.StableCollector.
@@ -99,10 +82,16 @@ func (c *collector) CollectWithStability(out chan<- metrics.Metric) {
 			out <- metrics.NewLazyConstMetric(writesDesc, metrics.CounterValue, a.writes[outcome], w.labels(outcome)...)
 		}
 		var up, down float64
-		for target, h := range a.holds {
-			if slices.ContainsFunc(g.Autoscalers.For(target), h.lasts) {
-				up, down = up+max(float64(h.excess), 0), down+max(-float64(h.excess), 0)
+		for _, s := range a.savings {
+			if s.lasts(now) {
+				up, down = up+max(s.replicas, 0), down+max(-s.replicas, 0)
 			}
+		}
+		for _, mode := range []scalebridgev1.RolloutGuardMode{scalebridgev1.RolloutGuardEnabled, scalebridgev1.RolloutGuardObserve} {
+			saved, labels := a.saved[mode], w.labels(string(mode))
+			out <- metrics.NewLazyConstMetric(savedReplicasDesc, metrics.CounterValue, saved.replicas, labels...)
+			out <- metrics.NewLazyConstMetric(savedCPUDesc, metrics.CounterValue, saved.cores, labels...)
+			out <- metrics.NewLazyConstMetric(savedMemoryDesc, metrics.CounterValue, saved.bytes, labels...)
 		}
 		out <- metrics.NewLazyConstMetric(heldDesc, metrics.GaugeValue, up, w.labels("up")...)
 		out <- metrics.NewLazyConstMetric(heldDesc, metrics.GaugeValue, down, w.labels("down")...)

@@ -167,6 +167,7 @@ func TestPrometheusShowsWhatTheGuardHoldsAndWhatItsWebhookMisses(t *testing.T) {
 	mend()
 	raise("web", deployment, 3, "")
 	p.shows(notCalled(broken), "")
+	p.shows(of("saved_cpu_core_seconds_total", a.Namespace, web+`mode="Enabled"`)+" > 0", ".+")
 	a.Kubectl("annotate", "hpa/web", "scalebridge.dev/guard=disabled")
 	p.shows(of("held_replicas", a.Namespace, web+`direction="up"`), "0")
 }

@@ -84,6 +84,36 @@ func TestArgoCanaryKeepsItsCountThroughOneSlowMetricsRead(t *testing.T) {
 	}.run(t)
 }
 
+// argoproj/argo-rollouts#4607: with all of the canary's pods running, it has three quarters of the traffic on half of the pods.
+func TestArgoCanaryThatIsHotBesideIdleStablePodsIsRaisedOnRequest(t *testing.T) {
+	t.Parallel()
+	const strategy = `{canary: {stableService: stable, canaryService: next, trafficRouting: {nginx: {stableIngress: web}},
+  steps: [{setCanaryScale: {weight: 100}}, {setWeight: 74}, {pause: {}}]}}`
+	hot := func(t *testing.T, protect protection) *rollout {
+		r := newRollout(t, strategy)
+		r.Kubectl("annotate", "namespace", r.Name, "scalebridge.dev/guard-raises=enabled")
+		r.route(func() { r.load.MemoryBytes = 1 << 20 })
+		r.revise()
+		r.weightIs(74)
+		r.sizesAre(10, 10)
+		r.WaitForReadyPods("app=web", 20)
+		// The canary is at 74% and the stable pods at 26%, so the mean is on target.
+		r.route(func() { r.load.MilliCPU = 10_000 })
+		r.autoscale(protect)
+		return r
+	}
+	t.Run("twin", func(t *testing.T) {
+		t.Parallel()
+		hot(t, unprotected).staysAt(10)
+	})
+	eachProtection(t, func(t *testing.T, protect protection) {
+		r := hot(t, protect)
+		r.reaches(15)
+		r.sizesAre(15, 15)
+		r.staysAt(15)
+	})
+}
+
 // There is no fault to show: the controller's selector has only the active revision.
 func TestArgoBlueGreenKeepsItsCountAndGetsRealLoadServed(t *testing.T) {
 	argoCase{

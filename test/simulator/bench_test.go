@@ -45,11 +45,6 @@ func drawRaises(seed uint64) Scenario {
 	return s
 }
 
-func drawDoubling(seed uint64) Scenario {
-	s, _ := DrawDoubling(seed)
-	return s
-}
-
 // recordings is empty if there is no such directory.
 func recordings(t *testing.T) []Traffic {
 	if *traces == "" {
@@ -67,6 +62,8 @@ type outcome struct {
 	Scenario
 	seed                        uint64
 	twin, ideal, stock, guarded Cost
+	// delay is how much longer than the twin the guarded workload takes to serve a load that has doubled.
+	delay int
 }
 
 func (o outcome) extraWaste() int    { return o.guarded.Waste - o.twin.Waste }
@@ -77,11 +74,25 @@ type outcomes []outcome
 func runAll(t *testing.T, draw func(uint64) Scenario, first, n uint64) (all outcomes) {
 	for seed := first; seed < first+n; seed++ {
 		s := draw(seed)
-		twin := Twin(s)
-		all = append(all, outcome{s, seed, twin.Cost(s.Step), Ideal(s, twin).Cost(s.Step), Stock(s).Cost(s.Step), guarded(t, s).Cost(s.Step)})
+		twin, ours := Twin(s), guarded(t, s)
+		all = append(all, outcome{
+			s, seed, twin.Cost(s.Step), Ideal(s, twin).Cost(s.Step), Stock(s).Cost(s.Step), ours.Cost(s.Step), timeToServe(s, ours) - timeToServe(s, twin),
+		})
 	}
 	return all
 }
+
+// timeToServe returns for how long a load that is at least double overloads the workload.
+func timeToServe(s Scenario, t Trace) (seconds int) {
+	for i, m := range t {
+		if s.Load(i*s.Step) >= 2 && m.Overloaded() {
+			seconds += s.Step
+		}
+	}
+	return seconds
+}
+
+func (o outcome) extraDelay() int { return o.delay }
 
 func (all outcomes) mean(of func(outcome) int) (mean float64) {
 	for _, o := range all {
@@ -101,7 +112,7 @@ func TestBenchmark(t *testing.T) {
 	}
 	sets := []set{
 		{"mixed", Draw}, {"raises", drawRaises}, {"slow metrics", DrawSlowMetrics},
-		{"start-up", DrawStartup}, {"annotation", DrawWarmup}, {"doubling", drawDoubling},
+		{"start-up", DrawStartup}, {"flat start-up", DrawFlatStartup}, {"annotation", DrawWarmup}, {"doubling", DrawDoubling},
 	}
 	if all := recordings(t); len(all) > 0 {
 		sets = append(sets, set{"traces", func(seed uint64) Scenario { return DrawTraffic(seed, all) }})
@@ -139,6 +150,10 @@ func TestBenchmark(t *testing.T) {
 	for i, set := range sets {
 		fmt.Fprintf(out, "%s\t%s\t%s\n", set.name, price(results[i], Period, outcome.extraOverload),
 			price(results[i], 0, func(o outcome) int { return o.guarded.Waste - max(o.twin.Waste, o.stock.Waste) }))
+	}
+	if i := slices.IndexFunc(sets, func(s set) bool { return s.name == "doubling" }); i >= 0 {
+		fmt.Fprintln(out, "\nTime to serve a doubling, beyond the twin's\tmean\tover a period longer\tmedian\tworst\tseed")
+		fmt.Fprintf(out, "doubling\t%+.1f\t%s\n", results[i].mean(outcome.extraDelay), price(results[i], Period, outcome.extraDelay))
 	}
 }
 

@@ -156,6 +156,15 @@ func DrawStartup(seed uint64) Scenario {
 	return s
 }
 
+func flat(int) float64 { return 1 }
+
+// DrawFlatStartup is DrawStartup with no change of the load. So the twin starts no pod, and has no runaway of its own to flatter the guard.
+func DrawFlatStartup(seed uint64) Scenario {
+	s := DrawStartup(seed)
+	s.LoadName, s.Load = "flat", flat
+	return s
+}
+
 // DrawWarmup is DrawStartup with the annotation, set a little longer than the pods take.
 func DrawWarmup(seed uint64) Scenario {
 	s := DrawStartup(seed)
@@ -163,13 +172,13 @@ func DrawWarmup(seed uint64) Scenario {
 	return s
 }
 
-// DrawDoubling returns a rollout after which the load doubles within two minutes, and when that is. In half
-// of them the pods are those of DrawStartup.
-func DrawDoubling(seed uint64) (s Scenario, at int) {
+// DrawDoubling returns a rollout after which the load doubles within two minutes. In half of them the pods are those of DrawStartup.
+func DrawDoubling(seed uint64) (s Scenario) {
+	var at int
 	d := dice{rand.New(rand.NewPCG(seed, 2))}
 	for rolledOut := -1; rolledOut < 0 || at > s.End/2; seed = d.Uint64() {
 		s = pick(d, DrawStartup(seed), draw(seed, isCPU))
-		s.LoadName, s.Load = "doubling", func(int) float64 { return 1 }
+		s.LoadName, s.Load = "doubling", flat
 		rolledOut = slices.IndexFunc(Ideal(s, Twin(s)), func(m Moment) bool { return !m.Rolling })
 		at = rolledOut*s.Step + d.seconds(0, 120)
 	}
@@ -179,5 +188,5 @@ func DrawDoubling(seed uint64) (s Scenario, at int) {
 		}
 		return 2
 	}
-	return s, at
+	return s
 }

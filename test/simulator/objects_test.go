@@ -48,7 +48,7 @@ func newObjects(s *server, w *world) *objects {
 		ns.Annotations[scalebridgev1.WarmupAnnotation] = fmt.Sprint(w.Warmup, "s")
 	}
 	if w.Raises {
-		ns.Annotations["scalebridge.dev/guard-raises"] = scalebridgev1.LabelEnabled
+		ns.Annotations[scalebridgev1.GuardRaisesAnnotation] = scalebridgev1.LabelEnabled
 	}
 	o.autoscaler.Namespace, o.autoscaler.Name, o.autoscaler.Status.CurrentReplicas = namespace, name, w.count
 	o.autoscaler.Spec.ScaleTargetRef = autoscalingv2.CrossVersionObjectReference{APIVersion: s.kind.GroupVersion().String(), Kind: s.kind.Kind, Name: name}
@@ -124,7 +124,7 @@ func (o *objects) readings() (readings []hpametrics.Reading) {
 			r.Pods = map[string]int64{}
 		}
 		if m.Source <= Memory {
-			r.Starts = map[string]time.Time{}
+			r.Starts, r.Window = map[string]time.Time{}, time.Duration(o.Scrape)*time.Second
 		}
 		for _, p := range o.pods {
 			if name := strconv.Itoa(p.id); p.sample != nil && r.Pods != nil {

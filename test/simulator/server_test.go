@@ -116,8 +116,8 @@ func (s *server) start(ctx context.Context) {
 
 	factory, reconciler := informers.NewSharedInformerFactory(s.host, 0), pipeline.NewReconciler(s)
 	config := guard.Config{
-		DefaultMode: scalebridgev1.RolloutGuardEnabled, Window: guardWindow, Timeout: guardTimeout,
-		Host: s.host, Metadata: metadatafake.NewSimpleMetadataClient(runtime.NewScheme()), Kinds: kinds.NewResolver(apis), Metrics: s,
+		DefaultMode: scalebridgev1.RolloutGuardEnabled, Window: guardWindow, Startup: guardStartup, Timeout: guardTimeout,
+		Host: s.host, Metadata: metadatafake.NewSimpleMetadataClient(runtime.NewScheme()), Kinds: kinds.NewResolver(apis), Metrics: s, Scales: s,
 		Namespaces: factory.Core().V1().Namespaces().Lister(), Enqueue: reconciler.Enqueue,
 	}
 	var errs [5]error
@@ -131,12 +131,16 @@ func (s *server) start(ctx context.Context) {
 	s.guard, errs[4] = guard.New(config)
 	s.must(errors.Join(errs[:]...))
 	s.must(s.guard.Serve(subject.ScaleTarget.GroupKind(), s))
-	s.pipeline = pipeline.Pipeline{Steps: []pipeline.Step{s.guard}, Events: config.Events}
+	s.pipeline = pipeline.Pipeline{Steps: []pipeline.Step{
+		s.guard,
+		pipeline.Behavior{Autoscalers: config.Autoscalers, Users: config.Users, Events: config.Events, Recall: records.Recall},
+	}, Events: config.Events}
 
 	factory.Start(ctx.Done())
 	go records.Run(ctx)
 	go reconciler.Run(ctx, s.pipeline)
 	synctest.Wait()
+	go s.guard.Run(ctx)
 	go s.guard.Lead(ctx)
 }
 

@@ -36,6 +36,9 @@
 {{- end }}
 - --rollout-guard={{ .Values.rolloutGuard }}
 - --guard-window={{ .Values.guardWindow }}
+{{- if hasKey .Values "guardStartup" }}
+- --guard-startup={{ .Values.guardStartup }}
+{{- end }}
 {{- with .Values.autoscalerUsers }}
 - {{ printf "--autoscaler-users=%s" (join "," .) | quote }}
 {{- end }}

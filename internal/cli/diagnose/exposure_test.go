@@ -48,7 +48,12 @@ func TestNothingIsCalledSafeThatWasNotSeenToBe(t *testing.T) {
 		"both labels":   {func(*Facts) {}, "20 4 false true", ""},
 		"no labels":     {func(f *Facts) { f.Namespace.Labels = nil }, "20 4 true false", "RolloutWouldInflateCountIsReset"},
 		"only observed": {func(f *Facts) { f.Namespace.Labels[scalebridgev1.GuardLabel] = "observe" }, "20 4 false false", "RolloutWouldInflate"},
-		"misspelt":      {func(f *Facts) { f.Namespace.Labels[scalebridgev1.GuardLabel] = "true" }, "20 4 false false", "RolloutWouldInflate"},
+		"observed, and inflated already": {func(f *Facts) {
+			f.Namespace.Labels[scalebridgev1.GuardLabel], f.HPA.Spec.MaxReplicas = "observe", 4
+			f.Scale.Status.Replicas, f.Notices = 5, []*corev1.Event{notice("GuardWouldHold", time.Minute)}
+			f.Notices[0].Message = "asked for 4, would have kept 2: 4 pods serve 3 replicas during a rollout"
+		}, "4 2 false false", ""},
+		"misspelt": {func(f *Facts) { f.Namespace.Labels[scalebridgev1.GuardLabel] = "true" }, "20 4 false false", "RolloutWouldInflate"},
 		"exempt HPA": {func(f *Facts) {
 			f.HPA.Annotations = map[string]string{scalebridgev1.KeepCountLabel: "disabled"}
 		}, "20 4 true true", "CountIsReset"},

@@ -24,7 +24,8 @@ func (j *judge) pods() bool {
 	if j.PodsErr != nil {
 		return j.unknown(j.PodsErr)
 	}
-	scaled := subject.OfScale(schema.GroupVersionKind{}, j.Scale)
+	scaled := subject.OfScale(schema.FromAPIVersionAndKind(j.ref.APIVersion, j.ref.Kind), j.Scale)
+	scaled.Rollout.Workloads[0].Name = j.ref.Name
 	if j.Bridged != nil && j.Bridged.Rollout.RevisionLabels != nil {
 		scaled.Rollout = j.Bridged.Rollout
 	}
@@ -34,8 +35,7 @@ func (j *judge) pods() bool {
 	j.workload = rules.WorkloadOf(scaled, j.Pods)
 	j.workload.Time = j.Evidence.Time
 	if j.Namespace != nil {
-		var err error
-		if j.workload.Warmup, err = rules.ParseWarmup(j.Namespace.Annotations); err != nil {
+		if err := j.workload.SetWarmup(j.Namespace.Annotations); err != nil {
 			j.fact("on the namespace, %v", err)
 		}
 	}

@@ -137,6 +137,26 @@ func (j *judge) lastNotice(reasons ...string) (last *corev1.Event) {
 	return last
 }
 
+// isAskingFor reports whether the HPA's last poll made the write that one of the guard's Events tells of.
+func (j *judge) isAskingFor(event *corev1.Event) bool {
+	asked, kept, ok := rules.ParseSummary(event.Message)
+	return ok && asked == j.HPA.Status.DesiredReplicas && kept == j.workload.Replicas && rules.AsksForAnother(j.HPA, kept)
+}
+
+// uninflated returns the count that an observing guard would have kept through the present rollout, or else the present count.
+func (j *judge) uninflated() int32 {
+	if j.Bridged != nil && j.Bridged.Rollout.Window != nil && j.Bridged.Rollout.Window.KeptReplicas > 0 {
+		return min(j.Bridged.Rollout.Window.KeptReplicas, j.workload.Replicas)
+	}
+	start, _ := j.rolloutStart()
+	if last := j.lastNotice("GuardWouldHold", "ScaleGuarded"); last != nil && last.Reason == "GuardWouldHold" && j.rolling() && !last.LastTimestamp.Time.Before(start) {
+		if _, kept, ok := rules.ParseSummary(last.Message); ok {
+			return min(kept, j.workload.Replicas)
+		}
+	}
+	return j.workload.Replicas
+}
+
 func (j *judge) guarded() {
 	var window time.Duration
 	if j.Cluster.Settings != nil {
@@ -167,6 +187,9 @@ func (j *judge) guarded() {
 		}
 	case meta.IsStatusConditionTrue(bridged.Conditions, scalebridgev1.ConditionGuarding):
 		j.fact("holding: %s", meta.FindStatusCondition(bridged.Conditions, scalebridgev1.ConditionGuarding).Message)
+	case last != nil && last.Reason == "ScaleGuarded" && j.HPA.Status.CurrentReplicas == j.workload.Replicas && j.isAskingFor(last):
+		// Only the server knows which pods are young.
+		j.fact("holding: %s", last.Message)
 	case write.Phase == rules.Rolling:
 		j.fact("enabled; a rollout is under way, and nothing is held back")
 	case write.Phase == rules.Settling:

@@ -122,7 +122,7 @@ func (j *judge) follow(mode scalebridgev1.RolloutGuardMode) (int32, error) {
 		return 0, errors.New("no pod is ready, warm and measured")
 	}
 	var counts []int32
-	for replicas, pods := j.workload.Replicas, 0; ; {
+	for replicas, pods := j.uninflated(), 0; ; {
 		// The HPA's stabilization window keeps it at the top of a cycle.
 		if i := slices.Index(counts, replicas); i >= 0 {
 			return slices.Max(counts[i:]), nil

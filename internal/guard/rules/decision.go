@@ -66,6 +66,8 @@ type Decision struct {
 	// Excess is what was asked for beyond what was granted or, in Observe mode, would have been. It is
 	// negative for a decrease.
 	Excess int32
+	// Rise is the count that the HPA has computed, and the load needs, if that is more than a justified write asked for.
+	Rise int32
 	// Reason gives the arithmetic in a sentence. It is empty for an exempt write.
 	Reason string
 	// Summary is Reason up to the value of a metric, which changes with every reading.
@@ -171,11 +173,22 @@ func Decide(w Write, hpas ...hpametrics.Evidence) Decision {
 	case d.Excess == 0 && decrease:
 		return exempt
 	case d.Excess == 0:
-		d.Outcome = Justified
+		d.Outcome, d.Rise = Justified, w.rise(f)
 	case observing:
 		d.Outcome, d.Replicas = WouldHold, w.Requested
 	}
 	return d.saying(w.summary(d.Outcome, before, granted), ", and "+w.cause(granted, f))
+}
+
+// rise returns what a justified write would have asked for but for the HPA's rate limit, or 0. Outside a rollout
+// the HPA asks for the rest itself.
+func (w Write) rise(f findings) (rise int32) {
+	for _, p := range f.known {
+		if computed := min(p.HPA, p.Needed, f.ceiling); p.Shared && computed > w.Requested && w.Phase == Rolling {
+			rise = max(rise, computed)
+		}
+	}
+	return rise
 }
 
 // undecided handles a write that turns on a metric which is lacking. granted is what the others need.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -14,53 +13,90 @@ import (
 // podCreation is how long after an increase its pods may still be on their way to being created.
 const podCreation = 30 * time.Second
 
-// need returns the count that a per-pod metric calls for, and the level of the busiest revision.
+// longestRise is for how long after a large increase small ones can be its sequel.
+const longestRise = 10 * time.Minute
+
+const floatError = 1e-9
+
+// demand is what a per-pod metric says of a workload's own pods. Loads are in pods at their target.
+type demand struct {
+	// ratio and busiest are those of the busiest revision, and load is what the replicas will carry if they are like it.
+	ratio, load float64
+	busiest     int64
+	// total is the load of all pods, the extra ones included.
+	total float64
+	// everyRevisionAbove is true if no revision is idle enough to explain the total.
+	everyRevisionAbove bool
+}
+
+// demandOf is false if no pod says anything of the load.
 //
 // In a group, each member is as busy as its own busiest revision, so that a member which is always
 // hotter than the others does not speak for them.
-func (c calculator) need(m metric, g gauge, warm census) (count int32, busiest int64) {
-	var ratio, load, replicas float64
-	everyRevisionAbove := true
+func (c calculator) demandOf(g gauge, warm census) (d demand, known bool) {
+	var replicas float64
+	d.everyRevisionAbove = true
 	for _, part := range c.compared() {
-		revisions := part.censusByRevision(warm)
+		all := part.censusOfEachRevision(warm)
+		revisions := telling(all)
 		if len(revisions) == 0 {
 			continue
 		}
-		var measured int
-		for _, revision := range revisions {
-			measured += len(revision.measured)
+		var service, partRatio, partLoad float64
+		for _, revision := range all {
+			service += revision.service()
 		}
-		var partRatio, partLoad float64
 		for _, revision := range revisions {
-			r, all := g.ratio(revision.measured), revision.all()
-			everyRevisionAbove, busiest, partRatio = everyRevisionAbove && r > 1, max(busiest, g.level(revision.measured)), max(partRatio, r)
-			if r <= 1 {
-				partLoad = max(partLoad, r*float64(part.Replicas))
-				continue
+			r := g.ratio(revision.measured)
+			d.everyRevisionAbove, d.busiest, partRatio = d.everyRevisionAbove && r > 1, max(d.busiest, g.level(revision.measured)), max(partRatio, r)
+			d.total += r * revision.service()
+			inEffect := float64(part.Replicas)
+			if r > 1 {
+				// A revision whose pods do not all serve yet, or are not even created, looks busier than it will be.
+				created := revision.all()
+				inEffect = min(service, inEffect*part.caughtUp(created)*(revision.service()/float64(len(created))))
 			}
-			// On the way up, pods that are not measured yet, or not even created, count as idle. Otherwise
-			// a revision that is still starting would look busier than it will be.
-			pods := min(float64(part.Replicas)*c.caughtUp(all), float64(measured+len(all)-len(revision.measured)))
-			partLoad = max(partLoad, g.ratio(all)*pods)
+			partLoad = max(partLoad, r*inEffect)
 		}
-		load += partLoad
+		d.load += partLoad
 		if replicas += float64(part.Replicas); replicas > 0 {
-			ratio += (partRatio - ratio) * (float64(part.Replicas) / replicas)
+			d.ratio += (partRatio - d.ratio) * (float64(part.Replicas) / replicas)
 		}
 	}
+	return d, replicas > 0
+}
+
+// need returns the count that a per-pod metric calls for, and what that rests on.
+// others are the samples of other workloads' pods that the selector matches.
+func (c calculator) need(m metric, g gauge, warm census, others []sample) (count int32, d demand) {
+	d, known := c.demandOf(g, warm)
+	// They weigh as in the HPA's own sum: no more, and no less.
+	theirs := g.ratio(others) * float64(len(others))
 	switch {
-	case replicas == 0:
-		return c.Replicas, busiest
-	case ratio > 1 && everyRevisionAbove && m.resource != corev1.ResourceMemory:
-		// With no revision idle, the extra pods carry load that the replicas will have to take over.
-		return max(c.toCarry(m, load), c.asTheHPA(g, warm)), busiest
-	case ratio > 1:
-		return c.toCarry(m, load), busiest
-	case c.tolerance.covers(ratio):
-		return c.Replicas, busiest
+	case !known:
+		return c.Replicas, d
+	case len(others) > 0 && c.tolerance.covers((d.load+theirs)/float64(int(c.Replicas)+len(others))):
+		count = c.Replicas
+	case len(others) > 0:
+		count = roundUp(d.load + theirs)
+	case d.ratio > 1:
+		count = c.toCarry(m, d.load)
+	case c.tolerance.covers(d.ratio):
+		count = c.Replicas
 	default:
-		return roundUp(ratio * float64(c.Replicas)), busiest
+		count = roundUp(d.ratio * float64(c.Replicas))
 	}
+	if m.resource == corev1.ResourceMemory {
+		return count, d
+	}
+	if d.everyRevisionAbove && len(others) == 0 {
+		// With no revision idle, the extra pods carry load that the replicas will have to take over.
+		count = max(count, c.asTheHPA(g, warm))
+	}
+	if c.Rise > c.Replicas {
+		count = max(count, min(c.Rise, roundUp(d.total+theirs-floatError)))
+	}
+	return count, d
 }
 
 // compared returns the parts whose revisions are weighed separately. A group in which no member
@@ -73,29 +109,37 @@ func (w Workload) compared() []Workload {
 	return []Workload{w}
 }
 
-// censusByRevision divides the samples of the workload's pods, and leaves out the revisions that
-// say nothing of the load: those with no sample and, beside one that serves, those that do not.
-func (w Workload) censusByRevision(all census) []census {
+// censusOfEachRevision divides the samples of the workload's live pods.
+func (w Workload) censusOfEachRevision(all census) (each []census) {
 	revisions := w.revisions()
-	byRevision := map[revision]*census{}
+	index := map[revision]int{}
 	file := func(samples []sample, into func(*census) *[]sample) {
 		for _, s := range samples {
-			if r, ours := revisions[s.pod]; ours {
-				byRevision[r] = cmp.Or(byRevision[r], &census{})
-				*into(byRevision[r]) = append(*into(byRevision[r]), s)
+			r, ours := revisions[s.pod]
+			if !ours {
+				continue
 			}
+			if _, known := index[r]; !known {
+				index[r], each = len(each), append(each, census{})
+			}
+			list := into(&each[index[r]])
+			*list = append(*list, s)
 		}
 	}
 	file(all.measured, func(c *census) *[]sample { return &c.measured })
 	file(slices.Concat(all.unready, all.missing), func(c *census) *[]sample { return &c.missing })
+	return each
+}
 
+// telling leaves out the revisions that say nothing of the load: those with no sample and, beside one that serves, those that do not.
+func telling(revisions []census) []census {
 	var measured, serving []census
-	for _, c := range byRevision {
+	for _, c := range revisions {
 		if len(c.measured) > 0 {
-			measured = append(measured, *c)
+			measured = append(measured, c)
 		}
 		if slices.ContainsFunc(c.measured, func(s sample) bool { return pods.ReadyForHPA(s.pod) }) {
-			serving = append(serving, *c)
+			serving = append(serving, c)
 		}
 	}
 	if len(serving) > 0 {
@@ -146,16 +190,37 @@ func (w Workload) inEffect() int32 {
 // count unless that falls short by more than the tolerance.
 //
 // A rise that is under way is finished, though. The HPA takes a large one in steps, and a last step
-// that was held for being small would leave the pods above target for good. A small step has no
-// sequel, nor has memory, or a metric that does not fall as pods are added would climb for ever.
+// that was held for being small would leave the pods above target for good. Memory has no such sequel.
 func (c calculator) toCarry(m metric, load float64) int32 {
-	last, raised := c.justRaised()
-	if raised && last.To > roundUp(float64(last.From)*(1+c.tolerance.up)) && m.resource != corev1.ResourceMemory {
-		const floatError = 1e-9
+	if m.resource != corev1.ResourceMemory && c.rising() {
 		return max(c.Replicas, roundUp(load-floatError))
 	}
 	if load <= float64(c.Replicas)*(1+c.tolerance.up) {
 		return c.Replicas
 	}
 	return roundUp(load)
+}
+
+// rising reports whether a rise is under way: just after a large step, or while the pods of the steps since are starting.
+// Small steps alone are no rise, or a metric that does not fall as pods are added would climb for ever.
+func (c calculator) rising() bool {
+	large := func(change behavior.Change) bool {
+		return change.From > 0 && change.To > roundUp(float64(change.From)*(1+c.tolerance.up))
+	}
+	last, raised := c.justRaised()
+	if raised && large(last) {
+		return true
+	}
+	if !c.starting {
+		return false
+	}
+	for _, change := range c.Changes {
+		if change.To < change.From || c.Time.Sub(change.Time) > longestRise {
+			return false
+		}
+		if large(change) {
+			return true
+		}
+	}
+	return false
 }

@@ -66,6 +66,7 @@ func TestTheCountThatIsStored(t *testing.T) {
 				w.Changes = []behavior.Change{{Time: now.Add(-ago), From: from, To: w.Replicas}}
 			}
 		}
+		rise        edit = func(w *rules.Write, _ *hpametrics.Evidence) { w.Rise = 12 }
 		latency100       = externalMetric(value(100))
 		firstSample edit = func(_ *rules.Write, e *hpametrics.Evidence) {
 			e.Readings[0].Starts = map[string]time.Time{"web-4": now.Add(-15 * time.Second), "web-5": now.Add(-15 * time.Second)}
@@ -124,7 +125,17 @@ func TestTheCountThatIsStored(t *testing.T) {
 		{"a pod that warms up", midRollout(3, 3, 6), []measured{{cpu50, split(2, 45, 1, 195)}}, []edit{warmup, onPods(2, readySince(8*time.Second))}, "3 held"},
 		{"the pod's own warm-up wins", midRollout(3, 3, 6), []measured{{cpu50, split(2, 45, 1, 195)}}, []edit{warmup, onPods(2, readySince(8*time.Second)),
 			onPods(2, func(pod *corev1.Pod) { pod.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: "5s"} })}, "6"},
-		{"real load beside a pod that warms up", midRollout(3, 3, 12), []measured{{cpu50, split(2, 150, 1, 300)}}, []edit{warmup, onPods(2, readySince(time.Second))}, "6 held"},
+		{"real load beside a pod that warms up", midRollout(3, 3, 12), []measured{{cpu50, split(2, 150, 1, 300)}}, []edit{warmup, onPods(2, readySince(time.Second))}, "9 held"},
+		{"half the pods warm up, and the others are busy", midRollout(10, 10, 20), []measured{{cpu50, split(5, 74, 5, 174)}}, []edit{warmup, onPods(5, readySince(time.Minute))}, "15 held"},
+		{"the same, in a Pods metric", midRollout(10, 10, 20), []measured{{requests20, split(5, 30, 5, 90)}}, []edit{warmup, onPods(5, readySince(time.Minute))}, "15 held"},
+		{"a pod that served a third of the period", midRollout(4, 4, 9), []measured{{cpu50, split(3, 90, 1, 300)}}, []edit{onPods(3, readySince(5*time.Second)),
+			func(w *rules.Write, e *hpametrics.Evidence) {
+				w.Surging, e.Readings[0].Window, e.Readings[0].Starts = true, 15*time.Second, map[string]time.Time{"web-3": now.Add(-15 * time.Second)}
+			}}, "6 held"},
+		{"the rest of a rise that the rate limit cut", canary(10, 4, 12), []measured{{cpu50, each(14, 42.8)}}, []edit{rise}, "12"},
+		{"the same, once the load has fallen", canary(10, 4, 12), []measured{{cpu50, each(14, 35)}}, []edit{rise}, "10 held"},
+		{"a container that the rollout renames", canary(4, 1, 8), []measured{{containerMetric(corev1.ResourceCPU, utilization(50)), each(4, 80)}}, []edit{patient,
+			onPods(4, func(pod *corev1.Pod) { pod.Spec.Containers[0].Name = "next" })}, "8"},
 		{"no pod is warm", midRollout(3, 3, 6), []measured{{cpu50, each(3, 100)}}, []edit{warmup, onPods(0, readySince(time.Second))}, "3 held"},
 		{"no pod has been warm for a whole warm-up", midRollout(3, 3, 6), []measured{{cpu50, each(3, 100)}}, []edit{warmup, onPods(0, readySince(time.Second)),
 			func(w *rules.Write, _ *hpametrics.Evidence) { w.ColdSince = now.Add(-90 * time.Second) }}, "6"},

@@ -149,6 +149,9 @@ func TestTheGuardNeverMovesAgainstTheHPANorBeyondIt(t *testing.T) {
 		s.write.Requested, s.write.MayDefer = r.Int32N(s.write.Requested+1), r.IntN(2) == 0
 		d := rules.Decide(s.write, s.evidence)
 		outcomes[d.Outcome]++
+		if asked, granted, _ := rules.ParseSummary(d.Reason); d.Outcome == rules.Held && (asked != s.write.Requested || granted != d.Replicas) {
+			t.Fatalf("seed %d: %q reads as %d and %d", seed, d.Reason, asked, granted)
+		}
 		if d.Replicas < min(s.write.Replicas, s.write.Requested) || d.Replicas > max(s.write.Replicas, s.write.Requested) || d.Replicas+d.Excess != s.write.Requested {
 			t.Fatalf("seed %d: %d replicas, asked for %d: %+v", seed, s.write.Replicas, s.write.Requested, d)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -28,6 +29,8 @@ type Workload struct {
 	Pods []*corev1.Pod
 	// RevisionLabels are the pod labels that tell revisions apart.
 	RevisionLabels []string
+	// Workloads are the objects whose count this is, and Strangers those of UncertainRunners that are known not to be theirs.
+	Workloads, Strangers []subject.Workload
 	// Members are the parts of a group, whose pods differ from each other's at all times.
 	Members []subject.Member
 	// Surging is set where extra pods are known of that Pods may lack.
@@ -38,6 +41,12 @@ type Workload struct {
 	// Warmup is that of the pods which name none. ColdSince is since when none has been warm, if that is known.
 	Warmup    time.Duration
 	ColdSince time.Time
+	// NoWarmup is set where the namespace names a warm-up of 0.
+	NoWarmup bool
+	// Startup is what is known of the pods that a rollout has started.
+	Startup Startup
+	// Rise is the count of an increase that was found to be real, and that the HPA's rate limit cut short.
+	Rise int32
 	// Changes are the latest that autoscalers have made, newest first.
 	Changes []behavior.Change
 
@@ -49,7 +58,7 @@ type Workload struct {
 func WorkloadOf(s *subject.Subject, pods []*corev1.Pod) Workload {
 	w := Workload{
 		Replicas: s.Replicas, Observed: s.StatusReplicas, PodsPerReplica: s.PodsPerReplica, Pods: WithoutWaiting(pods, s.Rollout.Members), Time: time.Now(),
-		RevisionLabels: s.Rollout.RevisionLabels, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
+		RevisionLabels: s.Rollout.RevisionLabels, Workloads: s.Rollout.Workloads, Members: s.Rollout.Members, Surging: s.Rollout.Surging,
 	}
 	if window := s.Rollout.Window; window != nil && window.ColdSince != nil {
 		w.ColdSince = window.ColdSince.Time
@@ -73,6 +82,10 @@ type Proposal struct {
 	HPA int32
 	// Needed is the count that the metric calls for once each replica has one pod, and all are alike.
 	Needed int32
+	// Total is the count that carries the load of all pods, the extra ones included. It is 0 unless that is measured per pod.
+	Total int32
+	// Starting counts the young pods whose CPU was not taken at its face value.
+	Starting int
 	// Err says why there is no arithmetic. Only Metric is set beside it.
 	Err error
 }
@@ -95,6 +108,8 @@ func Propose(w Workload, e hpametrics.Evidence) []Proposal {
 			reading = e.Readings[i]
 		}
 		m := metricOf(spec)
+		// Some releases of the HPA fail where a rollout renames the container, and others pass over the pods that lack it.
+		m.mayLack = m.container != "" && !e.FailsToo(i) && slices.ContainsFunc(w.Pods, m.hasContainer)
 		p, err := c.propose(m, reading)
 		// An HPA counts pods, except where it divides a total by the Scale's own count.
 		if err == nil && w.PodsPerReplica > 1 && (m.perPod || !positive(m.target.AverageValue)) {
@@ -114,6 +129,13 @@ type metric struct {
 	perPod    bool
 	resource  corev1.ResourceName
 	container string
+	// mayLack takes a pod without the container for one that has no sample.
+	mayLack bool
+}
+
+func (m metric) hasContainer(pod *corev1.Pod) bool {
+	named := func(c corev1.Container) bool { return c.Name == m.container }
+	return slices.ContainsFunc(pod.Spec.Containers, named) || slices.ContainsFunc(pod.Spec.InitContainers, named)
 }
 
 func metricOf(spec autoscalingv2.MetricSpec) metric {
@@ -184,6 +206,8 @@ type calculator struct {
 	Workload
 	tolerance tolerance
 	now       time.Time
+	// starting is set while young pods use CPU to start.
+	starting bool
 }
 
 func (c calculator) propose(m metric, r hpametrics.Reading) (Proposal, error) {

@@ -20,6 +20,8 @@ type sample struct {
 	usage int64
 	// weight is what usage is divided by: the pod's request for a utilization, 1 for an average.
 	weight int64
+	// service is, for a pod without a usage, the share of the samples' period for which it was ready.
+	service float64
 }
 
 // census sorts the pods that an HPA counts by what it knows of them.
@@ -79,6 +81,9 @@ func (c calculator) podAverage(m metric, r hpametrics.Reading) (Proposal, error)
 // podUtilization is a Utilization target on a Resource or ContainerResource metric.
 func (c calculator) podUtilization(m metric, r hpametrics.Reading) (Proposal, error) {
 	counted, err := c.takeCensus(m, r, func(pod *corev1.Pod) (int64, error) {
+		if m.mayLack && !m.hasContainer(pod) {
+			return 0, nil
+		}
 		request, _, err := pods.RequestForHPA(pod, m.container, m.resource)
 		return request, err
 	})
@@ -96,6 +101,7 @@ func (c calculator) podUtilization(m metric, r hpametrics.Reading) (Proposal, er
 func (c calculator) takeCensus(m metric, r hpametrics.Reading, weigh func(*corev1.Pod) (int64, error)) (census, error) {
 	var counted census
 	var weighty bool
+	start := periodStart(r)
 	for _, pod := range c.Pods {
 		// The HPA wants a request even of the pods that it goes on to ignore.
 		weight, err := weigh(pod)
@@ -103,14 +109,18 @@ func (c calculator) takeCensus(m metric, r hpametrics.Reading, weigh func(*corev
 			return census{}, err
 		}
 		value, sampled := r.Pods[pod.Name]
+		unmeasured := sample{pod: pod, weight: weight}
+		if m.resource != corev1.ResourceMemory {
+			unmeasured.service = serviceOf(pod, start, r.Window)
+		}
 		switch {
 		case pods.IgnoredByHPA(pod):
 		case pod.Status.Phase == corev1.PodPending:
-			counted.unready = append(counted.unready, sample{pod: pod, weight: weight})
+			counted.unready = append(counted.unready, unmeasured)
 		case !sampled:
-			counted.missing = append(counted.missing, sample{pod: pod, weight: weight})
+			counted.missing = append(counted.missing, unmeasured)
 		case m.resource == corev1.ResourceCPU && pods.StartingForHPA(pod, c.now, r.Starts[pod.Name]):
-			counted.unready = append(counted.unready, sample{pod: pod, weight: weight})
+			counted.unready = append(counted.unready, unmeasured)
 		default:
 			counted.measured = append(counted.measured, sample{pod: pod, usage: value, weight: weight})
 			weighty = weighty || weight > 0
@@ -127,27 +137,55 @@ func (c calculator) takeCensus(m metric, r hpametrics.Reading, weigh func(*corev
 	return counted, nil
 }
 
-func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, pods census, show func(int64) string) Proposal {
+func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, counted census, show func(int64) string) Proposal {
 	p := Proposal{
-		Current: show(g.level(pods.measured)), Ratio: g.ratio(pods.measured), Shared: m.resource != corev1.ResourceMemory,
-		HPA: c.asTheHPA(g, pods), Needed: c.Replicas,
+		Current: show(g.level(counted.measured)), Ratio: g.ratio(counted.measured), Shared: m.resource != corev1.ResourceMemory,
+		HPA: c.asTheHPA(g, counted), Needed: c.Replicas,
 	}
-	warm := census{unready: slices.Clone(pods.unready), missing: pods.missing}
-	for _, s := range pods.measured {
-		// A sample outlives the period that it covers.
-		if c.warmsUp(s.pod, cmp.Or(r.Starts[s.pod.Name], c.Time)) {
-			warm.unready = append(warm.unready, sample{pod: s.pod, weight: s.weight})
-		} else {
-			warm.measured = append(warm.measured, s)
-		}
+	var others []sample
+	if own := c.own(); len(own.Pods) < len(c.Pods) {
+		others = slices.DeleteFunc(slices.Clone(counted.measured), func(s sample) bool { return !c.isAnothers(s.pod) })
+		c.Workload = own
 	}
-	if len(warm.measured) > 0 {
-		var busiest int64
-		if p.Needed, busiest = c.need(m, g, warm); busiest > g.level(warm.measured) && show(busiest) != p.Current {
-			p.Busiest = show(busiest)
-		}
+	var warm census
+	var estimated bool
+	if m.resource == corev1.ResourceCPU {
+		warm, p.Starting, estimated = c.withoutStartup(m, r, counted)
+	} else {
+		warm = c.withoutWarming(m, r, counted)
+	}
+	if len(warm.measured) == 0 {
+		return p
+	}
+	c.starting = p.Starting > 0
+	needed, d := c.need(m, g, warm, others)
+	p.Needed, p.Total = needed, roundUp(d.total-floatError)
+	if d.busiest > g.level(warm.measured) && show(d.busiest) != p.Current {
+		p.Busiest = show(d.busiest)
+	}
+	if estimated && p.Needed < c.Replicas {
+		// An estimate is no ground for a decrease.
+		measured, _ := c.need(m, g, counted, others)
+		p.Needed = min(c.Replicas, max(p.Needed, measured))
 	}
 	return p
+}
+
+// withoutWarming sets aside the pods that are within their warm-up.
+func (c calculator) withoutWarming(m metric, r hpametrics.Reading, counted census) census {
+	warm := census{unready: slices.Clone(counted.unready), missing: counted.missing}
+	for _, s := range counted.measured {
+		// A sample outlives the period that it covers.
+		switch {
+		case !c.warmsUp(s.pod, cmp.Or(r.Starts[s.pod.Name], c.Time)):
+			warm.measured = append(warm.measured, s)
+		case m.resource == corev1.ResourceMemory:
+			warm.unready = append(warm.unready, sample{pod: s.pod, weight: s.weight})
+		default:
+			warm.unready = append(warm.unready, c.setAside(s, r))
+		}
+	}
+	return warm
 }
 
 // asTheHPA returns the HPA's own count. Where pods have no usage, the HPA supposes the usage that

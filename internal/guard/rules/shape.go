@@ -52,7 +52,7 @@ func (s Shape) Inflates() bool { return s > Short }
 
 // Shape is the one answer to "is it rolling?".
 func (w Workload) Shape() Shape {
-	w = w.inPods()
+	w = w.own().inPods()
 	parts := w.parts()
 	switch {
 	case slices.ContainsFunc(parts, Workload.mixed):
@@ -76,7 +76,7 @@ func (w Workload) inPods() Workload {
 		return w
 	}
 	pods := func(replicas int32) int32 { return roundUp(float64(replicas) * float64(w.PodsPerReplica)) }
-	w.Replicas, w.Observed, w.Changes = pods(w.Replicas), pods(w.Observed), slices.Clone(w.Changes)
+	w.Replicas, w.Observed, w.Rise, w.Changes = pods(w.Replicas), pods(w.Observed), pods(w.Rise), slices.Clone(w.Changes)
 	for i, change := range w.Changes {
 		w.Changes[i].From, w.Changes[i].To = pods(change.From), pods(change.To)
 	}
@@ -99,16 +99,21 @@ func (w Workload) revisions() map[*corev1.Pod]revision {
 		if !pods.Live(pod) {
 			continue
 		}
-		var r revision
-		for _, key := range w.RevisionLabels {
-			r.labels += pod.Labels[key] + "/"
-		}
+		r := revision{labels: w.labelsOf(pod)}
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && byOwner {
 			r.owner = owner.UID
 		}
 		revisions[pod] = r
 	}
 	return revisions
+}
+
+func (w Workload) labelsOf(pod *corev1.Pod) string {
+	values := make([]byte, 0, 64)
+	for _, key := range w.RevisionLabels {
+		values = append(append(values, pod.Labels[key]...), '/')
+	}
+	return string(values)
 }
 
 func (w Workload) mixed() bool {

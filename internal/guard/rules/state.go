@@ -51,8 +51,12 @@ func (s State) Owes(now time.Time, count int32, window time.Duration) bool {
 // WriteOf returns an autoscaler's write to a workload in this state, less its Mode and MayDefer.
 func (s State) WriteOf(w Workload, requested int32, window time.Duration) Write {
 	stored := ptr.Deref(s.Window, scalebridgev1.RolloutWindow{})
+	phase := PhaseAt(w.Time, w.Shape().Inflates(), s.Window, window)
+	if phase != Rolling && w.HasYoungPods() {
+		phase = Starting
+	}
 	return Write{
-		Workload: w, Requested: requested, ByAutoscaler: true, Phase: PhaseAt(w.Time, w.Shape().Inflates(), s.Window, window),
+		Workload: w, Requested: requested, ByAutoscaler: true, Phase: phase,
 		HeldReplicas: stored.HeldReplicas, KeptReplicas: stored.KeptReplicas,
 	}
 }
@@ -65,7 +69,7 @@ type Observation struct {
 	Cold bool
 	// Asking is true while an autoscaler still wants another count than the object has.
 	Asking bool
-	// Booked is for how long the HPAs' scaleDown policies remember a write.
+	// Booked is for how long the HPAs' policies remember a write.
 	Booked time.Duration
 }
 
@@ -73,7 +77,7 @@ type Observation struct {
 func Observe(w Workload, mode scalebridgev1.RolloutGuardMode, hpas []*autoscalingv2.HorizontalPodAutoscaler) Observation {
 	seen := Observation{Mode: mode, Shape: w.Shape(), Cold: w.Cold()}
 	for _, hpa := range hpas {
-		seen.Asking, seen.Booked = seen.Asking || AsksForAnother(hpa, w.Replicas), max(seen.Booked, behavior.ScaleDownPeriod(hpa))
+		seen.Asking, seen.Booked = seen.Asking || AsksForAnother(hpa, w.Replicas), max(seen.Booked, behavior.Period(hpa))
 	}
 	return seen
 }
@@ -93,6 +97,11 @@ func (s State) AfterWrite(now time.Time, phase Phase, d Decision) State {
 	// The HPA can replay only what it has asked for, so this is soon enough to open the window.
 	if phase == Rolling && d.Outcome != Exempt {
 		s.Window = NextWindow(now, true, s.Window)
+	}
+	// It can replay what young pods have made it ask for, too. So their rollout ends no sooner than that.
+	misled := (d.Outcome == Held || d.Outcome == WouldHold) && d.Excess > 0
+	if inProgress := s.Window != nil && s.Window.InProgress; phase == Starting && misled && !inProgress {
+		s.Window = NextWindow(now, false, NextWindow(now, true, s.Window))
 	}
 	s = s.changeWindow(func(w *scalebridgev1.RolloutWindow) {
 		switch {
@@ -114,6 +123,11 @@ func (s State) AfterWrite(now time.Time, phase Phase, d Decision) State {
 	default:
 		return s
 	}
+}
+
+// Owing returns the state in which a count is held, if there is a window to hold it in.
+func (s State) Owing(count int32) State {
+	return s.changeWindow(func(w *scalebridgev1.RolloutWindow) { w.HeldReplicas = max(w.HeldReplicas, count) })
 }
 
 // AfterObservation moves the window on, and takes back a report whose cause has gone.

@@ -23,6 +23,14 @@ func ParseWarmup(annotations map[string]string) (time.Duration, error) {
 	return warmup, nil
 }
 
+// SetWarmup gives a workload the warm-up that the annotations of its namespace name.
+func (w *Workload) SetWarmup(annotations map[string]string) (err error) {
+	_, named := annotations[scalebridgev1.WarmupAnnotation]
+	w.Warmup, err = ParseWarmup(annotations)
+	w.NoWarmup = named && err == nil && w.Warmup == 0
+	return err
+}
+
 func (w Workload) warmupOf(pod *corev1.Pod) time.Duration {
 	if _, own := pod.Annotations[scalebridgev1.WarmupAnnotation]; own {
 		if warmup, err := ParseWarmup(pod.Annotations); err == nil {
@@ -47,6 +55,7 @@ func (w Workload) warmsUp(pod *corev1.Pod, at time.Time) bool {
 
 // Cold reports whether pods are warming up, and none is warm.
 func (w Workload) Cold() bool {
+	w = w.own()
 	w.ColdSince = time.Time{}
 	warming := pods.Count(w.Pods, func(pod *corev1.Pod) bool { return w.warmsUp(pod, w.Time) })
 	return warming > 0 && warming == pods.Count(w.Pods, func(pod *corev1.Pod) bool { return pods.Live(pod) && pod.Status.Phase == corev1.PodRunning })

@@ -20,6 +20,8 @@ const (
 	// Settling means that the rollout is over, but that an HPA may still replay what it
 	// recommended while the extra pods existed.
 	Settling
+	// Starting means that the rollout is over, but that pods of it are young.
+	Starting
 )
 
 // PhaseAt returns the phase of a workload. rolling is what its pods show now, stored is its

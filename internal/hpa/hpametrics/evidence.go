@@ -12,6 +12,8 @@ type Reading struct {
 	Pods map[string]int64
 	// Starts says when the period that a sample covers began, where that is known.
 	Starts map[string]time.Time
+	// Window is the length of the longest of those periods.
+	Window time.Duration
 	// Value is the value of an Object metric, or the sum of the series of an External one.
 	Value int64
 	// Err says why the metric could not be read.

@@ -67,7 +67,7 @@ func (q query) readResource(name corev1.ResourceName, container string) Reading 
 			if r.Starts == nil {
 				r.Starts = make(map[string]time.Time, len(items))
 			}
-			r.Starts[pod.Name] = pod.Timestamp.Add(-pod.Window.Duration)
+			r.Starts[pod.Name], r.Window = pod.Timestamp.Add(-pod.Window.Duration), max(r.Window, pod.Window.Duration)
 		}
 	}
 	return r

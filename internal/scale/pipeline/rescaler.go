@@ -8,7 +8,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
@@ -31,6 +33,21 @@ type Scales struct {
 	// hpaManager is the field manager of the last write that an HPA has confirmed. A correction in place
 	// has that name, so that the count belongs to the HPA as on a stock cluster, which Argo CD can be told to rely on.
 	hpaManager atomic.Pointer[string]
+}
+
+// Get returns a workload that is protected in place, as its Scale shows it now.
+func (c *Scales) Get(ctx context.Context, kind schema.GroupVersionKind, name cache.ObjectName) (*subject.Subject, error) {
+	resolved, err := c.Kinds.Resolve(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	scale, err := scaleclient.Get(ctx, c.Host.Resource(resolved.Resource).Namespace(name.Namespace), name.Name)
+	if apierrors.IsForbidden(err) {
+		return nil, withRuleToAdd(err, resolved.Resource)
+	} else if err != nil {
+		return nil, err
+	}
+	return subject.OfScale(kind, scale), nil
 }
 
 // Rescale implements Rescaler. A workload that has gone is no error.
@@ -65,8 +82,12 @@ func (c *Scales) Rescale(ctx context.Context, s *subject.Subject, to int32) (sto
 	case apierrors.IsNotFound(err):
 		return 0, false, nil
 	case apierrors.IsForbidden(err) && !own:
-		return 0, false, fmt.Errorf("%w; unless a policy is the cause, set the chart's value targets.%q to Scale, which adds the rule {apiGroups: [%q], resources: [%q], verbs: [get, update]}",
-			err, resource.GroupResource(), resource.Group, resource.Resource+"/scale")
+		return 0, false, withRuleToAdd(err, resource)
 	}
 	return stored, written, err
+}
+
+func withRuleToAdd(refusal error, resource schema.GroupVersionResource) error {
+	return fmt.Errorf("%w; unless a policy is the cause, set the chart's value targets.%q to Scale, which adds the rule {apiGroups: [%q], resources: [%q], verbs: [get, update]}",
+		refusal, resource.GroupResource(), resource.Group, resource.Resource+"/scale")
 }

@@ -57,7 +57,7 @@ func OfScale(kind schema.GroupVersionKind, scale *autoscalingv1.Scale) *Subject 
 	return &Subject{
 		Kind: kind, Object: &scale.ObjectMeta, Version: scale.ResourceVersion,
 		Replicas: scale.Spec.Replicas, StatusReplicas: scale.Status.Replicas, Selector: parseSelector(scale.Status.Selector),
-		Rollout: Rollout{RevisionLabels: pods.DefaultRevisionLabels()},
+		Rollout: Rollout{RevisionLabels: pods.DefaultRevisionLabels(), Workloads: []Workload{{kind.GroupKind(), scale.Name}}},
 	}
 }
 
@@ -99,6 +99,7 @@ func ofConfig(config *apps.DeploymentConfig) *Subject {
 		Selector: labels.SelectorFromValidatedSet(labels.Set{appsv1.ConfigPodLabel: config.Name}),
 		Rollout:  Rollout{Mode: config.Spec.RolloutGuard, RevisionLabels: []string{appsv1.RevisionPodLabel}, Window: status.Rollout},
 	}
+	s.Rollout.Workloads = []Workload{{DeploymentConfig.GroupKind(), config.Name}}
 	if i := slices.IndexFunc(status.Conditions, func(c apps.DeploymentCondition) bool { return c.Type == scalebridgev1.ConditionGuarding }); i >= 0 {
 		c := status.Conditions[i]
 		s.Rollout.Condition = &metav1.Condition{
@@ -115,7 +116,7 @@ func ofTarget(target *scalebridge.ScaleTarget) *Subject {
 		Kind: ScaleTarget, Object: &target.ObjectMeta, History: status.History, PodsPerReplica: status.PodsPerReplica,
 		Replicas: ptr.Deref(status.DesiredReplicas, 0), StatusReplicas: ptr.Deref(status.Replicas, 0), Selector: parseSelector(status.Selector),
 		Rollout: Rollout{
-			Mode: target.Spec.RolloutGuard, RevisionLabels: status.RevisionLabels,
+			Mode: target.Spec.RolloutGuard, RevisionLabels: status.RevisionLabels, Workloads: []Workload{workloadOf(target.Spec.TargetRef)},
 			Window: status.Rollout, Condition: meta.FindStatusCondition(status.Conditions, scalebridgev1.ConditionGuarding),
 		},
 	}
@@ -133,12 +134,19 @@ func ofGroup(group *scalebridge.ScaleGroup) *Subject {
 			Window: status.Rollout, Condition: meta.FindStatusCondition(status.Conditions, scalebridgev1.ConditionGuarding),
 		},
 	}
+	for _, member := range group.Spec.Members {
+		s.Rollout.Workloads = append(s.Rollout.Workloads, workloadOf(member.TargetRef))
+	}
 	for _, member := range status.Members {
 		desired := ptr.Deref(member.DesiredReplicas, 0)
 		s.Rollout.Members = append(s.Rollout.Members, Member{Selector: parseSelector(member.Selector), Replicas: max(desired-member.WaitingReplicas, 0), Waiting: member.WaitingReplicas})
 		s.Rollout.Surging = s.Rollout.Surging || ptr.Deref(member.Replicas, 0) > desired
 	}
 	return s
+}
+
+func workloadOf(ref scalebridge.TargetReference) Workload {
+	return Workload{schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), ref.Name}
 }
 
 func parseSelector(text string) labels.Selector {

@@ -54,6 +54,8 @@ type Rollout struct {
 	Mode scalebridge.RolloutGuardMode
 	// RevisionLabels are the pod labels that tell revisions apart.
 	RevisionLabels []string
+	// Workloads are the objects whose count this is: the subject itself, its target, or its members.
+	Workloads []Workload
 	// Members are the parts of a group, whose pods differ from each other's at all times.
 	Members []Member
 	// Surging is set by a kind that knows of extra pods without looking at any.
@@ -61,6 +63,12 @@ type Rollout struct {
 	// Window is status.rollout, and Condition the condition Guarding.
 	Window    *scalebridge.RolloutWindow
 	Condition *metav1.Condition
+}
+
+// Workload names an object in the subject's namespace.
+type Workload struct {
+	schema.GroupKind
+	Name string
 }
 
 // Member is one workload of a group.

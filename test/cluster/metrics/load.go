@@ -3,6 +3,7 @@ package metrics
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,9 @@ type Load struct {
 	MilliCPU int64
 	// MilliCPUEach is used by each running pod on top of that.
 	MilliCPUEach int64
+	// MilliCPUStarting is used on top of that by each pod, from its start until it has been ready for Startup.
+	MilliCPUStarting int64
+	Startup          time.Duration
 	// MemoryBytes is used by each running pod, however many there are.
 	MemoryBytes int64
 	// Pods holds Pods metrics by name. Each is a total, shared like MilliCPU.
@@ -69,6 +73,9 @@ func samples(loads []Load, pods []*corev1.Pod, now time.Time) map[string]sample 
 			}
 			container := cmp.Or(load.Container, pod.Spec.Containers[0].Name)
 			s.milliCPU[container] += share*float64(load.MilliCPU) + float64(load.MilliCPUEach)
+			if load.starts(pod, now) {
+				s.milliCPU[container] += float64(load.MilliCPUStarting)
+			}
 			s.memoryBytes[container] += load.MemoryBytes
 			for name, total := range load.Pods {
 				s.custom[name] += share * total
@@ -79,6 +86,12 @@ func samples(loads []Load, pods []*corev1.Pod, now time.Time) map[string]sample 
 		}
 	}
 	return all
+}
+
+func (l Load) starts(pod *corev1.Pod, now time.Time) bool {
+	return !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && now.Sub(c.LastTransitionTime.Time) >= l.Startup
+	})
 }
 
 func (l Load) running(pods []*corev1.Pod) []*corev1.Pod {

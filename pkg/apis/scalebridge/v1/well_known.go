@@ -25,6 +25,10 @@ const AdoptedForAnnotation = "scalebridge.dev/adopted-for"
 // ConditionHPALost is true on a ScaleTarget that a HorizontalPodAutoscaler did target, while none does.
 const ConditionHPALost = "HPALost"
 
+// GuardRaisesAnnotation, with the value LabelEnabled, lets the rollout guard raise a count for a revision that is above
+// target while the HorizontalPodAutoscaler is silent. It is read from the scaled object of this API, its autoscaler, or else its namespace.
+const GuardRaisesAnnotation = "scalebridge.dev/guard-raises"
+
 // WarmupAnnotation says, on a pod or else on its namespace, for how long after turning ready a
 // pod's metrics mean nothing.
 const WarmupAnnotation = "scalebridge.dev/warmup"

@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+)
+
+// EventGuarded is the reason of the Event that a held write leaves.
+const EventGuarded = "ScaleGuarded"
+
+// Behavior is the Step that holds the server to the policies of a workload's HPAs. It binds whatever an HPA
+// has not checked itself: a correction, a count beyond the one that was asked for, and an increase that it checked against wrong books.
+type Behavior struct {
+	Autoscalers *autoscalers.Index
+	Users       *events.Users
+	Events      *events.Reporter
+	// Recall adds its history to a workload that came without.
+	Recall func(*subject.Subject)
+}
+
+// Decide implements Step.
+func (b Behavior) Decide(_ context.Context, write Write, replicas int32) Decision {
+	hpas := b.Autoscalers.For(write.Target())
+	if replicas == write.Replicas || write.Replicas == 0 || len(hpas) == 0 || autoscalers.IsKEDA(write.User) {
+		return Decision{Replicas: replicas}
+	}
+	s := *write.Subject
+	b.Recall(&s)
+	asked := b.Users.IsAutoscaler(write.User) && replicas <= max(write.Replicas, write.Requested)
+	misled := replicas > write.Replicas && slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		return interferedSince(&s, time.Now().Add(-behavior.Period(hpa)))
+	})
+	if asked && !misled {
+		return Decision{Replicas: replicas}
+	}
+
+	// Of several HPAs, any could have made the change. None lets a policy keep a count outside its own bounds.
+	lowest, highest, changes := write.Replicas, write.Replicas, Changes(s.History, b.Users)
+	for _, hpa := range hpas {
+		lowest = min(lowest, behavior.LowestAllowed(hpa, write.Replicas, changes, time.Now()), hpa.Spec.MaxReplicas)
+		highest = max(highest, behavior.HighestAllowed(hpa, write.Replicas, changes, time.Now()), ptr.Deref(hpa.Spec.MinReplicas, 1))
+	}
+	allowed, why := min(max(replicas, lowest), highest), "scaleUp policies allow no more"
+	if allowed == replicas {
+		return Decision{Replicas: replicas}
+	}
+	if allowed > replicas {
+		why = "scaleDown policies allow no fewer"
+	}
+	message := ClampedMessage(write.Replicas, replicas, allowed, fmt.Sprintf("the HPA's %s than %d", why, allowed))
+	return Decision{
+		Replicas: allowed, Reason: scalebridge.ScaleReasonGuarded, Warnings: []string{message},
+		Commit: func(context.Context, int32) { b.Events.Warn(write.Kind, write.Object, EventGuarded, message) },
+	}
+}
+
+// interferedSince reports whether the server has held a write, or made one itself, since some time.
+func interferedSince(s *subject.Subject, since time.Time) bool {
+	if guarding := s.Rollout.Condition; guarding != nil && (guarding.Status == metav1.ConditionTrue || guarding.LastTransitionTime.After(since)) {
+		return true
+	}
+	return slices.ContainsFunc(s.History, func(change scalebridge.ScaleChange) bool { return isCorrection(change) && change.Time.After(since) })
+}
+
+func isCorrection(change scalebridge.ScaleChange) bool { return change.User == CorrectionManager }
+
+// Changes returns the entries of a history that count against an HPA's policies.
+func Changes(history []scalebridge.ScaleChange, users *events.Users) (changes []behavior.Change) {
+	for _, change := range history {
+		if isCorrection(change) || users.IsAutoscaler(change.User) && !autoscalers.IsKEDA(change.User) {
+			changes = append(changes, behavior.Change{Time: change.Time.Time, From: change.From, To: change.To})
+		}
+	}
+	return changes
+}
