@@ -181,6 +181,10 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get]
+# Whether KEDA has only paused a workload whose HPA has gone, in which case a kept count is not given back.
+- apiGroups: [keda.sh]
+  resources: [scaledobjects]
+  verbs: [get]
 ---
 # Source: scalebridge/templates/rbac-metrics.yaml
 # Bind this to whoever scrapes /metrics.
@@ -595,7 +599,7 @@ metadata:
     app.kubernetes.io/name: scalebridge
     app.kubernetes.io/version: "v0.3.0"
 rules:
-# The windows and debts of the workloads that are guarded in place, and the identity of the store.
+# The windows and debts of the workloads that are guarded in place, the kept counts that may be given back, and the identity of the store.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, delete]
@@ -956,7 +960,7 @@ webhooks:
   matchPolicy: Equivalent
   # A call that has timed out would be made again too. A later webhook that defaults the count finds it there.
   reinvocationPolicy: Never
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 1
   namespaceSelector:
     matchExpressions:
@@ -964,27 +968,50 @@ webhooks:
       operator: In
       values:
       - enabled
+      - observe
   rules:
-  - {apiGroups: [""], apiVersions: ["*"], operations: [UPDATE], resources: ["replicationcontrollers"], scope: Namespaced}
-  - {apiGroups: ["acid.zalan.do"], apiVersions: ["*"], operations: [UPDATE], resources: ["postgresqls"], scope: Namespaced}
-  - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["deployments","replicasets","statefulsets"], scope: Namespaced}
-  - {apiGroups: ["argoproj.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rollouts"], scope: Namespaced}
-  - {apiGroups: ["compute.functionmesh.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["functions","sinks","sources"], scope: Namespaced}
-  - {apiGroups: ["dragonflydb.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["dragonflies"], scope: Namespaced}
-  - {apiGroups: ["elasticsearch.k8s.elastic.co"], apiVersions: ["*"], operations: [UPDATE], resources: ["elasticsearches"], scope: Namespaced}
-  - {apiGroups: ["k8s.mariadb.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["maxscales"], scope: Namespaced}
-  - {apiGroups: ["opensearch.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["opensearchclusters"], scope: Namespaced}
-  - {apiGroups: ["operator.victoriametrics.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["vmclusters"], scope: Namespaced}
-  - {apiGroups: ["postgresql.cnpg.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["poolers"], scope: Namespaced}
-  - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rayclusters"], scope: Namespaced}
-  - {apiGroups: ["serving.knative.dev"], apiVersions: ["*"], operations: [UPDATE], resources: ["revisions"], scope: Namespaced}
-  - {apiGroups: ["work.karmada.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["resourcebindings"], scope: Namespaced}
+  - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["replicationcontrollers"], scope: Namespaced}
+  - {apiGroups: ["acid.zalan.do"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["postgresqls"], scope: Namespaced}
+  - {apiGroups: ["apps"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["deployments","replicasets","statefulsets"], scope: Namespaced}
+  - {apiGroups: ["argoproj.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rollouts"], scope: Namespaced}
+  - {apiGroups: ["compute.functionmesh.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["functions","sinks","sources"], scope: Namespaced}
+  - {apiGroups: ["dragonflydb.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["dragonflies"], scope: Namespaced}
+  - {apiGroups: ["elasticsearch.k8s.elastic.co"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["elasticsearches"], scope: Namespaced}
+  - {apiGroups: ["k8s.mariadb.com"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["maxscales"], scope: Namespaced}
+  - {apiGroups: ["opensearch.org"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["opensearchclusters"], scope: Namespaced}
+  - {apiGroups: ["operator.victoriametrics.com"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["vmclusters"], scope: Namespaced}
+  - {apiGroups: ["postgresql.cnpg.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["poolers"], scope: Namespaced}
+  - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayclusters"], scope: Namespaced}
+  - {apiGroups: ["serving.knative.dev"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["revisions"], scope: Namespaced}
+  - {apiGroups: ["work.karmada.io"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["resourcebindings"], scope: Namespaced}
+  - {apiGroups: [""], apiVersions: ["*"], operations: [UPDATE], resources: ["replicationcontrollers/scale"], scope: Namespaced}
+  - {apiGroups: ["acid.zalan.do"], apiVersions: ["*"], operations: [UPDATE], resources: ["postgresqls/scale"], scope: Namespaced}
+  - {apiGroups: ["apps"], apiVersions: ["*"], operations: [UPDATE], resources: ["deployments/scale","replicasets/scale","statefulsets/scale"], scope: Namespaced}
+  - {apiGroups: ["argoproj.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rollouts/scale"], scope: Namespaced}
+  - {apiGroups: ["compute.functionmesh.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["functions/scale","sinks/scale","sources/scale"], scope: Namespaced}
+  - {apiGroups: ["dragonflydb.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["dragonflies/scale"], scope: Namespaced}
+  - {apiGroups: ["elasticsearch.k8s.elastic.co"], apiVersions: ["*"], operations: [UPDATE], resources: ["elasticsearches/scale"], scope: Namespaced}
+  - {apiGroups: ["k8s.mariadb.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["maxscales/scale"], scope: Namespaced}
+  - {apiGroups: ["opensearch.org"], apiVersions: ["*"], operations: [UPDATE], resources: ["opensearchclusters/scale"], scope: Namespaced}
+  - {apiGroups: ["operator.victoriametrics.com"], apiVersions: ["*"], operations: [UPDATE], resources: ["vmclusters/scale"], scope: Namespaced}
+  - {apiGroups: ["postgresql.cnpg.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["poolers/scale"], scope: Namespaced}
+  - {apiGroups: ["ray.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["rayclusters/scale"], scope: Namespaced}
+  - {apiGroups: ["serving.knative.dev"], apiVersions: ["*"], operations: [UPDATE], resources: ["revisions/scale"], scope: Namespaced}
+  - {apiGroups: ["work.karmada.io"], apiVersions: ["*"], operations: [UPDATE], resources: ["resourcebindings/scale"], scope: Namespaced}
   matchConditions:
+  # Of the writes to a Scale only the server's own are sent: to disown a count that it gives back, and to see that this webhook is called.
   - name: not-ours
-    expression: "request.userInfo.username != \"system:serviceaccount:scalebridge-system:scalebridge\""
+    expression: >-
+      request.?subResource.orValue('') == '' ? request.userInfo.username != "system:serviceaccount:scalebridge-system:scalebridge"
+      : request.userInfo.username == "system:serviceaccount:scalebridge-system:scalebridge" && request.?options.?fieldManager.orValue('') == 'scalebridge-keep-count'
   # Of Kubernetes' own workloads the count is known. Another kind can have it anywhere in its spec.
+  # A writer whose kept count may yet be given back is heard in any case, since it may no longer want that.
   - name: may-change-the-count
     expression: >-
-      request.resource.group in ['', 'apps'] && request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
-      ? object.spec.?replicas != oldObject.spec.?replicas && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller'
-      : object.?spec != oldObject.?spec
+      request.?subResource.orValue('') != '' ? true
+      : request.userInfo.username == 'system:serviceaccount:kube-system:deployment-controller' ? false
+      : request.operation == 'CREATE' ? !(request.resource.resource in ['replicasets', 'replicationcontrollers'] && has(object.metadata.ownerReferences))
+      : (request.resource.group in ['', 'apps'] && request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
+      ? object.spec.?replicas != oldObject.spec.?replicas : object.?spec != oldObject.?spec)
+      || [oldObject.metadata.?annotations[?'scalebridge.dev/kept-counts'].orValue('')].exists(kept,
+      kept.contains('"until":') && kept.contains('"manager":"' + request.?options.?fieldManager.orValue('')))

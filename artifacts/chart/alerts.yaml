@@ -6,7 +6,7 @@ groups:
   - alert: ScalebridgeUnavailable
     # The kube-apiserver reports this one, so it also fires when no replica can be scraped.
     expr: max by (name) (aggregator_unavailable_apiservice{name=~"v1\\.(apps\\.)?scalebridge\\.dev"}) == 1
-    for: 2m
+    for: 1m
     labels: {severity: critical}
     annotations:
       summary: The APIService {{ $labels.name }} is unavailable.
@@ -17,11 +17,11 @@ groups:
     expr: |
       absent(scalebridge_serving_certificate_expiration_timestamp_seconds)
         unless on () aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}
-    for: 5m
-    labels: {severity: warning}
+    for: 1m
+    labels: {severity: critical}
     annotations:
       summary: No replica of Scalebridge can be scraped.
-      description: While it is down, rollouts are not guarded and applies reset counts. Check the server's pods.
+      description: While it is down, rollouts are not guarded and one pass of a GitOps tool can reset every count. Check the server's pods.
       runbook_url: docs/troubleshooting.md#the-server-does-not-start
   - alert: ScalebridgeScaleRequestsFailing
     expr: |
@@ -69,6 +69,27 @@ groups:
     annotations:
       summary: Namespace {{ $labels.namespace }} is labelled, but the guard's webhook is not called.
       description: HPAs have rescaled {{ $value }} of its workloads unguarded.
+      runbook_url: docs/troubleshooting.md#the-webhook-is-not-called
+  - alert: ScalebridgeCountsNotKept
+    # The kube-apiserver reports this one, at the first write that passes for want of an answer. Its series begins at 1.
+    expr: |
+      sum(
+        increase(apiserver_admission_webhook_fail_open_count{name=~"(other-kinds\\.)?keep-count\\.scalebridge\\.dev"}[5m]) > 0
+        or (apiserver_admission_webhook_fail_open_count{name=~"(other-kinds\\.)?keep-count\\.scalebridge\\.dev"} > 0
+          unless last_over_time(apiserver_admission_webhook_fail_open_count[5m] offset 5m)))
+    labels: {severity: warning}
+    annotations:
+      summary: Writes to workloads have passed without an answer from the keep-count webhook.
+      description: Counts may have been reset. Suspend your GitOps tool until the server answers again.
+      runbook_url: docs/troubleshooting.md#the-webhook-is-not-called
+  - alert: ScalebridgeKeepCountNotCalled
+    # A replica that has had no call for a minute makes a dry run, which any replica may answer.
+    expr: min(scalebridge_keep_count_webhook_uncalled) == 1
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: Namespaces are labelled, but the keep-count webhook is not called.
+      description: The next apply will reset the counts that HPAs have set.
       runbook_url: docs/troubleshooting.md#the-webhook-is-not-called
   - alert: ScalebridgeCertificateExpiring
     expr: min(scalebridge_serving_certificate_expiration_timestamp_seconds) - time() < 14 * 86400

@@ -66,6 +66,8 @@ guardWindow: 6m
 guardStartup: 180s
 # Replaces the list of users whose writes count as an autoscaler's.
 autoscalerUsers: []
+# Replaces the list of field managers whose counts keep-count lets through: kubectl-edit, kubectl-patch, argocd-server and Mozilla.
+countSetters: []
 
 # What the server may do to each kind of target, by <resource>.<group>, on top of built-in-targets.yaml:
 # Scale (its /scale), Patch (the object too), Read, or None to take a built-in rule away.

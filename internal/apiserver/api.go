@@ -82,7 +82,6 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
 	}
-	w.keeper.Targets = w.targetsOf
 	if w.store, err = claimStore(ctx, o, w.host, etcd); err != nil {
 		return err
 	}
@@ -94,7 +93,7 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 	if err := w.configure(ctx); err != nil {
 		return err
 	}
-	for _, wire := range []func(*apiWiring) error{wireClients, wireScaleTargets, wireScaleGroups, wireMonitoring} {
+	for _, wire := range []func(*apiWiring) error{wireClients, wireScaleTargets, wireScaleGroups, wireKeptKinds, wireMonitoring} {
 		if err := wire(w); err != nil {
 			return err
 		}

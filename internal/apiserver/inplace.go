@@ -5,24 +5,62 @@ import (
 	"iter"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 
 	"scalebridge.dev/scalebridge/internal/keepcount"
+	"scalebridge.dev/scalebridge/internal/kube/optin"
+	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
 // wireInPlace adds what the labels of a namespace ask for.
-func wireInPlace(ctx context.Context, w *wiring) error {
-	w.keeper = &keepcount.Keeper{
-		Namespaces: w.host.informers.Core().V1().Namespaces().Lister(), Autoscalers: w.autoscalers, Kinds: w.kinds, Self: w.ownUser(ctx),
-		ScaleField: keepcount.ScaleFields(w.host.dynamic, fieldAt), Targets: noTargets,
+func wireInPlace(ctx context.Context, w *wiring) (err error) {
+	namespaces, hpas := w.host.informers.Core().V1().Namespaces(), w.host.informers.Autoscaling().V2().HorizontalPodAutoscalers()
+	w.keeper, err = keepcount.New(keepcount.Config{
+		Host: w.host.client, Dynamic: w.host.dynamic, Loopback: func() dynamic.Interface { return w.scales.Loopback },
+		Namespaces: namespaces.Lister(), HPAs: hpas.Lister(), Autoscalers: w.autoscalers, Kinds: w.kinds,
+		Targets: noTargets, Groups: func(string) []*scalebridgev1.ScaleGroup { return nil }, FieldAt: fieldAt,
+		Events: w.events, Clock: clock.RealClock{}, Setters: w.options.countSetters, Self: w.ownUser(ctx), Namespace: w.options.namespace,
+	})
+	if err != nil {
+		return err
 	}
+	keepcount.RegisterMetrics()
+	w.tasks = append(w.tasks, func(ctx context.Context) {
+		select {
+		case <-w.synced:
+			w.keeper.Run(ctx)
+		case <-ctx.Done():
+		}
+	})
+	w.controllers = append(w.controllers,
+		optin.MistakeReporter(w.events.Warn, corev1.SchemeGroupVersion.WithKind("Namespace"), namespaces.Informer()),
+		optin.MistakeReporter(w.events.Warn, autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), hpas.Informer()))
 	return nil
+}
+
+// wireKeptKinds has the label keep the counts behind ScaleTargets and ScaleGroups too.
+func wireKeptKinds(w *apiWiring) error {
+	scaleTargets, groups := w.informers.Scalebridge().V1().ScaleTargets(), w.informers.Scalebridge().V1().ScaleGroups()
+	lister := groups.Lister()
+	w.keeper.Targets, w.keeper.Groups = w.targetsOf, func(namespace string) []*scalebridgev1.ScaleGroup {
+		all, _ := lister.ScaleGroups(namespace).List(labels.Everything()) // A cache cannot fail.
+		return all
+	}
+	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(optin.KeepCount, w.keeper.Members))
+	w.controllers = append(w.controllers,
+		optin.MistakeReporter(w.events.Warn, subject.ScaleTarget, scaleTargets.Informer()), optin.MistakeReporter(w.events.Warn, subject.ScaleGroup, groups.Informer()))
+	return keepcount.FollowScaleGroups(w.hooks, groups)
 }
 
 // ownUser is the chart's ServiceAccount, unless the host says otherwise.
@@ -72,7 +110,13 @@ func (f mappedField) Locate(object *unstructured.Unstructured) (keepcount.Place,
 	return f.Mapping.Locate(object, f.component)
 }
 
-func (f mappedField) SamePath(other keepcount.Field) bool {
-	mapped, ok := other.(mappedField)
-	return ok && f.Mapping.SamePath(mapped.Mapping, mapped.component)
+func (f mappedField) String() string { return f.Path(f.component) }
+
+func (f mappedField) Steps() []string {
+	for _, field := range f.Fields(f.component) {
+		if field.IsCount {
+			return field.Steps
+		}
+	}
+	return nil
 }

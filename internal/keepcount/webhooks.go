@@ -24,7 +24,7 @@ func (k *Keeper) RevertWebhook() registration.Webhook {
 		Objects: &registration.Objects{
 			Condition: admissionregistrationv1.MatchCondition{
 				Name:       "may-change-the-count",
-				Expression: fmt.Sprintf("request.?subResource.orValue('') != '' || request.userInfo.username != %q && object.?spec != oldObject.?spec", k.Self),
+				Expression: fmt.Sprintf("request.operation == 'UPDATE' && (request.?subResource.orValue('') != '' || request.userInfo.username != %q && object.?spec != oldObject.?spec)", k.Self),
 			},
 			Besides: []string{registration.Guard, registration.KeepCount},
 		},
@@ -41,8 +41,29 @@ func Reverted(scaleTargets informers.ScaleTargetInformer) registration.Source {
 // Autoscaled is a source of what HPAs scale through ScaleTargets.
 func (k *Keeper) Autoscaled(scaleTargets informers.ScaleTargetInformer) registration.Source {
 	return targetsOf(scaleTargets, func(target *scalebridgev1.ScaleTarget) bool {
-		return len(k.Autoscalers.For(subject.Of(target).Target())) > 0
+		return k.countBehind(subject.Of(target).Target()).scaled()
 	})
+}
+
+// Members is a source of what HPAs scale through ScaleGroups.
+func (k *Keeper) Members(namespace *corev1.Namespace) (needs []registration.Need) {
+	for _, group := range k.Groups(namespace.Name) {
+		if len(k.Autoscalers.For(subject.Of(group).Target())) > 0 {
+			for _, member := range writtenMembers(group) {
+				needs = append(needs, registration.Need{Kind: schema.FromAPIVersionAndKind(member.TargetRef.APIVersion, member.TargetRef.Kind), IfScalable: true})
+			}
+		}
+	}
+	return needs
+}
+
+// FollowScaleGroups tells the registrar when the members of a group may have changed.
+func FollowScaleGroups(registrar *registration.Registrar, groups informers.ScaleGroupInformer) error {
+	type read struct {
+		generation int64
+		written    int
+	}
+	return registration.Follow(registrar, groups.Informer(), func(group *scalebridgev1.ScaleGroup) read { return read{group.Generation, len(writtenMembers(group))} })
 }
 
 func targetsOf(scaleTargets informers.ScaleTargetInformer, include func(*scalebridgev1.ScaleTarget) bool) registration.Source {

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -27,11 +25,7 @@ func kubectlApply(flags ...string) deliverer {
 
 func helmUpgrade(flags ...string) deliverer {
 	return func(a *guardApp, manifest string) clustertest.Result {
-		chart := a.t.TempDir()
-		clustertest.Must(a.t, os.Mkdir(filepath.Join(chart, "templates"), 0o750))
-		clustertest.Must(a.t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: web, version: 1.0.0}"), 0o600))
-		clustertest.Must(a.t, os.WriteFile(filepath.Join(chart, "templates", "web.yaml"), []byte("---\n# A comment keeps flow style from being taken for JSON.\n"+manifest), 0o600))
-		return a.Run("", clustertest.Tool(a.t, "helm"), append([]string{"upgrade", "--install", "web", chart, "-n", a.Name}, flags...)...)
+		return a.Run("", clustertest.Tool(a.t, "helm"), append([]string{"upgrade", "--install", "web", chartOf(a.t, manifest), "-n", a.Name}, flags...)...)
 	}
 }
 
@@ -178,7 +172,7 @@ func TestWhoeverMeansACountGetsIt(t *testing.T) {
 	counts := a.watchCounts(guardDeployment.GroupVersionResource, countAt("spec", "replicas"))
 	a.Kubectl("scale", "deployment/web", "--replicas=4")
 	a.Kubectl("patch", "deployment/web", "-p", `{"spec": {"replicas": 5}}`)
-	apply(9)
+	apply(2)
 	apply(0)
 	apply(6)
 	a.Kubectl("annotate", "deployment/web", "scalebridge.dev/keep-count=disabled")

@@ -59,11 +59,14 @@ func TestTheLabelLeavesTheCountToTheHPA(t *testing.T) {
 				t.Errorf("an unforced apply: %s", result)
 			}
 			if label != "" {
+				// The first leaves its record.
+				a.deliver(flux, keptDeployment("replicas: 2,", "web:1"))
+				a.expectCountOwners("kube-controller-manager")
 				a.Kubectl("rollout", "status", "deployment/web")
 				before := a.object().Metadata.ResourceVersion
 				a.deliver(flux, keptDeployment("replicas: 2,", "web:1"))
 				if after := a.object().Metadata.ResourceVersion; after != before {
-					t.Errorf("an apply of nothing but the kept count took the version from %s to %s", before, after)
+					t.Errorf("a repeated apply of nothing but the kept count took the version from %s to %s", before, after)
 				}
 				a.Kubectl("label", "namespace", a.Name, "scalebridge.dev/keep-count-")
 				a.awaitUnkept()

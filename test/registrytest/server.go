@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -142,6 +141,6 @@ func ScaleConfig(t *testing.T, recorder record.EventRecorder, hpas *autoscalers.
 	return &scale.Config{
 		Pipeline: pipeline.Pipeline{Events: reporter}, Users: users,
 		StatusReplicas: func(_ context.Context, state *scale.State) int32 { return state.StatusReplicas },
-		Keep:           func(context.Context, *scale.State, string, *metav1.ObjectMeta) bool { return false },
+		Keep:           func(_ context.Context, _, next *scale.State, _ string, _ bool) int32 { return next.Replicas },
 	}
 }

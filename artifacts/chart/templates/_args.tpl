@@ -42,6 +42,9 @@
 {{- with .Values.autoscalerUsers }}
 - {{ printf "--autoscaler-users=%s" (join "," .) | quote }}
 {{- end }}
+{{- with .Values.countSetters }}
+- {{ printf "--count-setters=%s" (join "," .) | quote }}
+{{- end }}
 {{- with .Values.imageStreamRegistry }}
 - {{ printf "--image-stream-registry=%s" . | quote }}
 {{- end }}

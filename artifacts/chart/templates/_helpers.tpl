@@ -67,7 +67,7 @@ caBundle: {{ b64enc . }}
 
 {{/*
 A webhook's rules for Kubernetes' own workloads and the kinds in targets. The server's own kinds are
-protected as they are served. Takes (list $ SUFFIX), for each resource's name.
+protected as they are served. Takes (list $ OPERATIONS SUFFIX), with a suffix for each resource's name.
 */}}
 {{- define "scalebridge.workloadRules" -}}
 {{- $root := first . }}
@@ -82,7 +82,7 @@ protected as they are served. Takes (list $ SUFFIX), for each resource's name.
 {{- end }}
 {{- end }}
 {{- range $group, $resources := $byGroup }}
-- {apiGroups: [{{ quote $group }}], apiVersions: ["*"], operations: [UPDATE], resources: {{ toJson $resources }}, scope: Namespaced}
+- {apiGroups: [{{ quote $group }}], apiVersions: ["*"], operations: [{{ index $ 1 }}], resources: {{ toJson $resources }}, scope: Namespaced}
 {{- end }}
 {{- end }}
 

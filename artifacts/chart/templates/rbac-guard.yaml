@@ -17,6 +17,10 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get]
+# Whether KEDA has only paused a workload whose HPA has gone, in which case a kept count is not given back.
+- apiGroups: [keda.sh]
+  resources: [scaledobjects]
+  verbs: [get]
 ---
 {{ include "scalebridge.clusterRoleBinding" (list . "scalebridge:guard") }}
 ---
@@ -28,7 +32,7 @@ metadata:
   labels:
     {{- include "scalebridge.labels" . | nindent 4 }}
 rules:
-# The windows and debts of the workloads that are guarded in place, and the identity of the store.
+# The windows and debts of the workloads that are guarded in place, the kept counts that may be given back, and the identity of the store.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, delete]

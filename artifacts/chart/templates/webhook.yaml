@@ -50,7 +50,7 @@ that HPAs target, and one of the last for the objects that ScaleTargets with ext
   namespaceSelector:
     {{- include "scalebridge.namespaceSelector" (list . "guard" (list "enabled" "observe")) | nindent 4 }}
   rules:
-  {{- include "scalebridge.workloadRules" (list . "/scale") | trim | nindent 2 }}
+  {{- include "scalebridge.workloadRules" (list . "UPDATE" "/scale") | trim | nindent 2 }}
   matchConditions:
   - name: not-ours
     expression: {{ printf "request.userInfo.username != %q" $self | quote }}
@@ -65,20 +65,29 @@ that HPAs target, and one of the last for the objects that ScaleTargets with ext
   matchPolicy: Equivalent
   # A call that has timed out would be made again too. A later webhook that defaults the count finds it there.
   reinvocationPolicy: Never
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 1
   namespaceSelector:
-    {{- include "scalebridge.namespaceSelector" (list . "keep-count" (list "enabled")) | nindent 4 }}
+    {{- include "scalebridge.namespaceSelector" (list . "keep-count" (list "enabled" "observe")) | nindent 4 }}
   rules:
-  {{- include "scalebridge.workloadRules" (list . "") | trim | nindent 2 }}
+  {{- include "scalebridge.workloadRules" (list . "CREATE, UPDATE" "") | trim | nindent 2 }}
+  {{- include "scalebridge.workloadRules" (list . "UPDATE" "/scale") | trim | nindent 2 }}
   matchConditions:
+  # Of the writes to a Scale only the server's own are sent: to disown a count that it gives back, and to see that this webhook is called.
   - name: not-ours
-    expression: {{ printf "request.userInfo.username != %q" $self | quote }}
+    expression: >-
+      request.?subResource.orValue('') == '' ? request.userInfo.username != {{ quote $self }}
+      : request.userInfo.username == {{ quote $self }} && request.?options.?fieldManager.orValue('') == 'scalebridge-keep-count'
   # Of Kubernetes' own workloads the count is known. Another kind can have it anywhere in its spec.
+  # A writer whose kept count may yet be given back is heard in any case, since it may no longer want that.
   - name: may-change-the-count
     expression: >-
-      request.resource.group in ['', 'apps'] && request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
-      ? object.spec.?replicas != oldObject.spec.?replicas && request.userInfo.username != 'system:serviceaccount:kube-system:deployment-controller'
-      : object.?spec != oldObject.?spec
+      request.?subResource.orValue('') != '' ? true
+      : request.userInfo.username == 'system:serviceaccount:kube-system:deployment-controller' ? false
+      : request.operation == 'CREATE' ? !(request.resource.resource in ['replicasets', 'replicationcontrollers'] && has(object.metadata.ownerReferences))
+      : (request.resource.group in ['', 'apps'] && request.resource.resource in ['deployments', 'statefulsets', 'replicasets', 'replicationcontrollers']
+      ? object.spec.?replicas != oldObject.spec.?replicas : object.?spec != oldObject.?spec)
+      || [oldObject.metadata.?annotations[?'scalebridge.dev/kept-counts'].orValue('')].exists(kept,
+      kept.contains('"until":') && kept.contains('"manager":"' + request.?options.?fieldManager.orValue('')))
 {{- end }}
 {{- end }}

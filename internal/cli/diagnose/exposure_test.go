@@ -53,7 +53,7 @@ func TestNothingIsCalledSafeThatWasNotSeenToBe(t *testing.T) {
 			f.Scale.Status.Replicas, f.Notices = 5, []*corev1.Event{notice("GuardWouldHold", time.Minute)}
 			f.Notices[0].Message = "asked for 4, would have kept 2: 4 pods serve 3 replicas during a rollout"
 		}, "4 2 false false", ""},
-		"misspelt": {func(f *Facts) { f.Namespace.Labels[scalebridgev1.GuardLabel] = "true" }, "20 4 false false", "RolloutWouldInflate"},
+		"misspelt": {func(f *Facts) { f.Namespace.Labels[scalebridgev1.GuardLabel] = "true" }, "20 4 false false", "RolloutWouldInflateUnknownValue"},
 		"exempt HPA": {func(f *Facts) {
 			f.HPA.Annotations = map[string]string{scalebridgev1.KeepCountLabel: "disabled"}
 		}, "20 4 true true", "CountIsReset"},

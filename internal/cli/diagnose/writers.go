@@ -34,6 +34,7 @@ func (j *judge) writers() {
 	j.unlistedAutoscalers()
 	j.unchecked()
 	j.idleLabel()
+	j.unknownValues()
 }
 
 func (j *judge) ago(when metav1.Time) string {

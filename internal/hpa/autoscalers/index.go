@@ -79,11 +79,15 @@ func (i *Index) OnUpdate(listener func(old, hpa *autoscalingv2.HorizontalPodAuto
 // TargetOf returns what an HPA scales. Like the HPA controller, it ignores the version.
 func (i *Index) TargetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) Target {
 	ref := hpa.Spec.ScaleTargetRef
-	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	return i.Named(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), cache.NewObjectName(hpa.Namespace, ref.Name))
+}
+
+// Named returns the Target of an object, by whichever of its groups it is named.
+func (i *Index) Named(kind schema.GroupKind, name cache.ObjectName) Target {
 	if group, ok := i.aliases[kind.Group]; ok {
 		kind.Group = group
 	}
-	return Target{kind, cache.NewObjectName(hpa.Namespace, ref.Name)}
+	return Target{kind, name}
 }
 
 // For returns the HPAs that scale target, by name.

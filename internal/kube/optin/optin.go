@@ -23,7 +23,7 @@ type Label struct {
 // The labels.
 var (
 	Guard     = Label{scalebridgev1.GuardLabel, []string{scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve}}
-	KeepCount = Label{scalebridgev1.KeepCountLabel, []string{scalebridgev1.LabelEnabled}}
+	KeepCount = Label{scalebridgev1.KeepCountLabel, []string{scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve}}
 	Knative   = Label{scalebridgev1.KnativeLabel, []string{scalebridgev1.LabelRetire}}
 )
 

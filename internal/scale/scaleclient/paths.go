@@ -16,17 +16,28 @@ type Paths struct{ Replicas, StatusReplicas, Selector string }
 
 // PathsOf reads the definition of a custom resource.
 func PathsOf(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource) (Paths, error) {
+	version, err := DefinitionOf(ctx, client, resource)
+	return PathsIn(version), err
+}
+
+// PathsIn takes the paths from what DefinitionOf returns.
+func PathsIn(version map[string]any) Paths {
+	paths, _, _ := unstructured.NestedStringMap(version, "subresources", "scale")
+	return Paths{paths["specReplicasPath"], paths["statusReplicasPath"], paths["labelSelectorPath"]}
+}
+
+// DefinitionOf returns a custom resource's entry among the versions of its definition, or nil if it has none.
+func DefinitionOf(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource) (map[string]any, error) {
 	definition, err := client.Resource(definitions).Get(ctx, resource.GroupResource().String(), metav1.GetOptions{})
 	if err != nil {
-		return Paths{}, err
+		return nil, err
 	}
 	listed, _, _ := unstructured.NestedFieldNoCopy(definition.Object, "spec", "versions")
 	versions, _ := listed.([]any)
 	for _, version := range versions {
 		if fields, _ := version.(map[string]any); fields["name"] == resource.Version {
-			paths, _, _ := unstructured.NestedStringMap(fields, "subresources", "scale")
-			return Paths{paths["specReplicasPath"], paths["statusReplicasPath"], paths["labelSelectorPath"]}, nil
+			return fields, nil
 		}
 	}
-	return Paths{}, nil
+	return nil, nil
 }

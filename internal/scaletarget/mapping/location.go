@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,11 +63,37 @@ func (m *Mapping) Locate(object *unstructured.Unstructured, component string) (*
 	return l, nil
 }
 
-// SamePath reports whether another mapping's path, for a component, leads where this one's does in any object.
-func (m *Mapping) SamePath(other *Mapping, component string) bool {
-	return slices.EqualFunc(m.path, other.path, func(a, b step) bool {
-		return !a.inList() && !b.inList() && a.name.with(component) == b.name.with(component)
-	})
+// Path returns the path of the count as a Location shows it, which is the same however the mapping spells it.
+func (m *Mapping) Path(component string) (path string) {
+	for _, s := range m.path {
+		path += s.display(component)
+	}
+	return path
+}
+
+func (s step) display(component string) string {
+	switch {
+	case !s.inList():
+		return displayNames(s.name.with(component))
+	case s.filter == nil:
+		return fmt.Sprintf("[%d]", s.index)
+	}
+	var shown []string
+	for _, m := range s.matches(component) {
+		shown = append(shown, fmt.Sprintf("@%s==%q", displayNames(m.key...), m.value))
+	}
+	return "[?(" + strings.Join(shown, " && ") + ")]"
+}
+
+func (s step) matches(component string) []match {
+	matches := make([]match, len(s.filter))
+	for i, c := range s.filter {
+		matches[i].value = c.value.with(component)
+		for _, name := range c.key {
+			matches[i].key = append(matches[i].key, name.with(component))
+		}
+	}
+	return matches
 }
 
 // locate follows the path as far as the object goes. Absent fields can be created, but an absent
@@ -118,26 +143,17 @@ func (l *Location) enterList(s step, component string) error {
 		if index >= len(list) {
 			return fmt.Errorf("%s has no entry %d, since its length is %d", l.display, index, len(list))
 		}
-		l.display += fmt.Sprintf("[%d]", index)
 	} else {
-		matches := make([]match, len(s.filter))
-		for i, c := range s.filter {
-			matches[i].value = c.value.with(component)
-			for _, name := range c.key {
-				matches[i].key = append(matches[i].key, name.with(component))
-			}
-		}
+		matches := s.matches(component)
 		var err error
 		if index, err = findEntry(list, matches); err != nil {
 			return fmt.Errorf("%s has %w", l.display, err)
 		}
-		var shown []string
 		for _, m := range matches {
 			l.entries = append(l.entries, webhook.Test(l.pointer+pointerTo(strconv.Itoa(index))+pointerTo(m.key...), m.value))
-			shown = append(shown, fmt.Sprintf("@%s==%q", displayNames(m.key...), m.value))
 		}
-		l.display += "[?(" + strings.Join(shown, " && ") + ")]"
 	}
+	l.display += s.display(component)
 	l.pointer, l.value, l.replace = l.pointer+pointerTo(strconv.Itoa(index)), list[index], true
 	return nil
 }

@@ -27,9 +27,9 @@ type Config struct {
 	Users    *events.Users
 	// StatusReplicas returns the status.replicas that an HPA is told.
 	StatusReplicas func(context.Context, *State) int32
-	// Keep reports whether the count stays as it is in an update of a whole object to next. If so, it may
-	// change next's managed fields, and has warned the writer.
-	Keep func(ctx context.Context, current *State, manager string, next *metav1.ObjectMeta) bool
+	// Keep returns the count of an object that is written whole. If that is not next's, it may have changed
+	// next's metadata, and has warned the writer. current is nil in a creation.
+	Keep func(ctx context.Context, current, next *State, manager string, dryRun bool) int32
 }
 
 // requestedChange returns the entry of a change as the request's user asks for it, and whether that is an autoscaler.

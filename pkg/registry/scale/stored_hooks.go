@@ -22,12 +22,14 @@ import (
 
 // beginCreate checks a first count, and notes the store's revision: a Scale that was read from an
 // earlier object of the same name is older than that, and so conflicts.
-func (b *storedBackend) beginCreate(ctx context.Context, obj runtime.Object, _ *metav1.CreateOptions) (registry.FinishFunc, error) {
+func (b *storedBackend) beginCreate(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (registry.FinishFunc, error) {
 	count := b.Count(obj)
 	if *count.Replicas != nil && count.wellFormed() {
 		if violation := count.Limits.Violation(**count.Replicas); violation != "" {
 			return nil, b.refuse(ctx, count, violation)
 		}
+		first, _ := count.Limits.Clamp(b.config.Keep(ctx, nil, b.outline(count), options.FieldManager, dryrun.IsDryRun(options.DryRun)))
+		*count.Replicas = &first
 	}
 	revision, err := b.store.Storage.Storage.GetCurrentResourceVersion(ctx)
 	if err != nil {
@@ -47,14 +49,12 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 	if *count.Replicas == nil || !count.wellFormed() {
 		return stored.FinishNothing, nil
 	}
-	live := ptr.Deref(*old.Replicas, 0)
-	resets := live > 0 && **count.Replicas > 0 && **count.Replicas != live
-	if resets && b.config.Keep(ctx, &State{Kind: b.Kind, Object: old.Meta, Replicas: live}, options.FieldManager, count.Meta) {
-		*count.Replicas = &live
+	if *old.Replicas != nil {
+		*count.Replicas = new(b.config.Keep(ctx, b.outline(old), b.outline(count), options.FieldManager, dryrun.IsDryRun(options.DryRun)))
 	}
 
 	requested := **count.Replicas
-	entry, autoscaler := b.config.requestedChange(ctx, live, requested)
+	entry, autoscaler := b.config.requestedChange(ctx, ptr.Deref(*old.Replicas, 0), requested)
 	kept := *old.Replicas != nil && **old.Replicas == requested
 	replicas, bound := count.Limits.Clamp(requested)
 	if bound != nil && !kept && !autoscaler {
@@ -89,6 +89,10 @@ func (b *storedBackend) beginUpdate(ctx context.Context, obj, oldObj runtime.Obj
 			b.config.Pipeline.Events.Warn(b.Kind, old.Meta, pipeline.EventClamped, message)
 		}
 	}, nil
+}
+
+func (b *storedBackend) outline(count Count) *State {
+	return &State{Kind: b.Kind, Object: count.Meta, Replicas: **count.Replicas}
 }
 
 // wellFormed is false for a count or bounds that validation is about to refuse, in better words.

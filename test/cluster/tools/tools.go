@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // ErrUnavailable means that this machine has no way to get a program.
@@ -31,6 +32,8 @@ var condaKubernetes = map[string]string{
 var programs = map[string]struct{ version, condaPackage, goPackage string }{
 	"oc":            {"4.20.2", "openshift-cli", ""},
 	"helm":          {"4.2.0", "kubernetes-helm", "helm.sh/helm/v4/cmd/helm"},
+	"helm3":         {"3.19.0", "kubernetes-helm", "helm.sh/helm/v3/cmd/helm"},
+	"redis-server":  {"8.8.0", "redis-server", ""},
 	"prometheus":    {"2.34.0", "prometheus", ""},
 	"golangci-lint": {"2.12.2", "golangci-lint", "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 }
@@ -63,11 +66,11 @@ func Kubernetes(ctx context.Context, version string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-// Find returns the path of "oc", "helm", "golangci-lint", "prometheus" or "promtool".
+// Find returns the path of "oc", "helm", "helm3", "redis-server", "golangci-lint", "prometheus" or "promtool".
 func Find(ctx context.Context, name string) (string, error) {
 	program, ok := programs[name]
 	if !ok && name != "promtool" {
-		return "", fmt.Errorf("unknown tool %q: use oc, helm, golangci-lint, prometheus or promtool", name)
+		return "", fmt.Errorf("unknown tool %q: use oc, helm, helm3, redis-server, golangci-lint, prometheus or promtool", name)
 	}
 	if dir := os.Getenv("KUBE_BIN_DIR"); dir != "" && exists(filepath.Join(dir, name)) {
 		return filepath.Abs(filepath.Join(dir, name))
@@ -84,7 +87,8 @@ func Find(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, name), nil
+	// Helm 3 has a directory of its own, in which it is helm.
+	return filepath.Join(dir, strings.TrimSuffix(name, "3")), nil
 }
 
 // Root returns the root of the checkout that holds the working directory.

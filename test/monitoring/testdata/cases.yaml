@@ -114,8 +114,29 @@ tests:
   - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x5 stale}
   - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 9999999+0x5 stale}
   promql_expr_test:
+  - {expr: *firing, eval_time: 6m, exp_samples: []}
+  - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="ScalebridgeDown"}', value: 1}]}
+- name: a write passes the keep-count webhook unanswered, and later another
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'apiserver_admission_webhook_fail_open_count{name="keep-count.scalebridge.dev"}', values: _x10 1+0x14 2+0x15}
+  - {series: 'apiserver_admission_webhook_fail_open_count{name="someone.example.com"}', values: 1+1x40}
+  promql_expr_test:
   - {expr: *firing, eval_time: 9m, exp_samples: []}
-  - {expr: *firing, eval_time: 12m, exp_samples: [{labels: '{alertname="ScalebridgeDown"}', value: 1}]}
+  - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="ScalebridgeCountsNotKept"}', value: 1}]}
+  - {expr: *firing, eval_time: 20m, exp_samples: []}
+  - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="ScalebridgeCountsNotKept"}', value: 1}]}
+- name: no dry run passes the keep-count webhook, until one does
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_keep_count_webhook_uncalled{pod="a"}', values: 1+0x40}
+  - {series: 'scalebridge_keep_count_webhook_uncalled{pod="b"}', values: 1+0x9 0+0x30}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 1m, exp_samples: []}
+  - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="ScalebridgeKeepCountNotCalled"}', value: 1}]}
+  - {expr: *firing, eval_time: 11m, exp_samples: []}
 - name: with the API, the server is down
   interval: 1m
   input_series:

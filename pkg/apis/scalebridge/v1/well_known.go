@@ -5,7 +5,7 @@ package v1
 const (
 	// GuardLabel puts the rollout guard in front of every scale subresource. It is LabelEnabled or LabelObserve.
 	GuardLabel = "scalebridge.dev/guard"
-	// KeepCountLabel keeps an apply from resetting a count that an autoscaler sets. It is LabelEnabled.
+	// KeepCountLabel keeps a write from resetting a count that an autoscaler sets. It is LabelEnabled or LabelObserve.
 	KeepCountLabel = "scalebridge.dev/keep-count"
 	// KnativeLabel takes the pods from Knative Revisions that are superseded and failing. It is LabelRetire.
 	KnativeLabel = "scalebridge.dev/knative"
@@ -18,6 +18,9 @@ const (
 	LabelRetire   = "retire"
 	LabelDisabled = "disabled"
 )
+
+// KeptCountsAnnotation is where the server notes, on a workload, what the last write to each kept count asked for.
+const KeptCountsAnnotation = "scalebridge.dev/kept-counts"
 
 // AdoptedForAnnotation names the HorizontalPodAutoscaler for which the plugin's adopt made a ScaleTarget.
 const AdoptedForAnnotation = "scalebridge.dev/adopted-for"
