@@ -13,6 +13,9 @@ import (
 // podCreation is how long after an increase its pods may still be on their way to being created.
 const podCreation = 30 * time.Second
 
+// podStart is how long they may take to turn ready, and to show in the samples.
+const podStart = 200 * time.Second
+
 // longestRise is for how long after a large increase small ones can be its sequel.
 const longestRise = 10 * time.Minute
 
@@ -55,6 +58,10 @@ func (c calculator) demandOf(g gauge, warm census) (d demand, known bool) {
 				// A revision whose pods do not all serve yet, or are not even created, looks busier than it will be.
 				created := revision.all()
 				inEffect = min(service, inEffect*part.caughtUp(created)*(revision.service()/float64(len(created))))
+			}
+			settled := func(s sample) bool { return !c.isYoung(s.pod, c.Time.Add(-longestSample)) }
+			if r > 1+c.tolerance.up && part.staysShort() && slices.ContainsFunc(revision.measured, settled) {
+				inEffect = float64(part.Replicas)
 			}
 			partLoad = max(partLoad, r*inEffect)
 		}
@@ -155,6 +162,14 @@ func (w Workload) justRaised() (behavior.Change, bool) {
 	}
 	last := w.Changes[0]
 	return last, last.From > 0 && last.To > last.From && w.Time.Sub(last.Time) <= podCreation
+}
+
+// staysShort reports whether a rollout keeps some replicas out of service, as it will at a higher count too. After
+// an increase, the pods that are lacking may just be on their way.
+func (w Workload) staysShort() bool {
+	last, _ := w.justRaised()
+	awaitsPods := last.To > last.From && w.Time.Sub(last.Time) < podStart
+	return !awaitsPods && pods.Count(w.Pods, pods.Ready) < int(w.Replicas) && w.mixed()
 }
 
 // caughtUp returns the part of its pods that a revision has so far, if the count has just been raised.

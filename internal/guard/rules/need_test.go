@@ -132,6 +132,8 @@ func TestTheCountThatIsStored(t *testing.T) {
 			func(w *rules.Write, e *hpametrics.Evidence) {
 				w.Surging, e.Readings[0].Window, e.Readings[0].Starts = true, 15*time.Second, map[string]time.Time{"web-3": now.Add(-15 * time.Second)}
 			}}, "6 held"},
+		{"a rollout that keeps replicas out of service", canary(8, 2, 12), []measured{{cpu50, each(6, 75)}}, []edit{onPods(6, in(pending))}, "12"},
+		{"the same, while an increase is on its way", canary(8, 2, 12), []measured{{cpu50, each(6, 75)}}, []edit{onPods(6, in(pending)), raisedFrom(6, time.Minute)}, "9 held"},
 		{"the rest of a rise that the rate limit cut", canary(10, 4, 12), []measured{{cpu50, each(14, 42.8)}}, []edit{rise}, "12"},
 		{"the same, once the load has fallen", canary(10, 4, 12), []measured{{cpu50, each(14, 35)}}, []edit{rise}, "10 held"},
 		{"a container that the rollout renames", canary(4, 1, 8), []measured{{containerMetric(corev1.ResourceCPU, utilization(50)), each(4, 80)}}, []edit{patient,

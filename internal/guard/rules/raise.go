@@ -33,7 +33,7 @@ type Raise struct {
 	Confirm time.Duration
 }
 
-// RaiseOf returns the count that a revision above target needs while others keep the HPA's mean down. Without such
+// RaiseOf returns the count that a revision above target needs while others, idle or unready, keep the HPA's mean down. Without such
 // a revision, it is the present count. Memory raises nothing, since it does not fall as pods are added.
 func RaiseOf(w Workload, hpas ...hpametrics.Evidence) Raise {
 	raise := Raise{Replicas: w.Replicas}
@@ -43,7 +43,7 @@ func RaiseOf(w Workload, hpas ...hpametrics.Evidence) Raise {
 	for _, e := range hpas {
 		for i, p := range Propose(w, e) {
 			count := min(p.Needed, p.Total, cmp.Or(e.HPA.Spec.MaxReplicas, math.MaxInt32))
-			if p.Err == nil && p.Shared && p.Busiest != "" && count > raise.Replicas {
+			if p.Err == nil && p.Shared && count > raise.Replicas {
 				raise = Raise{count, p.need(), max(behavior.ScaleUpWindow(e.HPA), w.outdatedFor(e.Readings[i]))}
 			}
 		}

@@ -20,11 +20,12 @@ func TestARaiseServesTheHotRevisionAndNothingElse(t *testing.T) {
 		want    int32
 		confirm time.Duration
 	}{
-		"a hot canary":         {write: canary(10, 10, 0), metric: hot, want: 15},
-		"within the tolerance": {write: canary(10, 10, 0), metric: measured{cpu50, split(10, 26, 10, 54)}, want: 10},
-		"one revision":         {write: midRollout(10, 20, 0), metric: hot, want: 10},
-		"memory":               {write: canary(10, 10, 0), metric: measured{memory85, split(10, 40, 10, 130)}, want: 10},
-		"one pod that spins":   {write: canary(10, 1, 0), metric: measured{cpu50, split(10, 40, 1, 200)}, want: 12},
+		"a hot canary":                 {write: canary(10, 10, 0), metric: hot, want: 15},
+		"old pods beside unready ones": {write: canary(10, 5, 0), metric: measured{cpu50, each(10, 70)}, want: 14, edit: onPods(10, in(pending))},
+		"within the tolerance":         {write: canary(10, 10, 0), metric: measured{cpu50, split(10, 26, 10, 54)}, want: 10},
+		"one revision":                 {write: midRollout(10, 20, 0), metric: hot, want: 10},
+		"memory":                       {write: canary(10, 10, 0), metric: measured{memory85, split(10, 40, 10, 130)}, want: 10},
+		"one pod that spins":           {write: canary(10, 1, 0), metric: measured{cpu50, split(10, 40, 1, 200)}, want: 12},
 		"the HPA's maximum": {write: canary(10, 10, 0), metric: hot, want: 13,
 			edit: func(_ *rules.Write, e *hpametrics.Evidence) { e.HPA.Spec.MaxReplicas = 13 }},
 		"samples from before a pod was ready": {write: canary(10, 10, 0), metric: hot, want: 15, confirm: time.Minute, edit: onPods(19, readySince(time.Second))},
