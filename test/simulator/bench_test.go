@@ -18,7 +18,7 @@ import (
 
 var (
 	scenarios = flag.Uint64("scenarios", 0, "How many scenarios of each set TestBenchmark runs.")
-	firstSeed = flag.Uint64("first-seed", 100_000, "The first of its seeds. The rules were tuned on those below 100000.")
+	firstSeed = flag.Uint64("first-seed", 200_000, "The first of its seeds. The rules were tuned on those below 200000.")
 	setNames  = flag.String("sets", "", "A regular expression for the sets to run.")
 	traces    = flag.String("traces", os.Getenv("SCALEBRIDGE_TRACES"), "A directory of recorded traffic. Without it, that set is skipped.")
 	detail    = flag.Bool("detail", false, "Add a row for each rollout, metric and load.")
