@@ -20,6 +20,7 @@ series:
 - {series: 'scalebridge_guard_workload_uncalled_rescales{pod="b",kind="Deployment",namespace="shop",name="web"}', values: 5+0x1440}
 - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 90000+0x1440}
 - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 99000+0x1440}
+- {series: 'scalebridge_keep_count_writes_total{pod="a",namespace="shop",outcome="kept"}', values: 0+2x1440}
 panels:
   Saved yesterday: [[{labels: '{}', value: 15}], [{labels: '{}', value: 30}], [{labels: '{}', value: 60}]]
   Could have been saved yesterday: [[{labels: '{}', value: 16}], [{labels: '{}', value: 16}], [{labels: '{}', value: 32}]]
@@ -32,3 +33,4 @@ panels:
   Writes a minute, by outcome: [[{labels: '{outcome="held"}', value: 4}, {labels: '{outcome="unchecked"}', value: 1}]]
   Writes not simply granted, by workload: [[{labels: '{kind="Deployment",namespace="shop",name="web",outcome="held"}', value: 40}, {labels: '{kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', value: 10}]]
   Rescales that the webhook missed, by workload: [[{labels: '{kind="Deployment",namespace="shop",name="web"}', value: 2}]]
+  Counts kept an hour, by namespace: [[{labels: '{namespace="shop",outcome="kept"}', value: 120}]]
