@@ -14,7 +14,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
-	"scalebridge.dev/scalebridge/test/simulator/hpa" //nolint:depguard // The model is pure, and only tests import it.
+	"scalebridge.dev/scalebridge/test/simulator/hpa"
 )
 
 const seeds = 1000
