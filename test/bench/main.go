@@ -32,6 +32,7 @@ var parts = []part{
 	{"idle", "Memory when idle", (*bench).idle},
 	{"rates", "Requests to /scale", (*bench).rates},
 	{"inplace", "The install without the API", (*bench).inPlace},
+	{"keepcount", "Writes that keep-count has no reason to change", (*bench).keepCount},
 	{"conflicts", "Writes that meet status churn", (*bench).conflicts},
 	{"webhook", "The guard's webhook under status churn", (*bench).webhook},
 	{"polls", "Requests to the host for each poll of an HPA", (*bench).polls},
@@ -61,10 +62,10 @@ type bench struct {
 func main() {
 	b := &bench{}
 	chosen := flag.String("parts", "idle,rates,conflicts,members", "what to measure: all, or some of "+strings.Join(partNames(), ","))
-	flag.IntVar(&b.objects, "objects", 256, "rates, inplace: objects of each kind")
-	flag.IntVar(&b.clients, "clients", 16, "rates, inplace, growth: concurrent clients")
-	flag.IntVar(&b.rounds, "rounds", 7, "rates, inplace, conflicts, webhook, growth: rounds, each of which visits every kind")
-	flag.DurationVar(&b.slice, "slice", 4*time.Second, "rates, conflicts, webhook, growth: time given to one kind in one round")
+	flag.IntVar(&b.objects, "objects", 256, "rates, inplace, keepcount: objects of each kind")
+	flag.IntVar(&b.clients, "clients", 16, "rates, inplace, keepcount, growth: concurrent clients")
+	flag.IntVar(&b.rounds, "rounds", 7, "rates, inplace, keepcount, conflicts, webhook, growth: rounds, each of which visits every kind")
+	flag.DurationVar(&b.slice, "slice", 4*time.Second, "rates, keepcount, conflicts, webhook, growth: time given to one kind in one round")
 	flag.BoolVar(&b.embedded, "embedded", false, "give the server its embedded etcd, and not an external one")
 	flag.DurationVar(&b.soakFor, "soak", 30*time.Minute, "soak: for how long; this is added to -limit")
 	flag.IntVar(&b.strangePods, "pods", 50000, "strangers: pods in namespaces that the server has nothing to do with")
