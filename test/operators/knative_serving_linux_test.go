@@ -44,7 +44,7 @@ const (
 	busyPods, idlePods    = "10.1.", "10.2."
 )
 
-func init() { known["knative"] = operator{tools.Knative, startKnative} }
+func init() { known["knative"] = operator{Operator: tools.Knative, start: startKnative} }
 
 // startKnative runs Serving's webhook, controller and two autoscalers. The data plane is simulated.
 func startKnative(ctx context.Context, bin, source string) error {

@@ -29,14 +29,20 @@ const isolatedVariable = "SCALEBRIDGE_OPERATORS_ISOLATED"
 // An operator is started once, for all tests.
 type operator struct {
 	tools.Operator
-	// start gets the directories of its programs and of its source.
+	// start gets the directories of its programs and of its source. It is nil if the tests start the operator themselves.
 	start func(ctx context.Context, bin, source string) error
+	// programs are those that it needs beside its own.
+	programs []string
 }
 
 // operators are those that SCALEBRIDGE_OPERATORS names.
 var operators []operator
 
-var known = map[string]operator{"argo": {tools.ArgoRollouts, startArgo}, "keda": {tools.KEDA, startKEDA}, "kuberay": {tools.KubeRay, startKubeRay}}
+var known = map[string]operator{
+	"argo":    {Operator: tools.ArgoRollouts, start: startArgo},
+	"keda":    {Operator: tools.KEDA, start: startKEDA},
+	"kuberay": {Operator: tools.KubeRay, start: startKubeRay},
+}
 
 func chosen() []string { return strings.Fields(os.Getenv("SCALEBRIDGE_OPERATORS")) }
 
@@ -88,6 +94,11 @@ func isolate(ctx context.Context) error {
 		if _, _, err := o.Install(ctx); err != nil {
 			return err
 		}
+		for _, program := range o.programs {
+			if _, err := tools.Find(ctx, program); err != nil {
+				return err
+			}
+		}
 	}
 	args := []string{unshare, "--net"}
 	if os.Geteuid() != 0 {
@@ -98,6 +109,12 @@ func isolate(ctx context.Context) error {
 }
 
 func run(ctx context.Context, m *testing.M) (err error) {
+	if operators = slices.DeleteFunc(operators, func(o operator) bool { return o.start == nil }); len(operators) == 0 {
+		if m.Run() != 0 {
+			return errors.New("some tests have failed")
+		}
+		return nil
+	}
 	options := cluster.Options{NoControllerManager: true}
 	if slices.Contains(chosen(), "knative") {
 		options.ControllerManagerFlags = []string{"--controllers=endpoints-controller"}

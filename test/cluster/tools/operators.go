@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +26,10 @@ var ArgoRollouts = Operator{"argo-rollouts", "github.com/argoproj/argo-rollouts"
 }}
 
 var (
+	// ArgoCD has the program argo-cd, with the commands argocd-application-controller and argocd-repo-server.
+	ArgoCD = Operator{"argo-cd", "github.com/argoproj/argo-cd/v3", []string{"all"}}
+	// Flux has the program flux, which applies manifests once.
+	Flux = Operator{"flux", "github.com/fluxcd/pkg/ssa", []string{"all"}}
 	// KEDA has the program operator. Triggers on CPU and memory need no metrics adapter.
 	KEDA = Operator{"keda", "github.com/kedacore/keda/v2", []string{"all"}}
 	// Knative has the programs controller, webhook, autoscaler and autoscaler-hpa.
@@ -45,11 +51,16 @@ func (o Operator) Install(ctx context.Context) (bin, source string, err error) {
 	if err != nil {
 		return "", "", err
 	}
+	// Some modules have a main package of ours.
+	main, err := os.ReadFile(filepath.Join(root, dir, "main.go"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", "", err
+	}
 	var flags []string
 	for _, pattern := range o.unoptimized {
 		flags = append(flags, "-gcflags="+pattern+"=-N -l")
 	}
-	prefix, err := installByScript(ctx, fmt.Sprintf("%s-%.4x", o.name, sha256.Sum256(pins)), "with Go (many minutes)", dir, buildOperator, flags...)
+	prefix, err := installByScript(ctx, fmt.Sprintf("%s-%.4x", o.name, sha256.Sum256(append(pins, main...))), "with Go (many minutes)", dir, buildOperator, flags...)
 	if err != nil {
 		return "", "", err
 	}
