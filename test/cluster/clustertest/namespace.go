@@ -44,7 +44,9 @@ func NewNamespace(t testing.TB, c *cluster.Cluster) *Namespace {
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		// The test may have deleted the namespace, or stopped the cluster.
+		// The test may have deleted the namespace, or stopped the cluster. A busy namespace controller
+		// takes minutes to get to the HPAs, whose polls would meanwhile slow every other test.
+		_ = c.Kube.AutoscalingV2().HorizontalPodAutoscalers(created.Name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 		_ = namespaces.Delete(ctx, created.Name, metav1.DeleteOptions{})
 	})
 	return In(t, c, created.Name)
