@@ -144,8 +144,9 @@ func (g *Guard) follow(ctx context.Context, target autoscalers.Target) {
 		m.startup = m.startup.AfterPods(w, g.Window).AfterPolls(g.Autoscalers.For(target), w.Time)
 	})
 	w.Startup = m.startup
+	mayRaise := g.raises(s) && w.Shape() == rules.Mixed
 	switch wait := time.Until(m.lookDue); {
-	case !w.HasYoungPods() && m.rise == 0 && !(g.raises(s) && w.Shape() == rules.Mixed), g.knownExempt(s):
+	case !w.HasYoungPods() && m.rise == 0 && !mayRaise, g.knownExempt(s):
 		g.memories.update(target, func(m *memory) { m.hotSince = time.Time{} })
 	case wait > 0:
 		g.Enqueue(target, wait)

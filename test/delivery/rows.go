@@ -25,13 +25,12 @@ type row struct {
 	late bool
 }
 
-// A setting is what else is true of a row.
+// A setting is what else is true of a row. The zero value is nothing.
 type setting int
 
 const (
-	plain setting = iota
 	// blind has an HPA without metrics.
-	blind
+	blind setting = iota + 1
 	// recreated has its workload deleted between the revisions.
 	recreated
 	// canary is stopped as Flagger does it.
