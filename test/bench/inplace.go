@@ -19,17 +19,9 @@ import (
 )
 
 // inPlace measures the install without the API: its memory when idle, and what each label costs a
-// Deployment that is at rest. One replica runs, so that no balancer takes CPU time.
+// Deployment that is at rest.
 func (b *bench) inPlace(ctx context.Context) error {
-	manifest, err := renderChart(ctx, "api.enabled=false,replicas=1")
-	if err != nil {
-		return err
-	}
-	progress("starting a cluster")
-	// The audit log has the HPA's requests, and would make both sides slower alike.
-	c, err := cluster.Start(ctx, cluster.Options{
-		Fsync: true, Controllers: noControllers, APIServerFlags: []string{"--audit-log-path="}, Scalebridge: cluster.Installation{Manifest: manifest},
-	})
+	c, err := startWithoutAPI(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,6 +64,19 @@ func (b *bench) inPlace(ctx context.Context) error {
 		return err
 	}
 	return b.profileHeap(ctx, last, "inplace")
+}
+
+// startWithoutAPI runs one replica, so that no balancer takes CPU time.
+func startWithoutAPI(ctx context.Context) (*cluster.Cluster, error) {
+	manifest, err := renderChart(ctx, "api.enabled=false,replicas=1")
+	if err != nil {
+		return nil, err
+	}
+	progress("starting a cluster")
+	// The audit log has the HPA's requests, and would make both sides slower alike.
+	return cluster.Start(ctx, cluster.Options{
+		Fsync: true, Controllers: noControllers, APIServerFlags: []string{"--audit-log-path="}, Scalebridge: cluster.Installation{Manifest: manifest},
+	})
 }
 
 // labelledTestbed fills a namespace, named after its labels, with Deployments that have an HPA. Its clients are the HPA's user.

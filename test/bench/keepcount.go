@@ -8,20 +8,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"scalebridge.dev/scalebridge/test/cluster"
 )
 
 // keepCount measures what the label costs the writes that it has no reason to change.
 func (b *bench) keepCount(ctx context.Context) error {
-	manifest, err := renderChart(ctx, "api.enabled=false,replicas=1")
-	if err != nil {
-		return err
-	}
-	progress("starting a cluster")
-	c, err := cluster.Start(ctx, cluster.Options{
-		Fsync: true, Controllers: noControllers, APIServerFlags: []string{"--audit-log-path="}, Scalebridge: cluster.Installation{Manifest: manifest},
-	})
+	c, err := startWithoutAPI(ctx)
 	if err != nil {
 		return err
 	}
