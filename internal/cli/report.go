@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,12 +64,8 @@ func printExposures(out io.Writer, items []diagnose.Exposure, totals diagnose.To
 	fmt.Fprintln(table, "NAMESPACE\tNAME\tREPLICAS\tUNGUARDED\tGUARDED\tEXTRA CPU\tEXTRA MEMORY\tAPPLIES RESET\tPROTECTED")
 	var notes strings.Builder
 	for _, e := range items {
-		protected := cell(e.Protected)
-		if e.Protection != "" {
-			protected += " (" + printable(e.Protection) + ")"
-		}
 		fmt.Fprintln(table, strings.Join([]string{e.Namespace, e.Name, cell(e.Replicas), cell(e.Unguarded), cell(e.Guarded),
-			cell(e.ExtraCPU), cell(e.ExtraMemory), cell(e.AppliesReset), protected}, "\t"))
+			cell(e.ExtraCPU), cell(e.ExtraMemory), cell(e.AppliesReset), protectedCell(e.Protections)}, "\t"))
 		if len(e.Unknown) > 0 {
 			fmt.Fprintf(&notes, "  %s/%s: %s\n", e.Namespace, e.Name, printable(strings.Join(e.Unknown, "; ")))
 		}
@@ -83,6 +80,26 @@ func printExposures(out io.Writer, items []diagnose.Exposure, totals diagnose.To
 		fmt.Fprintf(table, "\nUnknown, of %s:\n%s", plural(totals.Unknown, "HPA"), &notes)
 	}
 	return table.Flush()
+}
+
+// protectedCell leaves out what nobody has asked for.
+func protectedCell(protections []diagnose.Protection) string {
+	var parts []string
+	for _, p := range protections {
+		switch {
+		case p.Works == nil:
+			parts = append(parts, p.Name+": unknown")
+		case !p.Unasked():
+			parts = append(parts, fmt.Sprintf("%s: %s (%s)", p.Name, cell(p.Works), printable(p.Reason)))
+		}
+	}
+	switch {
+	case len(parts) == 0:
+		return "no (no label)"
+	case !slices.ContainsFunc(protections, func(p diagnose.Protection) bool { return p.Works != nil }):
+		return "unknown"
+	}
+	return strings.Join(parts, ", ")
 }
 
 func cell[T any](value *T) string {

@@ -46,7 +46,10 @@ kinds stand still. In the whole cluster, and in this order:
   4. Remove Scalebridge's APIServices. OpenShift's own is never touched.
 
 It stops at the first step that fails, and can be run again. It ends by listing the HPAs that
-are stranded, such as those of DeploymentConfigs and ScaleGroups. With --strict, they fail step 1.`,
+are stranded, such as those of DeploymentConfigs and ScaleGroups. With --strict, they fail step 1.
+
+With or without the API, it also lists what ends with the server, such as the counts that it keeps
+and the next apply will reset.`,
 		Example: `  # See what it would do
   kubectl scalebridge prepare-uninstall --dry-run
 
@@ -87,6 +90,8 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 		fmt.Fprintln(o.ErrOut, "Stopping because of --strict: nothing has been deleted.")
 		return errFindings
 	}
+	// What Scalebridge does today can be read only while its kinds are served.
+	losses := o.losses(ctx)
 	var configs []metav1.Object
 	// Without that group, an earlier run has come past the export.
 	if !o.skipExport && slices.Contains(apiServices, "v1."+appsv1.GroupName) {
@@ -106,9 +111,10 @@ func (o *uninstallOptions) run(ctx context.Context) (err error) {
 		}
 		o.changed("apiservice.apiregistration.k8s.io/%s deleted", name)
 	}
-	if o.dryRun == dryRunNone {
-		fmt.Fprintln(o.Out, "The chart can now be removed, and every pod will keep running.")
+	if len(apiServices) == 0 {
+		fmt.Fprintln(o.Out, "Scalebridge's API is not installed, so there is nothing to export.")
 	}
+	o.printLosses(losses)
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/cache"
 
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/kube/optin"
 )
 
@@ -42,7 +43,7 @@ var hpaKind = autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler
 // claim is a request's word that a write was kept, or under observe would have been. Only count is known to be true.
 type claim struct {
 	count    count
-	record   record
+	record   traces.Record
 	observed bool
 	made     time.Time
 }
@@ -66,7 +67,7 @@ func (k *Keeper) expect(w workload, path string, c claim) bool {
 	if k.claims.byKey[key].byPath == nil {
 		if !c.count.scaled() && len(k.claims.byKey) >= maxUnscaledClaims {
 			// A count that is never given back can do without its Event.
-			return c.record.Until == never
+			return c.record.Until == traces.Never
 		}
 		if k.claims.byKey == nil {
 			k.claims.byKey = map[cache.ObjectName]workloadClaims{}
@@ -140,15 +141,15 @@ func (k *Keeper) confirm(ctx context.Context, key cache.ObjectName) error {
 
 // confirmKept acts on the record that is stored, whatever was claimed, so that a forged claim cannot hide a true one.
 func (k *Keeper) confirmKept(ctx context.Context, w workload, object *unstructured.Unstructured, path string, c claim) (done bool, err error) {
-	r, found := recordsOf(object)[path]
-	if !found || c.made.Sub(r.Time.Time).Abs() > recordRenewal+clockSkew {
+	r, found := traces.RecordsOf(object)[path]
+	if !found || c.made.Sub(r.Time.Time).Abs() > traces.RecordRenewal+clockSkew {
 		return false, nil
 	}
 	if k.isNews(object, path, r) {
-		k.report(w, object, c.count, outcomeKept, eventKept, fmt.Sprintf("%s; it %s", r.wish(path), r.outcome()))
+		k.report(w, object, c.count, outcomeKept, eventKept, fmt.Sprintf("%s; it %s", r.Wish(path), outcomeOf(r)))
 		optin.WarnOfMistakes(k.Events.Warn, w.kind(), object)
 	}
-	if r.Until != never {
+	if r.Until != traces.Never {
 		e := entry{workload: w, Path: path, Time: r.Time, Until: r.Until, ScaledObject: c.count.scaledObject()}
 		if c.count.target != nil {
 			e.ScaleTarget = c.count.target.Name
@@ -157,7 +158,7 @@ func (k *Keeper) confirmKept(ctx context.Context, w workload, object *unstructur
 			return false, err
 		}
 	}
-	return c.record.repeats(r) || c.record.Time.Equal(&r.Time) && c.record.asksTheSame(r), nil
+	return c.record.Repeats(r) || c.record.Time.Equal(&r.Time) && c.record.AsksTheSame(r), nil
 }
 
 // confirmObserved has no record to go by. The write shows in the count and its manager, or else in the HPA that has undone it.
@@ -180,15 +181,15 @@ func (k *Keeper) confirmObserved(w workload, object *unstructured.Unstructured, 
 	}
 	// Nothing on the host tells of the user.
 	if r.User = ""; shown && k.isNews(object, path, r) {
-		k.report(w, object, c.count, outcomeWouldKeep, eventWouldBeKept, fmt.Sprintf("%s; it would have stayed at %d, but the namespace only observes", r.wish(path), r.Kept))
+		k.report(w, object, c.count, outcomeWouldKeep, eventWouldBeKept, fmt.Sprintf("%s; it would have stayed at %d, but the namespace only observes", r.Wish(path), r.Kept))
 	}
 	return shown
 }
 
-func (k *Keeper) isNews(object metav1.Object, path string, r record) bool {
-	key := string(object.GetUID()) + records{path: r}.String()
+func (k *Keeper) isNews(object metav1.Object, path string, r traces.Record) bool {
+	key := string(object.GetUID()) + traces.Records{path: r}.String()
 	_, told := k.reported.Get(key)
-	k.reported.Set(key, nil, 2*recordRenewal)
+	k.reported.Set(key, nil, 2*traces.RecordRenewal)
 	return !told
 }
 

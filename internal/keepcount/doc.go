@@ -7,7 +7,7 @@
 //
 //	rules.go               whether a count is kept, and when it is given back
 //	counts.go, writer.go   what the rules need to know of the HPAs, and of the write
-//	review.go, record.go   the answer, and the annotation
+//	review.go, traces      the answer, and the annotation
 //	confirm.go             Events and metrics, once the host shows the write
 //	giveback.go, ledger.go the count that was asked for, once no HPA is left
 package keepcount

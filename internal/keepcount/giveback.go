@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
@@ -61,7 +62,7 @@ func (k *Keeper) advance(ctx context.Context, e entry) (wait time.Duration, err 
 	}
 	field, setElsewhere := k.coverOf(ctx, e, def, field)
 	if setElsewhere {
-		if k.orphans.Delete(e.name()); e.Until == unlessHPAComes {
+		if k.orphans.Delete(e.name()); e.Until == traces.UnlessHPAComes {
 			return 0, nil
 		}
 		return cachePeriod, nil
@@ -132,8 +133,8 @@ func (k *Keeper) orphanIn(object *unstructured.Unstructured, e entry, field Fiel
 		seen = sighting{e.Time.Time, k.Clock.Now(), o.live}
 		k.orphans.Store(e.name(), seen)
 	}
-	o.record, o.since, o.liveThen = recordsOf(object)[e.Path], seen.time, seen.live
-	o.ownedByAutoscaler = slices.ContainsFunc(managersOf(object, at), autoscalerManagers.MatchString)
+	o.Record, o.since, o.liveThen = traces.RecordsOf(object)[e.Path], seen.time, seen.live
+	o.ownedByAutoscaler = slices.ContainsFunc(managersOf(object, at), traces.IsAutoscaler)
 	return o, at, found
 }
 
@@ -147,10 +148,10 @@ func (k *Keeper) giveBack(ctx context.Context, e entry, object *unstructured.Uns
 	klog.FromContext(ctx).V(2).Info("Gave a count back", "kind", e.Kind, "workload", klog.KObj(object), "field", e.Path, "replicas", o.live, "asked", *o.Asked, "err", err)
 	switch {
 	case err == nil:
-		k.report(e.workload, object, count{}, outcomeGivenBack, eventGivenBack, fmt.Sprintf("%s; no HorizontalPodAutoscaler scales it, so it goes from %d to %d", o.wish(e.Path), o.live, *o.Asked))
+		k.report(e.workload, object, count{}, outcomeGivenBack, eventGivenBack, fmt.Sprintf("%s; no HorizontalPodAutoscaler scales it, so it goes from %d to %d", o.Wish(e.Path), o.live, *o.Asked))
 	case apierrors.IsConflict(err), ctx.Err() != nil:
 	default:
-		message := fmt.Sprintf("%s, and no HorizontalPodAutoscaler scales it, but it is still %d: %v", o.wish(e.Path), o.live, err)
+		message := fmt.Sprintf("%s, and no HorizontalPodAutoscaler scales it, but it is still %d: %v", o.Wish(e.Path), o.live, err)
 		if apierrors.IsForbidden(err) {
 			message += "; unless a policy is the cause, " + grantRemedy(e.workload, access)
 		}

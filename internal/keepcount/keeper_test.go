@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -142,7 +143,7 @@ func TestAWriterWithoutOptionsIsKnownByItsManagedFields(t *testing.T) {
 }
 
 func TestAManifestsCopyTellsADroppedCountFromA1(t *testing.T) {
-	for _, key := range manifestCopies {
+	for _, key := range traces.ManifestCopies {
 		for spec, want := range map[string]int64{`{}`: 6, `{"replicas": 1}`: 1} {
 			f := arranged(t, given{noHPA})
 			next := deployment(1)
@@ -273,7 +274,7 @@ func TestADefaultIsFoundInListsAndMaps(t *testing.T) {
 }
 
 func TestTheChartCanReadARecord(t *testing.T) {
-	value, err := json.Marshal(record{Manager: "helm", Until: whenHPAGoes})
+	value, err := json.Marshal(traces.Record{Manager: "helm", Until: traces.WhenHPAGoes})
 	must(t, err)
 	if !strings.Contains(string(value), `"manager":"helm`) || !strings.Contains(string(value), `"until":`) {
 		t.Errorf("the match condition would not know %s", value)

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 )
 
 const (
@@ -24,9 +26,9 @@ const (
 // entry points at a record whose count may yet be given back.
 type entry struct {
 	workload
-	Path  string      `json:"path"`
-	Time  metav1.Time `json:"time"`
-	Until ending      `json:"until"`
+	Path  string        `json:"path"`
+	Time  metav1.Time   `json:"time"`
+	Until traces.Ending `json:"until"`
 	// ScaleTarget and ScaledObject name what the count's HPA targeted, and belonged to.
 	ScaleTarget  string `json:"scaleTarget,omitempty"`
 	ScaledObject string `json:"scaledObject,omitempty"`

@@ -2,6 +2,7 @@ package keepcount
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
@@ -31,7 +33,7 @@ type write struct {
 type answer struct {
 	kept []keptCount
 	// records replace those of the object, unless they are nil.
-	records records
+	records traces.Records
 }
 
 type keptCount struct {
@@ -43,9 +45,9 @@ type keptCount struct {
 
 // review takes each count of a write through the rules. def is nil if the kind's definition could not be read.
 func (k *Keeper) review(ctx context.Context, w *write, mode string, counts []count, def *definition) (a answer) {
-	stored := records{}
+	stored := traces.Records{}
 	if w.old != nil {
-		if stored = recordsOf(w.old); w.manager == "" {
+		if stored = traces.RecordsOf(w.old); w.manager == "" {
 			w.manager = ownership.Writer(w.old.GetManagedFields(), w.next.GetManagedFields())
 		}
 	} else if w.manager == "" {
@@ -84,7 +86,7 @@ func (k *Keeper) review(ctx context.Context, w *write, mode string, counts []cou
 		case !w.dryRun && !k.expect(w.workload, path, claim{count: c, record: r, observed: observes}), observes:
 			// With no room to follow it up, a count could not be given back.
 		default:
-			a.kept = append(a.kept, keptCount{path, m.at, m.live, path + " " + r.outcome()})
+			a.kept = append(a.kept, keptCount{path, m.at, m.live, path + " " + outcomeOf(r)})
 			if earlier, has := stored[path]; w.isNoted(r, earlier, has, m.ownedByWriter) {
 				noted[path] = r
 			}
@@ -137,8 +139,8 @@ func (k *Keeper) moveOf(w *write, c count, def *definition) (m move, ok bool) {
 	return m, ok
 }
 
-func (m move) record(w *write, d decision, now metav1.Time) record {
-	r := record{Manager: w.manager, User: w.user, Dropped: m.origin == dropped, Kept: m.live, Time: now, Until: d.ending}
+func (m move) record(w *write, d decision, now metav1.Time) traces.Record {
+	r := traces.Record{Manager: w.manager, User: w.user, Dropped: m.origin == dropped, Kept: m.live, Time: now, Until: d.ending}
 	if _, present := m.at.Count(); present {
 		r.Asked = &m.asked
 	}
@@ -149,30 +151,30 @@ func (m move) record(w *write, d decision, now metav1.Time) record {
 //
 // A dry run shows no difference, but for Flux, which would otherwise skip a write that matters: one that
 // gives up its ownership, one that asks for something new, or the first to ask for more pods than there are.
-func (w *write) isNoted(r, earlier record, has, ownedByWriter bool) bool {
+func (w *write) isNoted(r, earlier traces.Record, has, ownedByWriter bool) bool {
 	switch {
 	case !w.dryRun:
-		return !has || !r.repeats(earlier)
+		return !has || !r.Repeats(earlier)
 	case !slices.Contains(fluxManagers, w.manager):
 		return false
 	case r.Dropped && ownedByWriter:
 		return true
 	case has:
-		return !r.asksTheSame(earlier)
+		return !r.AsksTheSame(earlier)
 	default:
 		return !r.Dropped && *r.Asked > r.Kept
 	}
 }
 
 // outdates reports whether a write that is not kept ends the wish of an earlier one that was.
-func (w *write) outdates(earlier, r record, changesCount bool) bool {
+func (w *write) outdates(earlier, r traces.Record, changesCount bool) bool {
 	switch {
 	case w.dryRun && !slices.Contains(fluxManagers, w.manager):
 		return false
 	case changesCount:
 		return true
 	default:
-		return earlier.Until != never && earlier.Manager == w.manager && !r.asksTheSame(earlier)
+		return earlier.Until != traces.Never && earlier.Manager == w.manager && !r.AsksTheSame(earlier)
 	}
 }
 
@@ -215,4 +217,17 @@ func (a answer) mutation(w *write) (m webhook.Mutation) {
 
 func setOwners(entries []metav1.ManagedFieldsEntry) webhook.Operation {
 	return webhook.Set("/metadata/managedFields", append([]metav1.ManagedFieldsEntry{}, entries...))
+}
+
+// outcomeOf says what became of the count, and why.
+func outcomeOf(r traces.Record) string {
+	switch {
+	case r.Dropped:
+		return fmt.Sprintf("stays at %d, because the manifest has no count and the namespace is labelled %s", r.Kept, scalebridgev1.KeepCountLabel)
+	case r.Until == traces.UnlessHPAComes:
+		return fmt.Sprintf("stays at %d for %s, and for good if a HorizontalPodAutoscaler comes, because the manifest may have no count and the namespace is labelled %s",
+			r.Kept, provisionalPeriod, scalebridgev1.KeepCountLabel)
+	default:
+		return fmt.Sprintf("stays at %d, because a HorizontalPodAutoscaler sets it and the namespace is labelled %s", r.Kept, scalebridgev1.KeepCountLabel)
+	}
 }

@@ -1,11 +1,15 @@
 package keepcount
 
-import "time"
+import (
+	"time"
+
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
+)
 
 const (
 	// giveBackWindow is how long after its record a write still gets its count if the last HPA goes.
 	// That is 10 minutes after the write itself, which need not have renewed the record.
-	giveBackWindow = 10*time.Minute + recordRenewal
+	giveBackWindow = 10*time.Minute + traces.RecordRenewal
 	// increaseDelay lets the caches agree, when an HPA is pointed at a ScaleTarget that is just as new.
 	increaseDelay = 500 * time.Millisecond
 	// decreaseDelay is how long an HPA that is being replaced may be missing.
@@ -46,18 +50,9 @@ type autoscaling struct {
 	wakes bool
 }
 
-// ending says when a kept write gets its count after all.
-type ending string
-
-const (
-	never          ending = ""
-	whenHPAGoes    ending = "HPAGoes"
-	unlessHPAComes ending = "NoHPAComes"
-)
-
 type decision struct {
 	keep   bool
-	ending ending
+	ending traces.Ending
 	reason string
 }
 
@@ -72,7 +67,7 @@ func decide(c change) decision {
 	case c.origin == dropped:
 		return decision{keep: true, reason: "the manifest has no count"}
 	case !c.scaled && c.mayMakeWayForHPA():
-		return decision{keep: true, ending: unlessHPAComes, reason: "the manifest may have no count"}
+		return decision{keep: true, ending: traces.UnlessHPAComes, reason: "the manifest may have no count"}
 	case !c.scaled:
 		return decision{reason: "no HPA scales the workload"}
 	case c.blind && c.asked > c.live:
@@ -81,7 +76,7 @@ func decide(c change) decision {
 		// If that was a default, nobody has asked for it.
 		return decision{keep: true, reason: "an HPA sets the count"}
 	default:
-		return decision{keep: true, ending: whenHPAGoes, reason: "an HPA sets the count"}
+		return decision{keep: true, ending: traces.WhenHPAGoes, reason: "an HPA sets the count"}
 	}
 }
 
@@ -92,7 +87,7 @@ func (c change) mayMakeWayForHPA() bool {
 
 // orphan is a count that was kept, and has no HPA.
 type orphan struct {
-	record
+	traces.Record
 	live int32
 	// since is when it was first seen to have none, and liveThen what it was.
 	since    time.Time
@@ -104,9 +99,9 @@ type orphan struct {
 // due returns when the count becomes the one that the write asked for. It is false if it never does.
 func (o orphan) due() (time.Time, bool) {
 	switch {
-	case o.Until == never, o.Asked == nil, *o.Asked == o.live, o.overtaken():
+	case o.Until == traces.Never, o.Asked == nil, *o.Asked == o.live, o.overtaken():
 		return time.Time{}, false
-	case o.Until == unlessHPAComes:
+	case o.Until == traces.UnlessHPAComes:
 		return o.Time.Add(provisionalPeriod), true
 	case o.since.After(o.Time.Add(giveBackWindow)):
 		return time.Time{}, false

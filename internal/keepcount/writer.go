@@ -4,11 +4,11 @@ import (
 	"regexp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
 )
 
@@ -28,11 +28,6 @@ var (
 	fluxManagers = []string{"kustomize-controller", "flux-operator"}
 	// helmManagers leave no copy of their manifests on an object, unless they apply on the server's side.
 	helmManagers = regexp.MustCompile(`^((terraform-provider-)?helm|fleetagent)`)
-	// autoscalerManagers are those of the HPA, on GKE too, of KEDA, and of the server on their behalf.
-	autoscalerManagers = regexp.MustCompile(`^(kube-controller-manager$|vpa-recommender$|k3s$|keda|scalebridge($|-|/))`)
-
-	// manifestCopies are the annotations in which kubectl and kapp keep what they have applied.
-	manifestCopies = []string{corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original"}
 )
 
 // originOf finds out where a write's count comes from. isDefault says that it is the schema's default.
@@ -65,7 +60,7 @@ func (w *write) originOf(field Field, at Place, isDefault bool) origin {
 
 // inManifestCopy reports whether the manifest that a manager has left on an object gives the count.
 func inManifestCopy(entry metav1.ManagedFieldsEntry, object *unstructured.Unstructured, field Field) (given, known bool) {
-	for _, key := range manifestCopies {
+	for _, key := range traces.ManifestCopies {
 		var manifest unstructured.Unstructured
 		if !ownership.Owns(entry, "metadata", "annotations", key) || manifest.UnmarshalJSON([]byte(object.GetAnnotations()[key])) != nil {
 			continue

@@ -87,7 +87,7 @@ func TestReportForetellsWhereTheRealHPAStopsInAStalledRollout(t *testing.T) {
 			stop := *foretold.Unguarded
 			if tc.label {
 				stop = *foretold.Guarded
-				pluginWantText(t, strings.Join(strings.Fields(u.must("report").Stdout), " "), "web 4 12 4 800m 800Mi", "yes (label)", "inflate: 1 of 1 HPA", "extra replicas: 8, CPU: 800m")
+				pluginWantText(t, strings.Join(strings.Fields(u.must("report").Stdout), " "), "web 4 12 4 800m 800Mi", "guard: yes (label)", "inflate: 1 of 1 HPA", "extra replicas: 8, CPU: 800m")
 			}
 
 			u.Kubectl("set", "image", "deployment/web", "app="+tc.image)

@@ -39,3 +39,31 @@ func TestReleaseAndUninstallEndByListingStrandedHPAs(t *testing.T) {
 	u.Kubectl("delete", "hpa", "adopted", "openshift", "native", "group", "target")
 	pluginWantText(t, u.must("release", "--all", "--strict").Stderr, "No HPA needs to be released")
 }
+
+func TestUninstallListsTheCountsThatTheNextApplyWillReset(t *testing.T) {
+	u := newPluginUser(t)
+	u.Label("scalebridge.dev/keep-count", "enabled")
+	a, manifest := newGuardApp(t, u.Namespace, guardDeployment), pluginWorkload("Deployment", "web", 1)
+	u.loadFor(2)
+	a.deliver(kubectlApply(), manifest)
+	u.Apply(pluginHPA("web", pluginDeploymentRef, pluginCPU))
+	a.reaches(2, 2)
+	pluginWantText(t, u.must("report").Stdout, "keep-count: yes (label)")
+
+	plan := func() string {
+		return u.must("prepare-uninstall", "--dry-run", "--skip-export").Stdout
+	}
+	entry := "deployment/web in " + u.Name + " has 2 replicas"
+	pluginWantText(t, plan(), entry+", and its manifest has 1", "namespace/"+u.Name+" has scalebridge.dev/keep-count=enabled")
+
+	manifest = strings.Replace(manifest, "  replicas: 1\n", "", 1)
+	u.keepsReadyPods(func() {
+		a.deliver(kubectlApply(), manifest)
+		if left := plan(); strings.Contains(left, entry) {
+			t.Errorf("the manifest has no count, and is still listed:\n%s", left)
+		}
+		u.Kubectl("label", "namespace", u.Name, "scalebridge.dev/keep-count-")
+		a.deliver(kubectlApply(), manifest)
+		a.reaches(2, 2)
+	})
+}

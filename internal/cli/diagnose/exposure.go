@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
@@ -33,16 +32,18 @@ type Exposure struct {
 	ExtraMemory   *resource.Quantity `json:"extraMemory"`
 	AppliesReset  *bool              `json:"appliesReset"`
 	// Protected is whether the guard is at work. Protection says by what, or why not.
-	Protected  *bool    `json:"protected"`
-	Protection string   `json:"protection,omitempty"`
-	Unknown    []string `json:"unknown,omitempty"`
+	Protected  *bool  `json:"protected"`
+	Protection string `json:"protection,omitempty"`
+	// Protections has the guard again, and each of the others.
+	Protections []Protection `json:"protections"`
+	Unknown     []string     `json:"unknown,omitempty"`
 }
 
 // Expose foresees a stalled rollout and an apply.
 func Expose(facts *Facts) Exposure {
 	j := walk(facts)
 	e := Exposure{Namespace: j.report.Namespace, Name: j.report.Name, Target: j.report.Target, Replicas: j.report.Replicas}
-	for _, err := range []error{j.exposeToStall(&e), j.exposeToApplies(&e), j.exposeProtection(&e)} {
+	for _, err := range []error{j.exposeToStall(&e), j.exposeToApplies(&e), j.exposeProtections(&e)} {
 		if err != nil && !slices.Contains(e.Unknown, err.Error()) {
 			e.Unknown = append(e.Unknown, err.Error())
 		}
@@ -103,47 +104,14 @@ func (j *judge) exposeToApplies(e *Exposure) error {
 	if j.Workload == nil || j.Scale == nil {
 		return cmp.Or(j.TargetErr, j.obstacle(), errors.New("the workload could not be read"))
 	}
-	label := j.keepCountLabel()
-	_, evidence := j.findReset()
-	isApply := func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+	kept, err := j.keepCountProtection()
+	if err != nil {
+		return err
 	}
-	// Both kinds of apply leave a copy of their fields, but a write of the count takes it out of the server's.
-	_, clientSide := j.Workload.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	entries := j.Workload.GetManagedFields()
-	onRecord := clientSide && DeployedBy(j.Workload) != helm
-	if slices.ContainsFunc(entries, isApply) {
-		onRecord = !slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "scale" }) &&
-			len(j.countManagers()) == 0 && j.HPA.Status.LastScaleTime == nil
-	}
-	plain := j.Bridged == nil && j.Workload.GroupVersionKind().Group == "apps"
-	switch {
-	case j.Bridged != nil && j.Bridged.Reverts, label.works() && label.unknown == nil:
+	if *kept.Works {
 		e.AppliesReset = new(false)
-	case label.unknown != nil:
-		return label.unknown
-	case evidence != "", j.appliedCount() != nil && j.component() == "", slices.ContainsFunc(j.countManagers(), isApply):
-		e.AppliesReset = new(true)
-	case onRecord && plain:
-		e.AppliesReset = new(false)
-	default:
+	} else if e.AppliesReset = j.appliesReset(); e.AppliesReset == nil {
 		return errors.New("the cluster has no record of whether its manifest has a count")
-	}
-	return nil
-}
-
-func (j *judge) exposeProtection(e *Exposure) error {
-	switch label, mode := j.guardLabel(), j.guardMode(); {
-	case label.unknown != nil:
-		return label.unknown
-	case j.Scale == nil:
-		return j.obstacle()
-	case j.Bridged == nil:
-		e.Protected, e.Protection = new(label.works()), label.String()
-	case mode == scalebridgev1.RolloutGuardEnabled:
-		e.Protected, e.Protection = new(true), j.ref.Kind
-	default:
-		e.Protected, e.Protection = new(false), "rolloutGuard is "+string(mode)
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (j *judge) resets() {
 	case j.scaleTarget() != nil && !j.Bridged.Reverts:
 		finding.Remedy += "; until then, the ScaleTarget can put the HPA's count back"
 		finding.Commands = append(finding.Commands, j.setExternalChanges(j.ref.Name, scalebridgev1.ExternalChangesRevert))
-	case j.appliedCount() != nil:
+	case j.appliedCount() != nil && j.Workload.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "":
 		finding.Remedy += "; take it out of the last applied copy too, or the next apply resets it once more"
 		finding.Commands = append(finding.Commands, j.kubectl("apply", "edit-last-applied", j.workloadName()))
 	}

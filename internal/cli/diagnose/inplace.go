@@ -53,7 +53,7 @@ func (e effect) String() string {
 	case len(e.exempt) > 0:
 		return e.exempt[0] + " is exempt"
 	case e.value == "":
-		return "no label"
+		return noLabel
 	case e.missing:
 		return "labelled, but not installed"
 	case e.down:

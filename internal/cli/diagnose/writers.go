@@ -1,14 +1,12 @@
 package diagnose
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -120,17 +118,4 @@ func (j *judge) isHPAsOwn(change scalebridge.ScaleChange) bool {
 	status := j.HPA.Status
 	return status.LastScaleTime != nil && status.DesiredReplicas == change.Requested && status.CurrentReplicas == change.From &&
 		status.LastScaleTime.Sub(change.Time.Time).Abs() <= time.Second
-}
-
-// appliedCount returns the count in the manifest that was last applied on the client's side.
-func (j *judge) appliedCount() *int32 {
-	var applied struct {
-		Spec struct {
-			Replicas *int32 `json:"replicas"`
-		} `json:"spec"`
-	}
-	if j.Workload == nil || json.Unmarshal([]byte(j.Workload.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) != nil {
-		return nil
-	}
-	return applied.Spec.Replicas
 }
