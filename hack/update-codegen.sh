@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Regenerates everything that derives from the API types.
 #
-#   hack/update-codegen.sh [--verify] [helpers] [openapi] [client]
+#   hack/update-codegen.sh [--verify] [helpers] [openapi] [client] [crd]
 #
 # With no step named, all run. With --verify it fails if that changed anything.
 set -euo pipefail
@@ -10,6 +10,10 @@ cd "$(dirname "$0")/.."
 module=$(go list -m)
 apis=$module/pkg/apis
 versions=("$apis/apps/v1" "$apis/openshiftapps/v1" "$apis/scalebridge/v1")
+# The host serves these, as custom resources.
+custom=("$apis/policy/v1")
+all=("${versions[@]}" "${custom[@]}")
+crds=artifacts/chart/definitions
 generated=$module/pkg/generated
 
 gen() {
@@ -18,7 +22,7 @@ gen() {
 
 helpers() {
   find pkg/apis \( -name 'zz_generated.deepcopy.go' -o -name 'zz_generated.defaults.go' -o -name 'zz_generated.conversion.go' \) -delete
-  gen deepcopy-gen --output-file zz_generated.deepcopy.go "${versions[@]}" "$apis"/{apps,autoscaling,scalebridge}
+  gen deepcopy-gen --output-file zz_generated.deepcopy.go "${all[@]}" "$apis"/{apps,autoscaling,scalebridge}
   gen defaulter-gen --output-file zz_generated.defaults.go "${versions[@]}"
   gen conversion-gen --output-file zz_generated.conversion.go "${versions[@]}"
 }
@@ -33,16 +37,21 @@ openapi() {
 client() {
   rm -rf pkg/generated/{applyconfiguration,clientset,informers,listers}
   gen applyconfiguration-gen --output-dir pkg/generated/applyconfiguration --output-pkg "$generated/applyconfiguration" \
-    --external-applyconfigurations k8s.io/api/core/v1.PodTemplateSpec:k8s.io/client-go/applyconfigurations/core/v1 "${versions[@]}"
+    --external-applyconfigurations k8s.io/api/core/v1.PodTemplateSpec:k8s.io/client-go/applyconfigurations/core/v1 "${all[@]}"
   gen client-gen --output-dir pkg/generated/clientset --output-pkg "$generated/clientset" --clientset-name versioned \
-    --apply-configuration-package "$generated/applyconfiguration" --input-base "$apis" "${versions[@]/#$apis\//--input=}"
-  gen lister-gen --output-dir pkg/generated/listers --output-pkg "$generated/listers" "${versions[@]}"
+    --apply-configuration-package "$generated/applyconfiguration" --input-base "$apis" "${all[@]/#$apis\//--input=}"
+  gen lister-gen --output-dir pkg/generated/listers --output-pkg "$generated/listers" "${all[@]}"
   gen informer-gen --output-dir pkg/generated/informers --output-pkg "$generated/informers" \
-    --versioned-clientset-package "$generated/clientset/versioned" --listers-package "$generated/listers" "${versions[@]}"
+    --versioned-clientset-package "$generated/clientset/versioned" --listers-package "$generated/listers" "${all[@]}"
+}
+
+crd() {
+  rm -rf $crds
+  go tool controller-gen crd "${custom[@]/#/paths=}" output:dir=$crds
 }
 
 checksums() {
-  find pkg/apis pkg/generated -type f -exec cksum {} + | sort -k3
+  find pkg/apis pkg/generated $crds -type f -exec cksum {} + | sort -k3
 }
 
 before=
@@ -50,11 +59,11 @@ if [[ ${1:-} == --verify ]]; then
   before=$(checksums)
   shift
 fi
-(($#)) || set -- helpers openapi client
+(($#)) || set -- helpers openapi client crd
 for step; do
   case $step in
-    helpers | openapi | client) "$step" ;;
-    *) echo "unknown step $step: use helpers, openapi or client" >&2 && exit 2 ;;
+    helpers | openapi | client | crd) "$step" ;;
+    *) echo "unknown step $step: use helpers, openapi, client or crd" >&2 && exit 2 ;;
   esac
 done
 if [[ -n $before ]] && ! diff <(echo "$before") <(checksums) >&2; then

@@ -50,6 +50,7 @@ const (
 	ScaleReasonClamped   ScaleReason = "Clamped"
 	ScaleReasonGuarded   ScaleReason = "Guarded"
 	ScaleReasonReleased  ScaleReason = "Released"
+	ScaleReasonHeld      ScaleReason = "Held"
 	ScaleReasonUnchecked ScaleReason = "Unchecked"
 	ScaleReasonExternal  ScaleReason = "External"
 	ScaleReasonReverted  ScaleReason = "Reverted"

@@ -8,10 +8,12 @@ import (
 	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	v1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	applyconfigurationappsv1 "scalebridge.dev/scalebridge/pkg/generated/applyconfiguration/apps/v1"
 	internal "scalebridge.dev/scalebridge/pkg/generated/applyconfiguration/internal"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/generated/applyconfiguration/openshiftapps/v1"
+	applyconfigurationpolicyv1 "scalebridge.dev/scalebridge/pkg/generated/applyconfiguration/policy/v1"
 	applyconfigurationscalebridgev1 "scalebridge.dev/scalebridge/pkg/generated/applyconfiguration/scalebridge/v1"
 )
 
@@ -60,6 +62,22 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationappsv1.RollingDeploymentStrategyParamsApplyConfiguration{}
 	case appsv1.SchemeGroupVersion.WithKind("TagImageHook"):
 		return &applyconfigurationappsv1.TagImageHookApplyConfiguration{}
+
+		// Group=policy.scalebridge.dev, Version=v1
+	case policyv1.SchemeGroupVersion.WithKind("EndedLimits"):
+		return &applyconfigurationpolicyv1.EndedLimitsApplyConfiguration{}
+	case policyv1.SchemeGroupVersion.WithKind("FollowedWorkload"):
+		return &applyconfigurationpolicyv1.FollowedWorkloadApplyConfiguration{}
+	case policyv1.SchemeGroupVersion.WithKind("Limits"):
+		return &applyconfigurationpolicyv1.LimitsApplyConfiguration{}
+	case policyv1.SchemeGroupVersion.WithKind("ScaleHold"):
+		return &applyconfigurationpolicyv1.ScaleHoldApplyConfiguration{}
+	case policyv1.SchemeGroupVersion.WithKind("ScaleHoldSpec"):
+		return &applyconfigurationpolicyv1.ScaleHoldSpecApplyConfiguration{}
+	case policyv1.SchemeGroupVersion.WithKind("ScaleHoldStatus"):
+		return &applyconfigurationpolicyv1.ScaleHoldStatusApplyConfiguration{}
+	case policyv1.SchemeGroupVersion.WithKind("WorkloadReference"):
+		return &applyconfigurationpolicyv1.WorkloadReferenceApplyConfiguration{}
 
 		// Group=scalebridge.dev, Version=v1
 	case scalebridgev1.SchemeGroupVersion.WithKind("AccessGrant"):

@@ -20847,7 +20847,7 @@ func schema_pkg_apis_scalebridge_v1_ScaleChange(ref common.ReferenceCallback) co
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is Requested, Clamped, Guarded, Released, Unchecked, External or Reverted.",
+							Description: "reason is Requested, Clamped, Guarded, Released, Held, Unchecked, External or Reverted.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",

@@ -70,8 +70,10 @@ const (
 	ScaleReasonClamped ScaleReason = "Clamped"
 	// ScaleReasonGuarded means that the rollout guard granted a part of a change.
 	ScaleReasonGuarded ScaleReason = "Guarded"
-	// ScaleReasonReleased means that the rollout guard granted a change that it had held back.
+	// ScaleReasonReleased means that the rollout guard, or safe scale-in, granted a change that it had held back.
 	ScaleReasonReleased ScaleReason = "Released"
+	// ScaleReasonHeld means that a ScaleHold raised the count, or kept some or all of a change from being made.
+	ScaleReasonHeld ScaleReason = "Held"
 	// ScaleReasonUnchecked means that the rollout guard let the write through for want of evidence.
 	ScaleReasonUnchecked ScaleReason = "Unchecked"
 	// ScaleReasonExternal means that the count was changed on the target itself.
@@ -94,7 +96,7 @@ type ScaleChange struct {
 	To int32 `json:"to"`
 	// requested is the count that the writer asked for.
 	Requested int32 `json:"requested"`
-	// reason is Requested, Clamped, Guarded, Released, Unchecked, External or Reverted.
+	// reason is Requested, Clamped, Guarded, Released, Held, Unchecked, External or Reverted.
 	Reason ScaleReason `json:"reason"`
 }
 

@@ -7,6 +7,8 @@ const (
 	GuardLabel = "scalebridge.dev/guard"
 	// KeepCountLabel keeps a write from resetting a count that an autoscaler sets. It is LabelEnabled or LabelObserve.
 	KeepCountLabel = "scalebridge.dev/keep-count"
+	// ScaleInLabel has an autoscaler's decrease take idle pods, and spare busy ones. It is LabelEnabled or LabelObserve.
+	ScaleInLabel = "scalebridge.dev/scale-in"
 	// KnativeLabel takes the pods from Knative Revisions that are superseded and failing. It is LabelRetire.
 	KnativeLabel = "scalebridge.dev/knative"
 )
@@ -35,3 +37,13 @@ const GuardRaisesAnnotation = "scalebridge.dev/guard-raises"
 // WarmupAnnotation says, on a pod or else on its namespace, for how long after turning ready a
 // pod's metrics mean nothing.
 const WarmupAnnotation = "scalebridge.dev/warmup"
+
+// The annotations of a pod that safe scale-in reads.
+const (
+	// BusyAnnotation is "true" while the pod has work. The application or a sidecar sets it.
+	BusyAnnotation = "scalebridge.dev/busy"
+	// BusyAboveAnnotation, such as cpu=100m, makes the pod busy while that resource, or Pods metric, is above the value.
+	BusyAboveAnnotation = "scalebridge.dev/busy-above"
+	// BusyTimeoutAnnotation is how long a decrease waits for the pod. The default is 1h.
+	BusyTimeoutAnnotation = "scalebridge.dev/busy-timeout"
+)

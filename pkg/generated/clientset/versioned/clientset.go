@@ -11,6 +11,7 @@ import (
 	flowcontrol "k8s.io/client-go/util/flowcontrol"
 	appsv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/openshiftapps/v1"
+	policyv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/policy/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
 )
 
@@ -18,6 +19,7 @@ type Interface interface {
 	Discovery() discovery.DiscoveryInterfaces
 	AppsV1() appsv1.AppsV1Interface
 	OpenShiftAppsV1() openshiftappsv1.OpenShiftAppsV1Interface
+	PolicyV1() policyv1.PolicyV1Interface
 	ScalebridgeV1() scalebridgev1.ScalebridgeV1Interface
 }
 
@@ -26,6 +28,7 @@ type Clientset struct {
 	*discovery.DiscoveryClient
 	appsV1          *appsv1.AppsV1Client
 	openShiftAppsV1 *openshiftappsv1.OpenShiftAppsV1Client
+	policyV1        *policyv1.PolicyV1Client
 	scalebridgeV1   *scalebridgev1.ScalebridgeV1Client
 }
 
@@ -37,6 +40,11 @@ func (c *Clientset) AppsV1() appsv1.AppsV1Interface {
 // OpenShiftAppsV1 retrieves the OpenShiftAppsV1Client
 func (c *Clientset) OpenShiftAppsV1() openshiftappsv1.OpenShiftAppsV1Interface {
 	return c.openShiftAppsV1
+}
+
+// PolicyV1 retrieves the PolicyV1Client
+func (c *Clientset) PolicyV1() policyv1.PolicyV1Interface {
+	return c.policyV1
 }
 
 // ScalebridgeV1 retrieves the ScalebridgeV1Client
@@ -96,6 +104,10 @@ func NewForConfigAndClient(c *rest.Config, httpClient *http.Client) (*Clientset,
 	if err != nil {
 		return nil, err
 	}
+	cs.policyV1, err = policyv1.NewForConfigAndClient(&configShallowCopy, httpClient)
+	if err != nil {
+		return nil, err
+	}
 	cs.scalebridgeV1, err = scalebridgev1.NewForConfigAndClient(&configShallowCopy, httpClient)
 	if err != nil {
 		return nil, err
@@ -123,6 +135,7 @@ func New(c rest.Interface) *Clientset {
 	var cs Clientset
 	cs.appsV1 = appsv1.New(c)
 	cs.openShiftAppsV1 = openshiftappsv1.New(c)
+	cs.policyV1 = policyv1.New(c)
 	cs.scalebridgeV1 = scalebridgev1.New(c)
 
 	cs.DiscoveryClient = discovery.NewDiscoveryClient(c)

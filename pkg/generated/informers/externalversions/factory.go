@@ -17,6 +17,7 @@ import (
 	apps "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/apps"
 	internalinterfaces "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/internalinterfaces"
 	openshiftapps "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/openshiftapps"
+	policy "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/policy"
 	scalebridge "scalebridge.dev/scalebridge/pkg/generated/informers/externalversions/scalebridge"
 )
 
@@ -313,6 +314,7 @@ type SharedInformerFactory interface {
 
 	Apps() apps.Interface
 	OpenShiftApps() openshiftapps.Interface
+	Policy() policy.Interface
 	Scalebridge() scalebridge.Interface
 }
 
@@ -322,6 +324,10 @@ func (f *sharedInformerFactory) Apps() apps.Interface {
 
 func (f *sharedInformerFactory) OpenShiftApps() openshiftapps.Interface {
 	return openshiftapps.New(f, f.namespace, f.tweakListOptions)
+}
+
+func (f *sharedInformerFactory) Policy() policy.Interface {
+	return policy.New(f, f.namespace, f.tweakListOptions)
 }
 
 func (f *sharedInformerFactory) Scalebridge() scalebridge.Interface {

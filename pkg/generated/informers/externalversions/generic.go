@@ -9,6 +9,7 @@ import (
 	cache "k8s.io/client-go/tools/cache"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	v1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -45,6 +46,10 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		// Group=apps.scalebridge.dev, Version=v1
 	case appsv1.SchemeGroupVersion.WithResource("deploymentconfigs"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Apps().V1().DeploymentConfigs().Informer()}, nil
+
+		// Group=policy.scalebridge.dev, Version=v1
+	case policyv1.SchemeGroupVersion.WithResource("scaleholds"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Policy().V1().ScaleHolds().Informer()}, nil
 
 		// Group=scalebridge.dev, Version=v1
 	case scalebridgev1.SchemeGroupVersion.WithResource("scalegroups"):

@@ -22,7 +22,7 @@ type ScaleChangeApplyConfiguration struct {
 	To *int32 `json:"to,omitempty"`
 	// requested is the count that the writer asked for.
 	Requested *int32 `json:"requested,omitempty"`
-	// reason is Requested, Clamped, Guarded, Released, Unchecked, External or Reverted.
+	// reason is Requested, Clamped, Guarded, Released, Held, Unchecked, External or Reverted.
 	Reason *scalebridgev1.ScaleReason `json:"reason,omitempty"`
 }
 

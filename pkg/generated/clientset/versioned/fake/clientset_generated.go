@@ -15,6 +15,8 @@ import (
 	fakeappsv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/apps/v1/fake"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/openshiftapps/v1"
 	fakeopenshiftappsv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/openshiftapps/v1/fake"
+	policyv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/policy/v1"
+	fakepolicyv1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/policy/v1/fake"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
 	fakescalebridgev1 "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1/fake"
 )
@@ -132,6 +134,11 @@ func (c *Clientset) AppsV1() appsv1.AppsV1Interface {
 // OpenShiftAppsV1 retrieves the OpenShiftAppsV1Client
 func (c *Clientset) OpenShiftAppsV1() openshiftappsv1.OpenShiftAppsV1Interface {
 	return &fakeopenshiftappsv1.FakeOpenShiftAppsV1{Fake: &c.Fake}
+}
+
+// PolicyV1 retrieves the PolicyV1Client
+func (c *Clientset) PolicyV1() policyv1.PolicyV1Interface {
+	return &fakepolicyv1.FakePolicyV1{Fake: &c.Fake}
 }
 
 // ScalebridgeV1 retrieves the ScalebridgeV1Client

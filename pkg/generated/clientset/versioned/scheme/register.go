@@ -10,6 +10,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	openshiftappsv1 "scalebridge.dev/scalebridge/pkg/apis/openshiftapps/v1"
+	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -19,6 +20,7 @@ var ParameterCodec = runtime.NewParameterCodec(Scheme)
 var localSchemeBuilder = runtime.SchemeBuilder{
 	appsv1.AddToScheme,
 	openshiftappsv1.AddToScheme,
+	policyv1.AddToScheme,
 	scalebridgev1.AddToScheme,
 }
 
