@@ -6,8 +6,10 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 
 	"scalebridge.dev/scalebridge/internal/guard"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
+	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -18,7 +20,7 @@ func wirePipeline(w *wiring) (err error) {
 	if w.users, err = events.NewUsers(w.autoscalers, w.events, w.options.autoscalerUsers); err != nil {
 		return err
 	}
-	w.scales = &pipeline.Scales{Kinds: w.kinds, Host: w.host.dynamic}
+	w.scales = &pipeline.Scales{Kinds: w.kinds, Rights: access.NewSelf(w.host.client.AuthorizationV1().SelfSubjectAccessReviews()), Host: w.host.dynamic}
 	reconciler := pipeline.NewReconciler(w.scales)
 	records, err := guard.NewRecords(w.host.client, w.options.namespace, w.autoscalers, w.options.guardWindow)
 	if err != nil {
@@ -27,9 +29,13 @@ func wirePipeline(w *wiring) (err error) {
 	if w.guard, err = newGuard(w, records, reconciler); err != nil {
 		return err
 	}
+	ledger, err := behavior.NewLedger(w.autoscalers)
+	if err != nil {
+		return err
+	}
 	w.pipeline = pipeline.Pipeline{Events: w.events, Steps: []pipeline.Step{
 		w.guard,
-		pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Recall: records.Recall},
+		pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Ledger: ledger, Recall: records.Recall},
 	}}
 	w.tasks = append(w.tasks, func(ctx context.Context) { reconciler.Run(ctx, w.pipeline) })
 	w.inPlace, err = pipeline.NewWebhook(pipeline.WebhookConfig{Pipeline: w.pipeline, Autoscalers: w.autoscalers, Users: w.users, Scales: w.scales, Called: w.guard.Called})

@@ -34,6 +34,7 @@ import (
 	eventrecord "k8s.io/client-go/tools/record"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
@@ -144,9 +145,11 @@ func (s *shop) start() {
 	config.Records = records
 	s.Guard, errs[4] = New(config)
 	s.must(errors.Join(errs[:]...))
+	ledger, err := behavior.NewLedger(config.Autoscalers)
+	s.must(err)
 	s.pipeline = pipeline.Pipeline{Steps: []pipeline.Step{
 		s.Guard,
-		pipeline.Behavior{Autoscalers: config.Autoscalers, Users: config.Users, Events: config.Events, Recall: records.Recall},
+		pipeline.Behavior{Autoscalers: config.Autoscalers, Users: config.Users, Events: config.Events, Ledger: ledger, Recall: records.Recall},
 	}, Events: config.Events}
 
 	ctx := s.t.Context()
@@ -218,7 +221,7 @@ func (s *shop) polls(current, desired int32) {
 	})
 }
 
-func (s *shop) Rescale(_ context.Context, from *subject.Subject, to int32) (int32, bool, error) {
+func (s *shop) Rescale(_ context.Context, from *subject.Subject, to int32, _ string) (int32, bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.rescaleErr != nil || from.Replicas != s.replicas {

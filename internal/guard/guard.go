@@ -137,7 +137,7 @@ func (g *Guard) StatusReplicas(ctx context.Context, s *subject.Subject) int32 {
 // Decide implements pipeline.Step.
 func (g *Guard) Decide(ctx context.Context, write pipeline.Write, requested int32) pipeline.Decision {
 	switch {
-	case autoscalers.IsKEDA(write.User):
+	case autoscalers.IsKEDA(write.User), write.IsCorrection():
 		return pipeline.Decision{Replicas: requested}
 	case !subject.IsOwn(write.Kind.GroupKind()):
 		return g.decideInPlace(ctx, write, requested)

@@ -105,17 +105,15 @@ func (k *Keeper) autoscalingOf(c count, w workload, byFlagger bool) autoscaling 
 		return autoscaling{scaled: true, wakes: true}
 	}
 	canCompute := func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-		return conditionOf(hpa, autoscalingv2.ScalingActive).Status != corev1.ConditionFalse
+		return autoscalers.Condition(hpa, autoscalingv2.ScalingActive).Status != corev1.ConditionFalse
 	}
 	// At 0 their HPAs are disabled, which is no blindness.
 	if c.scaledObject() != "" || k.isCanary(w, byFlagger) {
 		return autoscaling{scaled: true, wakes: true, blind: !slices.ContainsFunc(c.hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-			return canCompute(hpa) || conditionOf(hpa, autoscalingv2.ScalingActive).Reason == "ScalingDisabled"
+			return canCompute(hpa) || autoscalers.Condition(hpa, autoscalingv2.ScalingActive).Reason == "ScalingDisabled"
 		})}
 	}
-	return autoscaling{scaled: true, blind: !slices.ContainsFunc(c.hpas, canCompute), wakes: slices.ContainsFunc(c.hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-		return ptr.Deref(hpa.Spec.MinReplicas, 1) == 0 && canCompute(hpa)
-	})}
+	return autoscaling{scaled: true, blind: !slices.ContainsFunc(c.hpas, canCompute), wakes: slices.ContainsFunc(c.hpas, autoscalers.ScalesToZero)}
 }
 
 // isCanary goes by the HPA that Flagger keeps for the primary. The managed fields alone would outlast the Canary.
@@ -146,24 +144,15 @@ func (c count) last(now time.Time) (replicas int32, known bool) {
 		return 0, false
 	}
 	for _, hpa := range c.hpas {
-		able := conditionOf(hpa, autoscalingv2.AbleToScale)
+		able := autoscalers.Condition(hpa, autoscalingv2.AbleToScale)
 		goneForLong := able.Status == corev1.ConditionFalse && now.Sub(able.LastTransitionTime.Time) > recreationWindow
 		// Without that condition it has never seen its target, and its 0 is no count.
-		if !goneForLong && (hpa.Status.CurrentReplicas > 0 || conditionOf(hpa, autoscalingv2.ScalingActive).Status != "") {
+		if !goneForLong && (hpa.Status.CurrentReplicas > 0 || autoscalers.Condition(hpa, autoscalingv2.ScalingActive).Status != "") {
 			// Its desiredReplicas is only a wish, which the guard may have overruled.
 			return hpa.Status.CurrentReplicas, true
 		}
 	}
 	return 0, false
-}
-
-func conditionOf(hpa *autoscalingv2.HorizontalPodAutoscaler, name autoscalingv2.HorizontalPodAutoscalerConditionType) (found autoscalingv2.HorizontalPodAutoscalerCondition) {
-	for _, condition := range hpa.Status.Conditions {
-		if condition.Type == name {
-			found = condition
-		}
-	}
-	return found
 }
 
 func ownerOf(object metav1.Object, kind schema.GroupKind) string {

@@ -138,7 +138,7 @@ func (k *Keeper) workingHPAs(yield func(*autoscalingv2.HorizontalPodAutoscaler) 
 	for _, namespace := range optin.KeepCount.Namespaces(k.Namespaces) {
 		hpas, _ := k.HPAs.HorizontalPodAutoscalers(namespace).List(labels.Everything()) // A cache cannot fail.
 		for _, hpa := range hpas {
-			if conditionOf(hpa, autoscalingv2.AbleToScale).Status == corev1.ConditionTrue && !yield(hpa) {
+			if autoscalers.Condition(hpa, autoscalingv2.AbleToScale).Status == corev1.ConditionTrue && !yield(hpa) {
 				return
 			}
 		}

@@ -33,6 +33,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/guard"
 	"scalebridge.dev/scalebridge/internal/guard/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
@@ -131,9 +132,11 @@ func (s *server) start(ctx context.Context) {
 	s.guard, errs[4] = guard.New(config)
 	s.must(errors.Join(errs[:]...))
 	s.must(s.guard.Serve(subject.ScaleTarget.GroupKind(), s))
+	ledger, err := behavior.NewLedger(config.Autoscalers)
+	s.must(err)
 	s.pipeline = pipeline.Pipeline{Steps: []pipeline.Step{
 		s.guard,
-		pipeline.Behavior{Autoscalers: config.Autoscalers, Users: config.Users, Events: config.Events, Recall: records.Recall},
+		pipeline.Behavior{Autoscalers: config.Autoscalers, Users: config.Users, Events: config.Events, Ledger: ledger, Recall: records.Recall},
 	}, Events: config.Events}
 
 	factory.Start(ctx.Done())
@@ -240,7 +243,7 @@ func (s *server) Get(context.Context, schema.GroupVersionKind, cache.ObjectName)
 }
 
 // Rescale implements pipeline.Rescaler.
-func (s *server) Rescale(_ context.Context, from *subject.Subject, to int32) (int32, bool, error) {
+func (s *server) Rescale(_ context.Context, from *subject.Subject, to int32, _ string) (int32, bool, error) {
 	return to, s.store(from.Replicas, to, pipeline.CorrectionManager, scalebridge.ScaleReasonReleased), nil
 }
 

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -82,14 +82,9 @@ func Observe(w Workload, mode scalebridgev1.RolloutGuardMode, hpas []*autoscalin
 	return seen
 }
 
-// AsksForAnother reports whether the HPA's last poll wrote another count than the object has. The
-// HPA ignores the answer to its write, so its status keeps what it asked for, whichever replica
-// of the server held it. When a poll fails the count stays in the status, but the reason changes.
+// AsksForAnother reports whether the HPA's last poll wrote another count than the object has, whichever replica of the server held it.
 func AsksForAnother(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32) bool {
-	return hpa.Status.DesiredReplicas != replicas &&
-		slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
-			return c.Type == autoscalingv2.AbleToScale && c.Reason == "SucceededRescale"
-		})
+	return hpa.Status.DesiredReplicas != replicas && autoscalers.Rescaled(hpa)
 }
 
 // AfterWrite returns the state that follows the decision of a write in a phase.

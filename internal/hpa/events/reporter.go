@@ -29,7 +29,7 @@ type notice struct {
 	reason, message string
 }
 
-// Reporter records Warning Events, each at most once in five minutes.
+// Reporter records Events, each Warning at most once in five minutes.
 type Reporter struct {
 	recorder    record.EventRecorder
 	autoscalers *autoscalers.Index
@@ -43,9 +43,19 @@ func NewReporter(recorder record.EventRecorder, autoscalers *autoscalers.Index) 
 
 // Warn records an Event on an object and on each HPA that targets it. It does not block.
 func (r *Reporter) Warn(kind schema.GroupVersionKind, object metav1.Object, reason, message string) {
-	r.warn(kind, object, reason, message)
-	for _, hpa := range r.autoscalers.For(autoscalers.Target{GroupKind: kind.GroupKind(), ObjectName: cache.MetaObjectToName(object)}) {
-		r.warn(autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), hpa, reason, message)
+	for _, about := range r.withHPAs(kind, object) {
+		key := notice{about.UID, reason, message}
+		if _, told := r.recent.Get(key); !told {
+			r.recent.Add(key, nil, repeatAfter)
+			r.recorder.Event(about, corev1.EventTypeWarning, reason, message)
+		}
+	}
+}
+
+// Note is Warn for what a user has asked for. The Event is Normal, and is recorded each time.
+func (r *Reporter) Note(kind schema.GroupVersionKind, object metav1.Object, reason, message string) {
+	for _, about := range r.withHPAs(kind, object) {
+		r.recorder.Event(about, corev1.EventTypeNormal, reason, message)
 	}
 }
 
@@ -61,17 +71,16 @@ func (r *Reporter) WarnAbout(kind schema.GroupVersionKind, object metav1.Object,
 	r.Warn(kind, object, reason, message)
 }
 
-func (r *Reporter) warn(kind schema.GroupVersionKind, object metav1.Object, reason, message string) {
-	key := notice{object.GetUID(), reason, message}
-	if _, told := r.recent.Get(key); told {
-		return
+func (r *Reporter) withHPAs(kind schema.GroupVersionKind, object metav1.Object) []*corev1.ObjectReference {
+	all := []*corev1.ObjectReference{referenceTo(kind, object)}
+	for _, hpa := range r.autoscalers.For(autoscalers.Target{GroupKind: kind.GroupKind(), ObjectName: cache.MetaObjectToName(object)}) {
+		all = append(all, referenceTo(autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), hpa))
 	}
-	r.recent.Add(key, nil, repeatAfter)
-	r.recorder.Event(&corev1.ObjectReference{
-		APIVersion: kind.GroupVersion().String(),
-		Kind:       kind.Kind,
-		Namespace:  object.GetNamespace(),
-		Name:       object.GetName(),
-		UID:        object.GetUID(),
-	}, corev1.EventTypeWarning, reason, message)
+	return all
+}
+
+func referenceTo(kind schema.GroupVersionKind, object metav1.Object) *corev1.ObjectReference {
+	return &corev1.ObjectReference{
+		APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+	}
 }

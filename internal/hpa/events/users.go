@@ -57,9 +57,7 @@ func (u *Users) Observe(write UserWrite) {
 	for _, hpa := range u.autoscalers.For(target) {
 		if write.Refusal == "" {
 			u.latest.Set(target, write, autoscalers.StatusDelay)
-		} else if slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
-			return c.Type == autoscalingv2.AbleToScale && strings.Contains(c.Message, write.Refusal)
-		}) {
+		} else if strings.Contains(autoscalers.Condition(hpa, autoscalingv2.AbleToScale).Message, write.Refusal) {
 			// A refusal that is repeated changes the status no more.
 			u.claimed(write)
 		}

@@ -21,11 +21,12 @@ import (
 const EventGuarded = "ScaleGuarded"
 
 // Behavior is the Step that holds the server to the policies of a workload's HPAs. It binds whatever an HPA
-// has not checked itself: a correction, a count beyond the one that was asked for, and an increase that it checked against wrong books.
+// has not checked itself: a correction, a count beyond the one that was asked for, and a change that it checked against wrong books.
 type Behavior struct {
 	Autoscalers *autoscalers.Index
 	Users       *events.Users
 	Events      *events.Reporter
+	Ledger      *behavior.Ledger
 	// Recall adds its history to a workload that came without.
 	Recall func(*subject.Subject)
 }
@@ -33,22 +34,26 @@ type Behavior struct {
 // Decide implements Step.
 func (b Behavior) Decide(_ context.Context, write Write, replicas int32) Decision {
 	hpas := b.Autoscalers.For(write.Target())
-	if replicas == write.Replicas || write.Replicas == 0 || len(hpas) == 0 || autoscalers.IsKEDA(write.User) {
+	toFloor := write.Replicas < replicas && replicas <= write.Floor
+	if replicas == write.Replicas || write.Replicas == 0 || toFloor || len(hpas) == 0 || autoscalers.IsKEDA(write.User) {
 		return Decision{Replicas: replicas}
 	}
 	s := *write.Subject
 	b.Recall(&s)
 	asked := b.Users.IsAutoscaler(write.User) && replicas <= max(write.Replicas, write.Requested)
-	misled := replicas > write.Replicas && slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-		return interferedSince(&s, time.Now().Add(-behavior.Period(hpa)))
+	misled := slices.ContainsFunc(hpas, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		// The ledger is lost with the process. The workload's history and a floor are not.
+		interfered := write.Floor > 0 || interferedSince(&s, time.Now().Add(-behavior.Period(hpa)))
+		return replicas > write.Replicas && interfered || slices.ContainsFunc(b.Ledger.Rescales(hpa, write.Replicas), func(r behavior.Rescale) bool { return r.Held })
 	})
 	if asked && !misled {
 		return Decision{Replicas: replicas}
 	}
 
 	// Of several HPAs, any could have made the change. None lets a policy keep a count outside its own bounds.
-	lowest, highest, changes := write.Replicas, write.Replicas, Changes(s.History, b.Users)
+	lowest, highest := write.Replicas, max(write.Replicas, write.Floor)
 	for _, hpa := range hpas {
+		changes := b.changes(&s, hpa)
 		lowest = min(lowest, behavior.LowestAllowed(hpa, write.Replicas, changes, time.Now()), hpa.Spec.MaxReplicas)
 		highest = max(highest, behavior.HighestAllowed(hpa, write.Replicas, changes, time.Now()), ptr.Deref(hpa.Spec.MinReplicas, 1))
 	}
@@ -66,6 +71,22 @@ func (b Behavior) Decide(_ context.Context, write Write, replicas int32) Decisio
 	}
 }
 
+// changes returns those of a workload's history, and those of the ledger that it lacks. In place, there is a history only around a rollout.
+func (b Behavior) changes(s *subject.Subject, hpa *autoscalingv2.HorizontalPodAutoscaler) []behavior.Change {
+	changes := Changes(s.History, b.Users)
+	recorded := slices.Clone(changes)
+	for _, rescale := range b.Ledger.Rescales(hpa, s.Replicas) {
+		// Both times are cut to the second, and the HPA's is taken after its write.
+		isRecorded := slices.ContainsFunc(recorded, func(change behavior.Change) bool {
+			return !change.Time.Before(rescale.Time.Add(-time.Second)) && !change.Time.After(rescale.Seen) && change.From == rescale.From
+		})
+		if !isRecorded {
+			changes = append(changes, rescale.Change)
+		}
+	}
+	return changes
+}
+
 // interferedSince reports whether the server has held a write, or made one itself, since some time.
 func interferedSince(s *subject.Subject, since time.Time) bool {
 	if guarding := s.Rollout.Condition; guarding != nil && (guarding.Status == metav1.ConditionTrue || guarding.LastTransitionTime.After(since)) {
@@ -74,14 +95,20 @@ func interferedSince(s *subject.Subject, since time.Time) bool {
 	return slices.ContainsFunc(s.History, func(change scalebridge.ScaleChange) bool { return isCorrection(change) && change.Time.After(since) })
 }
 
-func isCorrection(change scalebridge.ScaleChange) bool { return change.User == CorrectionManager }
+func isCorrection(change scalebridge.ScaleChange) bool { return ReasonOfCorrection(change.User) != "" }
 
 // Changes returns the entries of a history that count against an HPA's policies.
 func Changes(history []scalebridge.ScaleChange, users *events.Users) (changes []behavior.Change) {
 	for _, change := range history {
-		if isCorrection(change) || users.IsAutoscaler(change.User) && !autoscalers.IsKEDA(change.User) {
-			changes = append(changes, behavior.Change{Time: change.Time.Time, From: change.From, To: change.To})
+		byHPA := users.IsAutoscaler(change.User) && !autoscalers.IsKEDA(change.User)
+		if change.User == HoldManager || !byHPA && !isCorrection(change) {
+			continue
 		}
+		if change.Reason == scalebridge.ScaleReasonHeld {
+			// What a floor has added is exempt.
+			change.To = min(change.To, max(change.From, change.Requested))
+		}
+		changes = append(changes, behavior.Change{Time: change.Time.Time, From: change.From, To: change.To})
 	}
 	return changes
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/klog/v2"
 
@@ -26,7 +27,12 @@ type Write struct {
 	// AtOnce forbids a step to wait. kube-apiserver checks a write's resourceVersion after admission,
 	// so in a rollout any time spent in a webhook turns into conflicts.
 	AtOnce bool
+	// Floor is the highest that the steps so far have set.
+	Floor int32
 }
+
+// IsCorrection reports whether the write is one that a step has asked for by itself.
+func (w Write) IsCorrection() bool { return ReasonOfCorrection(w.User) != "" }
 
 // A Step is one feature's say in a write.
 type Step interface {
@@ -38,6 +44,8 @@ type Step interface {
 type Decision struct {
 	// Replicas is the count to go on with.
 	Replicas int32
+	// Floor is a count to which an increase may go whatever the HPA's policies allow.
+	Floor int32
 	// Reason is for the history. It is empty if there is nothing to remark.
 	Reason scalebridge.ScaleReason
 	// Warnings tell the writer why Replicas is not what was asked for.
@@ -60,6 +68,7 @@ func (p Pipeline) Decide(ctx context.Context, write Write) Decision {
 	}
 	for _, step := range p.Steps {
 		all = all.then(step.Decide(ctx, write, all.Replicas))
+		write.Floor = max(write.Floor, all.Floor)
 	}
 	all = all.then(p.bound(write, all.Replicas))
 	klog.FromContext(ctx).V(2).Info("Decided a write", "kind", write.Kind.Kind, "workload", klog.KObj(write.Object), "user", write.User,
@@ -67,9 +76,8 @@ func (p Pipeline) Decide(ctx context.Context, write Write) Decision {
 	return all
 }
 
-// After returns what is left of the pipeline after a step.
-func (p Pipeline) After(step int) Pipeline {
-	p.Steps = p.Steps[step+1:]
+func (p Pipeline) without(step int) Pipeline {
+	p.Steps = slices.Concat(p.Steps[:step], p.Steps[step+1:])
 	return p
 }
 

@@ -35,7 +35,7 @@ func (m *atMost) Settle(context.Context, autoscalers.Target) (*Correction, error
 
 type rescaler func(to int32) (int32, bool, error)
 
-func (r rescaler) Rescale(_ context.Context, _ *subject.Subject, to int32) (int32, bool, error) {
+func (r rescaler) Rescale(_ context.Context, _ *subject.Subject, to int32, _ string) (int32, bool, error) {
 	return r(to)
 }
 
@@ -55,7 +55,7 @@ func TestEachStepIsGivenTheCountSoFar(t *testing.T) {
 	}
 }
 
-func TestACorrectionPassesOnlyTheStepsAfterItsOwn(t *testing.T) {
+func TestACorrectionPassesEveryStepButItsOwn(t *testing.T) {
 	refusal := errors.New("forbidden")
 	for name, c := range map[string]struct {
 		limit     int32
@@ -67,17 +67,17 @@ func TestACorrectionPassesOnlyTheStepsAfterItsOwn(t *testing.T) {
 		"it is written":             {limit: 8, written: true, done: "8 <nil>", committed: []int32{8}},
 		"the count has changed":     {limit: 8},
 		"the write is refused":      {limit: 8, err: refusal, done: "8 forbidden"},
-		"a later step holds it all": {limit: 4, err: errors.New("a write of the same count"), committed: []int32{4}},
+		"another step holds it all": {limit: 4, err: errors.New("a write of the same count"), committed: []int32{4}},
 	} {
 		var done string
-		author, later := &atMost{replicas: 5}, &atMost{replicas: c.limit}
+		author, other := &atMost{replicas: 5}, &atMost{replicas: c.limit}
 		author.due = &Correction{Subject: web(), To: 10, Done: func(stored int32, err error) { done = fmt.Sprint(stored, " ", err) }}
 		r := &Reconciler{
-			pipeline: Pipeline{Steps: []Step{&atMost{replicas: 5}, author, later}},
+			pipeline: Pipeline{Steps: []Step{other, author}},
 			rescaler: rescaler(func(to int32) (int32, bool, error) { return to, c.written, c.err }),
 		}
-		if err := r.sync(t.Context(), web().Target().QueueKey()); err != nil || done != c.done || !slices.Equal(later.committed, c.committed) {
-			t.Errorf("%s: got %v, done %q and the commits %v", name, err, done, later.committed)
+		if err := r.sync(t.Context(), web().Target().QueueKey()); err != nil || done != c.done || !slices.Equal(other.committed, c.committed) {
+			t.Errorf("%s: got %v, done %q and the commits %v", name, err, done, other.committed)
 		}
 	}
 }

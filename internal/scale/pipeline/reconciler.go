@@ -11,6 +11,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/kube/loop"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
+	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
 const (
@@ -18,6 +19,25 @@ const (
 	// correctionTimeout leaves room for the slowest admission webhooks of others.
 	correctionTimeout = 30 * time.Second
 )
+
+// The authors of corrections. To one of the server's own kinds each writes as that field manager, by
+// which the handler knows a write that has passed the steps already.
+const (
+	CorrectionManager = "scalebridge-guard"
+	HoldManager       = "scalebridge-hold"
+	ScaleInManager    = "scalebridge-scale-in"
+)
+
+// ReasonOfCorrection returns what a history says of an author's corrections. It is empty for any other user.
+func ReasonOfCorrection(author string) scalebridge.ScaleReason {
+	switch author {
+	case CorrectionManager, ScaleInManager:
+		return scalebridge.ScaleReasonReleased
+	case HoldManager:
+		return scalebridge.ScaleReasonHeld
+	}
+	return ""
+}
 
 // A Settler is a Step that can leave something open, such as an increase that may come to be needed.
 type Settler interface {
@@ -27,12 +47,14 @@ type Settler interface {
 	Settle(ctx context.Context, target autoscalers.Target) (*Correction, error)
 }
 
-// Correction is a change of a count that a step asks for by itself. It passes the steps after that one.
+// Correction is a change of a count that a step asks for by itself. It passes all the others.
 type Correction struct {
 	// Subject has the count and the selector that the correction rests on. If either has changed, nothing is written.
 	*subject.Subject
 	To int32
-	// Author stands in place of a user.
+	// Floor is as in a Decision.
+	Floor int32
+	// Author stands in place of a user. It is one of the managers above.
 	Author string
 	// Why is for the log.
 	Why string
@@ -42,7 +64,7 @@ type Correction struct {
 
 // A Rescaler writes a count, unless the live workload is no longer as the subject says.
 type Rescaler interface {
-	Rescale(ctx context.Context, s *subject.Subject, to int32) (stored int32, written bool, err error)
+	Rescale(ctx context.Context, s *subject.Subject, to int32, author string) (stored int32, written bool, err error)
 }
 
 // Reconciler settles what is open for a workload. It runs on every replica of the server, since any
@@ -78,20 +100,20 @@ func (r *Reconciler) sync(ctx context.Context, key cache.ObjectName) error {
 		if settler, ok := step.(Settler); ok {
 			correction, err := settler.Settle(ctx, autoscalers.TargetAt(key))
 			if errs = append(errs, err); correction != nil {
-				r.correct(ctx, r.pipeline.After(i), correction)
+				r.correct(ctx, r.pipeline.without(i), correction)
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (r *Reconciler) correct(ctx context.Context, rest Pipeline, c *Correction) {
+func (r *Reconciler) correct(ctx context.Context, others Pipeline, c *Correction) {
 	ctx, cancel := context.WithTimeout(ctx, correctionTimeout)
 	defer cancel()
-	decision := rest.Decide(ctx, Write{Subject: c.Subject, User: c.Author, Requested: c.To})
+	decision := others.Decide(ctx, Write{Subject: c.Subject, User: c.Author, Requested: c.To, Floor: c.Floor})
 	stored, written, err := c.Replicas, false, error(nil)
 	if decision.Replicas != c.Replicas {
-		stored, written, err = r.rescaler.Rescale(ctx, c.Subject, decision.Replicas)
+		stored, written, err = r.rescaler.Rescale(ctx, c.Subject, decision.Replicas, c.Author)
 		klog.FromContext(ctx).V(2).Info("Settled a count", "kind", c.Kind.Kind, "workload", klog.KObj(c.Object), "user", c.Author,
 			"replicas", c.Replicas, "granted", decision.Replicas, "reason", c.Why, "written", written, "err", err)
 	}

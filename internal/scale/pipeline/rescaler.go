@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,18 +17,16 @@ import (
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/kube/access"
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
-// CorrectionManager is the field manager of a correction to one of the server's own kinds. By it the
-// handler knows a write that has passed the steps already.
-const CorrectionManager = "scalebridge-guard"
-
 // Scales is the Rescaler of a real cluster.
 type Scales struct {
-	Kinds *kinds.Resolver
+	Kinds  *kinds.Resolver
+	Rights *access.Self
 	// Host reaches the workloads that are protected in place, and Loopback the server's own kinds.
 	Host, Loopback dynamic.Interface
 
@@ -41,9 +41,16 @@ func (c *Scales) Get(ctx context.Context, kind schema.GroupVersionKind, name cac
 	if err != nil {
 		return nil, err
 	}
-	scale, err := scaleclient.Get(ctx, c.Host.Resource(resolved.Resource).Namespace(name.Namespace), name.Name)
+	resource := resolved.Resource
+	err = c.Rights.Check(ctx, authorizationv1.ResourceAttributes{
+		Verb: "get", Group: resource.Group, Resource: resource.Resource, Subresource: "scale", Namespace: name.Namespace, Name: name.Name,
+	})
+	var scale *autoscalingv1.Scale
+	if err == nil {
+		scale, err = scaleclient.Get(ctx, c.Host.Resource(resource).Namespace(name.Namespace), name.Name)
+	}
 	if apierrors.IsForbidden(err) {
-		return nil, withRuleToAdd(err, resolved.Resource)
+		return nil, withRuleToAdd(err, resource)
 	} else if err != nil {
 		return nil, err
 	}
@@ -51,9 +58,9 @@ func (c *Scales) Get(ctx context.Context, kind schema.GroupVersionKind, name cac
 }
 
 // Rescale implements Rescaler. A workload that has gone is no error.
-func (c *Scales) Rescale(ctx context.Context, s *subject.Subject, to int32) (stored int32, written bool, err error) {
+func (c *Scales) Rescale(ctx context.Context, s *subject.Subject, to int32, author string) (stored int32, written bool, err error) {
 	own := subject.IsOwn(s.Kind.GroupKind())
-	client, manager := c.Loopback, CorrectionManager
+	client, manager := c.Loopback, author
 	resource, _ := meta.UnsafeGuessKindToResource(s.Kind)
 	if !own {
 		kind, err := c.Kinds.Resolve(ctx, s.Kind)

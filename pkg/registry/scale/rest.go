@@ -104,7 +104,10 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
 	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
-	w := &write{rest: r, request: objInfo, admit: updateValidation, correction: stored.ByServer(ctx) && options.FieldManager == pipeline.CorrectionManager}
+	w := &write{rest: r, request: objInfo, admit: updateValidation}
+	if stored.ByServer(ctx) && pipeline.ReasonOfCorrection(options.FieldManager) != "" {
+		w.author = options.FieldManager
+	}
 	dryRun := dryrun.IsDryRun(options.DryRun)
 	tx, err := r.backend.Begin(ctx, name, dryRun)
 	if err != nil {

@@ -33,8 +33,8 @@ type write struct {
 	rest    *REST
 	request rest.UpdatedObjectInfo
 	admit   rest.ValidateObjectUpdateFunc
-	// correction marks a write of the pipeline's reconciler, which has passed the steps already.
-	correction bool
+	// author is set for a correction of the pipeline's reconciler, which has passed the steps already.
+	author string
 
 	// A step may wait for metrics, so the decision is kept for as long as the question is the same.
 	asked    *question
@@ -126,7 +126,7 @@ func checkRequest(ctx context.Context, scale *autoscaling.Scale, current *State)
 func (w *write) applyRules(ctx context.Context, current *State, requested int32) (scalebridge.ScaleChange, error) {
 	entry, autoscaler := w.rest.config.requestedChange(ctx, current.Replicas, requested)
 	refusal := current.Limits.Refusal(current.Replicas, requested)
-	if !autoscaler && !w.correction {
+	if !autoscaler && w.author == "" {
 		if requested != current.Replicas && !stored.ByServer(ctx) {
 			w.rest.config.Users.Observe(events.UserWrite{Kind: current.Kind, Object: current.Object, User: entry.User, Requested: requested, Refusal: refusal})
 		}
@@ -138,16 +138,16 @@ func (w *write) applyRules(ctx context.Context, current *State, requested int32)
 	}
 
 	steps := w.rest.config.Pipeline
-	if w.correction {
+	if w.author != "" {
 		// Only here are the limits known as they are now.
-		steps.Steps, entry.User = nil, pipeline.CorrectionManager
+		steps.Steps, entry.User = nil, w.author
 	}
 	if q := (question{current.Replicas, requested, refusal}); w.asked == nil || *w.asked != q {
 		w.asked, w.decision = &q, steps.Decide(ctx, pipeline.Write{Subject: current, User: entry.User, Requested: requested})
 	}
 	entry.To, entry.Reason = w.decision.Replicas, w.decision.Reason
-	if w.correction && entry.Reason == scalebridge.ScaleReasonRequested {
-		entry.Reason = scalebridge.ScaleReasonReleased
+	if w.author != "" && entry.Reason == scalebridge.ScaleReasonRequested {
+		entry.Reason = pipeline.ReasonOfCorrection(w.author)
 	}
 	return entry, nil
 }

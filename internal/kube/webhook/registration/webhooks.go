@@ -19,6 +19,7 @@ import (
 const (
 	Guard     = "guard.scalebridge.dev"
 	KeepCount = "keep-count.scalebridge.dev"
+	ScaleIn   = "scale-in.scalebridge.dev"
 )
 
 // Webhook is one of the server's own. It is in the configuration only while it is needed.
