@@ -31,11 +31,16 @@ const (
 // Need asks that the writes to a kind be sent to a webhook.
 type Need struct {
 	Kind schema.GroupVersionKind
-	// Name is that of the object, for a webhook that is sent [Objects].
+	// Name is that of the object, or EveryName, for a webhook that is sent [Objects].
 	Name string
 	// IfScalable drops the need unless the kind has a scale subresource.
 	IfScalable bool
+	// Retention is how long the need outlasts its cause, if that is to be over a minute.
+	Retention time.Duration
 }
+
+// EveryName stands for all objects in a namespace. No object can have it.
+const EveryName = "/"
 
 // Source returns the needs of a namespace. It reads only caches.
 type Source func(namespace *corev1.Namespace) []Need
@@ -54,6 +59,7 @@ type lookup struct {
 type needKey struct {
 	lookup
 	webhook, name string
+	retention     time.Duration
 }
 
 type resolvedNeed struct {
@@ -81,7 +87,7 @@ func (old namespaceNeeds) next(wanted sets.Set[needKey], found map[lookup]schema
 	}
 	for key, need := range old {
 		if need.expires.IsZero() {
-			need.expires = now.Add(retention)
+			need.expires = now.Add(max(retention, key.retention))
 		}
 		if !wanted.Has(key) && now.Before(need.expires) {
 			needs[key], settled = need, false
@@ -146,7 +152,7 @@ func (t *tracker) sync(ctx context.Context, key cache.ObjectName) error {
 		for _, feed := range t.feeds {
 			for _, need := range feed.source(namespace) {
 				l := lookup{need.Kind.GroupKind(), need.IfScalable}
-				wanted.Insert(needKey{l, feed.webhook, need.Name})
+				wanted.Insert(needKey{l, feed.webhook, need.Name, need.Retention})
 				versions[l] = max(versions[l], need.Kind.Version)
 			}
 		}

@@ -42,3 +42,12 @@ func TestANeedOutlastsItsCauseAndAnOutageOfDiscovery(t *testing.T) {
 		}
 	}
 }
+
+func TestANeedCanOutlastItsCauseForLonger(t *testing.T) {
+	key, now := needKey{retention: time.Hour}, time.Now()
+	needs, _ := namespaceNeeds{key: {resource: widgets}}.next(nil, nil, now)
+	during, _ := needs.next(nil, nil, now.Add(time.Hour-time.Second))
+	if after, _ := needs.next(nil, nil, now.Add(time.Hour)); len(during) != 1 || len(after) != 0 {
+		t.Errorf("within the hour the needs are %v, and after it %v", during, after)
+	}
+}

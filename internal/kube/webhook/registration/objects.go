@@ -1,6 +1,7 @@
 package registration
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -25,7 +26,7 @@ const (
 
 // Objects has a webhook sent only the objects that its needs name, whatever the labels of their namespaces.
 type Objects struct {
-	// Condition is a match condition, in place of the model's.
+	// Condition is a match condition. If it is set, it takes the place of the model's.
 	Condition admissionregistrationv1.MatchCondition
 	// Besides are the chart's webhooks whose handlers do this one's work too. What they are sent, or the
 	// server's own for their other kinds, this one is not. So a hung server costs a request one timeout.
@@ -48,7 +49,7 @@ func (o *Objects) narrow(hook, current *admissionregistrationv1.MutatingWebhook,
 	hook.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: namespaces},
 	}}
-	hook.MatchConditions = []admissionregistrationv1.MatchCondition{o.Condition, {Name: "is-a-target", Expression: isNamed(namespaces, d)}}
+	hook.MatchConditions = []admissionregistrationv1.MatchCondition{cmp.Or(o.Condition, hook.MatchConditions[0]), {Name: "is-a-target", Expression: isNamed(namespaces, d)}}
 	for _, other := range alternatives {
 		if sent := isSentTo(&other, hook.Rules, namespaces, d); sent != "" {
 			hook.MatchConditions = append(hook.MatchConditions, admissionregistrationv1.MatchCondition{Name: "not-sent-to." + other.Name, Expression: "!(" + sent + ")"})
@@ -78,7 +79,7 @@ func listsNamespaces(requirement metav1.LabelSelectorRequirement) bool {
 func isNamed(namespaces []string, d *demand) string {
 	var whole, names []string
 	for _, namespace := range namespaces {
-		if d.names[namespace].Len() > maxNames {
+		if d.names[namespace].Len() > maxNames || d.names[namespace].Has(EveryName) {
 			whole = append(whole, namespace)
 			continue
 		}

@@ -61,6 +61,7 @@ type Registrar struct {
 	needs    *tracker
 	loop     *loop.Loop
 	bundle   atomic.Pointer[[]byte]
+	inForce  atomic.Pointer[inForce]
 
 	// The rest is for sync alone.
 	configurations   cache.Store
@@ -121,7 +122,7 @@ func (r *Registrar) Run(ctx context.Context) {
 	})
 	queue := func(any) { r.loop.Add(configurationKey) }
 	// This fails only once an informer has stopped.
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: queue, UpdateFunc: func(_, obj any) { queue(obj) }})
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: queue, UpdateFunc: func(_, obj any) { queue(obj) }, DeleteFunc: queue})
 	r.configurations = informer.GetStore()
 	r.needs.reset()
 
@@ -130,6 +131,7 @@ func (r *Registrar) Run(ctx context.Context) {
 	running.Go(func() { r.needs.run(ctx) })
 	running.Go(func() { r.loop.Run(ctx) })
 	running.Wait()
+	r.inForce.Store(nil)
 }
 
 // sync works from memory, so that a configuration which was replaced is whole again after one write.
@@ -137,16 +139,19 @@ func (r *Registrar) sync(ctx context.Context, _ cache.ObjectName) error {
 	obj, exists, err := r.configurations.GetByKey(name)
 	if !exists {
 		// The webhooks are turned off.
+		r.inForce.Store(nil)
 		return err
 	}
 	current := obj.(*admissionregistrationv1.MutatingWebhookConfiguration)
 	wanted := current.DeepCopy()
 	restored := r.restoreBundle(wanted.Webhooks)
-	if demands, complete := r.needs.demands(); complete {
+	demands, complete := r.needs.demands()
+	if complete {
 		wanted.Webhooks = withOwn(wanted.Webhooks, r.webhooks, demands)
 	}
 	if equality.Semantic.DeepEqual(wanted.Webhooks, current.Webhooks) {
 		r.settled = current.Webhooks
+		r.inForce.Store(newInForce(current.Webhooks, demands))
 		return nil
 	}
 
@@ -162,12 +167,14 @@ func (r *Registrar) sync(ctx context.Context, _ cache.ObjectName) error {
 	if apierrors.IsForbidden(err) {
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot add to the webhooks, so some kinds are not protected in place; name them in the chart's value targets",
 			"resources", resourcesOf(wanted.Webhooks).Difference(resourcesOf(current.Webhooks)).UnsortedList())
+		r.inForce.Store(newInForce(current.Webhooks, nil))
 		r.loop.AddAfter(configurationKey, forbiddenRetry)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("updating the MutatingWebhookConfiguration: %w", err)
 	}
 	r.settled = written.Webhooks
+	r.inForce.Store(newInForce(written.Webhooks, demands))
 	klog.FromContext(ctx).V(2).Info("Updated the webhook configuration", "generation", written.Generation, "bundleRestored", restored)
 	if err := r.disown(ctx, written); err != nil || !restored {
 		return err
