@@ -53,6 +53,7 @@ linters:
         scaletarget: {<<: *layer, files: ["${base-path}/internal/scaletarget/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/scaletarget]}
         scalegroup: {<<: *layer, files: ["${base-path}/internal/scalegroup/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/scalegroup]}
         guard: {<<: *layer, files: ["${base-path}/internal/guard/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/guard]}
+        hold: {<<: *layer, files: ["${base-path}/internal/hold/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/hold]}
         keepcount: {<<: *layer, files: ["${base-path}/internal/keepcount/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/keepcount]}
         knative: {<<: *layer, files: ["${base-path}/internal/knative/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/knative]}
     importas:

@@ -91,6 +91,25 @@ groups:
       summary: Namespaces are labelled, but the keep-count webhook is not called.
       description: The next apply will reset the counts that HPAs have set.
       runbook_url: docs/troubleshooting.md#the-webhook-is-not-called
+  - alert: ScalebridgeHoldsNotInForce
+    # A server that is down reports nothing, so this goes by its last report.
+    expr: |
+      absent(scalebridge_holds)
+        and last_over_time(sum(scalebridge_holds{reason=~"Holding|Limited|NotStarted|NotTriggered"})[1d:1m]) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: ScaleHolds exist, but no replica of Scalebridge can be scraped.
+      description: While it is down no hold is in force, whatever its status says, and HPAs can go below their floors.
+      runbook_url: docs/troubleshooting.md#the-server-does-not-start
+  - alert: ScalebridgeHoldFailing
+    expr: max by (reason) (scalebridge_holds{reason=~"TargetNotFound|FollowedNotFound|Forbidden|ScaleFailed|NoWebhook"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $value }} ScaleHolds cannot do what they say ({{ $labels.reason }}).'
+      description: Run `kubectl get scaleholds -A`. The message of a hold's condition Active has the cause and the remedy.
+      runbook_url: docs/troubleshooting.md#a-hold-is-not-active
   - alert: ScalebridgeCertificateExpiring
     expr: min(scalebridge_serving_certificate_expiration_timestamp_seconds) - time() < 14 * 86400
     for: 1h

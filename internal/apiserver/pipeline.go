@@ -29,12 +29,16 @@ func wirePipeline(w *wiring) (err error) {
 	if w.guard, err = newGuard(w, records, reconciler); err != nil {
 		return err
 	}
+	if w.holds, err = newHolds(w, reconciler); err != nil {
+		return err
+	}
 	ledger, err := behavior.NewLedger(w.autoscalers)
 	if err != nil {
 		return err
 	}
 	w.pipeline = pipeline.Pipeline{Events: w.events, Steps: []pipeline.Step{
 		w.guard,
+		w.holds,
 		pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Ledger: ledger, Recall: records.Recall},
 	}}
 	w.tasks = append(w.tasks, func(ctx context.Context) { reconciler.Run(ctx, w.pipeline) })

@@ -43,6 +43,9 @@ func run(ctx context.Context, o *options) error {
 	if err := wireWebhooks(w); err != nil {
 		return err
 	}
+	if err := wireHeldWorkloads(w); err != nil {
+		return err
+	}
 	if o.knative {
 		if err := wireKnative(w); err != nil {
 			return err

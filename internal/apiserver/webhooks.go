@@ -72,17 +72,24 @@ func wireWebhooks(w *wiring) (err error) {
 	})
 }
 
-// inPlaceUnder narrows a source to the namespaces with a label. It leaves out the server's own
-// kinds, which are protected as they are served.
-func (w *wiring) inPlaceUnder(label optin.Label, source registration.Source) registration.Source {
-	served := []string{scalebridgev1.GroupName, apps.GroupName}
-	if w.options.serveOpenShiftGroup {
-		served = append(served, apps.OpenShiftGroupName)
-	}
+// serves reports whether a group's kinds are the server's own, which are protected as they are served.
+func (w *wiring) serves(group string) bool {
+	return group == scalebridgev1.GroupName || group == apps.GroupName || group == apps.OpenShiftGroupName && w.options.serveOpenShiftGroup
+}
+
+// inPlaceOnly leaves the server's own kinds out of a source.
+func (w *wiring) inPlaceOnly(source registration.Source) registration.Source {
 	return func(namespace *corev1.Namespace) []registration.Need {
+		return slices.DeleteFunc(source(namespace), func(need registration.Need) bool { return w.serves(need.Kind.Group) })
+	}
+}
+
+// inPlaceUnder also narrows it to the namespaces with a label.
+func (w *wiring) inPlaceUnder(label optin.Label, source registration.Source) registration.Source {
+	return w.inPlaceOnly(func(namespace *corev1.Namespace) []registration.Need {
 		if label.On(namespace) == "" {
 			return nil
 		}
-		return slices.DeleteFunc(source(namespace), func(need registration.Need) bool { return slices.Contains(served, need.Kind.Group) })
-	}
+		return source(namespace)
+	})
 }

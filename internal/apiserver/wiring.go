@@ -15,6 +15,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/apiserver/hostinformers"
 	"scalebridge.dev/scalebridge/internal/apiserver/registration"
 	"scalebridge.dev/scalebridge/internal/guard"
+	"scalebridge.dev/scalebridge/internal/hold"
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount"
@@ -48,6 +49,7 @@ type wiring struct {
 	inPlace  *pipeline.Webhook
 	keeper   *keepcount.Keeper
 	guard    *guard.Guard
+	holds    *hold.Holds
 
 	// inUse list the namespaces in which each part needs the pods. They read the caches of factories.
 	inUse     []func() []string

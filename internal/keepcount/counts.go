@@ -23,8 +23,7 @@ import (
 const recreationWindow = time.Hour
 
 var (
-	scaledObjectKind = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
-	canaryKind       = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
+	canaryKind = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
 )
 
 // count is one count of a workload, and what sets it.
@@ -128,7 +127,7 @@ func (k *Keeper) isCanary(w workload, byFlagger bool) bool {
 // scaledObject returns the name of KEDA's object, if an HPA is KEDA's.
 func (c count) scaledObject() (name string) {
 	for _, hpa := range c.hpas {
-		name = cmp.Or(name, ownerOf(hpa, scaledObjectKind))
+		name = cmp.Or(name, autoscalers.ScaledObjectOf(hpa))
 	}
 	return name
 }

@@ -113,7 +113,7 @@ func (k *Keeper) isPausedByKEDA(ctx context.Context, e entry) (bool, error) {
 	if e.ScaledObject == "" {
 		return false, nil
 	}
-	scaledObjects := k.Dynamic.Resource(scaledObjectKind.WithVersion("v1alpha1").GroupVersion().WithResource("scaledobjects"))
+	scaledObjects := k.Dynamic.Resource(autoscalers.ScaledObject.WithVersion("v1alpha1").GroupVersion().WithResource("scaledobjects"))
 	object, err := scaledObjects.Namespace(e.Namespace).Get(ctx, e.ScaledObject, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return apierrors.IsUnexpectedServerError(err), nil

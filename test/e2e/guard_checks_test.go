@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -98,6 +99,18 @@ func (a *guardApp) stays(replicas int32, polls int) {
 
 func (a *guardApp) staysWithin(low, high int32, polls int) {
 	a.t.Helper()
+	a.watchPolls(low, high, polls, 0)
+	clustertest.Must(a.t, a.hpaIs(autoscalingv2.AbleToScale))
+}
+
+// keeps is stays for a workload whose pods may still be starting, so that a write of the HPA can conflict with its status.
+func (a *guardApp) keeps(replicas int32, polls int) {
+	a.t.Helper()
+	a.watchPolls(replicas, replicas, polls, http.StatusConflict)
+}
+
+func (a *guardApp) watchPolls(low, high int32, polls, toleratedCode int) {
+	a.t.Helper()
 	audit := a.Cluster.Audit()
 	clustertest.Eventually(a.t, func() error {
 		requests, err := audit.Requests(cluster.HPAUser)
@@ -113,7 +126,7 @@ func (a *guardApp) staysWithin(low, high int32, polls int) {
 			if r.Namespace != a.Name || !strings.Contains(r.URI, "/scale") {
 				continue
 			}
-			if r.Code >= 300 {
+			if r.Code >= 300 && r.Code != toleratedCode {
 				a.t.Fatalf("a request of the HPA failed: %s", r)
 			}
 			if !r.IsWrite() {
@@ -126,7 +139,6 @@ func (a *guardApp) staysWithin(low, high int32, polls int) {
 		}
 		return nil
 	})
-	clustertest.Must(a.t, a.hpaIs(autoscalingv2.AbleToScale))
 }
 
 // loadBetweenPolls changes the load at the poll that follows one of the HPA's held writes. If the guard saw it before

@@ -190,6 +190,8 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 		}
 	})
 
+	t.Run("keeps a hold while either replica is lost, and after a restart", func(t *testing.T) { testAHoldSurvives(t, c) })
+
 	t.Run("is refused nothing that it asks for", func(t *testing.T) {
 		requests, err := audit.Requests(cluster.ServerUser)
 		clustertest.Must(t, err)

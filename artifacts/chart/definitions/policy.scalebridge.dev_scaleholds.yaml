@@ -13,6 +13,7 @@ spec:
     plural: scaleholds
     shortNames:
     - hold
+    - holds
     singular: scalehold
   scope: Namespaced
   versions:

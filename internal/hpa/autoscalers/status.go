@@ -1,6 +1,9 @@
 package autoscalers
 
 import (
+	"strings"
+	"time"
+
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -25,4 +28,16 @@ func Rescaled(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 // ScalesToZero reports whether an HPA itself stops and starts its workload, and is able to now.
 func ScalesToZero(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 	return ptr.Deref(hpa.Spec.MinReplicas, 1) == 0 && Condition(hpa, autoscalingv2.ScalingActive).Status != corev1.ConditionFalse
+}
+
+// Wakes reports whether a count of 0 under an HPA is a sleep, which KEDA or the HPA itself will end.
+func Wakes(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	return ScaledObjectOf(hpa) != "" || ScalesToZero(hpa)
+}
+
+// LacksMetrics reports whether an HPA's last poll computed no count for want of a metric. The time is
+// since when it has not been active, which may first have had another reason.
+func LacksMetrics(hpa *autoscalingv2.HorizontalPodAutoscaler) (since time.Time, lacks bool) {
+	active := Condition(hpa, autoscalingv2.ScalingActive)
+	return active.LastTransitionTime.Time, active.Status == corev1.ConditionFalse && strings.HasPrefix(active.Reason, "FailedGet")
 }

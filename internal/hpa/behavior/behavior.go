@@ -39,6 +39,14 @@ func ScaleUpWindow(hpa *autoscalingv2.HorizontalPodAutoscaler) time.Duration {
 	return time.Duration(ptr.Deref(scaleUpRules(hpa).StabilizationWindowSeconds, 0)) * time.Second
 }
 
+// ScaleDownWindow returns for how long an HPA's highest recommendation keeps a count from falling. standard is the controller manager's.
+func ScaleDownWindow(hpa *autoscalingv2.HorizontalPodAutoscaler, standard time.Duration) time.Duration {
+	if seconds := scaleDownRules(hpa).StabilizationWindowSeconds; seconds != nil {
+		return time.Duration(*seconds) * time.Second
+	}
+	return standard
+}
+
 // HighestAllowed returns how far an HPA's scaleUp policies let a count rise now. It is at least replicas.
 func HighestAllowed(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32, changes []Change, now time.Time) int32 {
 	rules := scaleUpRules(hpa)

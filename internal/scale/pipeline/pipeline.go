@@ -52,6 +52,8 @@ type Decision struct {
 	Warnings []string
 	// Commit, if set, is called with the count that was stored, once the write has succeeded.
 	Commit func(ctx context.Context, stored int32)
+	// Report, if set, takes its place for a write of KEDA's in place, which nothing confirms. It may leave an Event and a metric, and no more.
+	Report func(ctx context.Context, stored int32)
 }
 
 // Pipeline is the steps, in their order.
@@ -83,13 +85,18 @@ func (p Pipeline) without(step int) Pipeline {
 
 func (d Decision) then(next Decision) Decision {
 	next.Reason, next.Warnings = cmp.Or(next.Reason, d.Reason), append(d.Warnings, next.Warnings...)
-	switch first, second := d.Commit, next.Commit; {
-	case second == nil:
-		next.Commit = first
-	case first != nil:
-		next.Commit = func(ctx context.Context, stored int32) { first(ctx, stored); second(ctx, stored) }
-	}
+	next.Commit, next.Report = both(d.Commit, next.Commit), both(d.Report, next.Report)
 	return next
+}
+
+func both(first, second func(context.Context, int32)) func(context.Context, int32) {
+	switch {
+	case first == nil:
+		return second
+	case second == nil:
+		return first
+	}
+	return func(ctx context.Context, stored int32) { first(ctx, stored); second(ctx, stored) }
 }
 
 // bound has the last word. It clamps and does not refuse, because Argo CD marks an HPA whose write fails as Degraded.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -23,11 +24,14 @@ import (
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
+// ErrNotScalable says that no HPA could scale a kind.
+var ErrNotScalable = errors.New("the kind has no scale subresource in a namespace")
+
 // Scales is the Rescaler of a real cluster.
 type Scales struct {
 	Kinds  *kinds.Resolver
 	Rights *access.Self
-	// Host reaches the workloads that are protected in place, and Loopback the server's own kinds.
+	// Host reaches the workloads that are protected in place, and Loopback the server's own kinds, if it serves them.
 	Host, Loopback dynamic.Interface
 
 	// hpaManager is the field manager of the last write that an HPA has confirmed. A correction in place
@@ -35,11 +39,23 @@ type Scales struct {
 	hpaManager atomic.Pointer[string]
 }
 
-// Get returns a workload that is protected in place, as its Scale shows it now.
+// Get returns a workload as its Scale shows it now.
 func (c *Scales) Get(ctx context.Context, kind schema.GroupVersionKind, name cache.ObjectName) (*subject.Subject, error) {
+	if subject.IsOwn(kind.GroupKind()) {
+		return c.getOwn(ctx, kind.GroupKind().WithVersion(subject.ScaleTarget.Version), name)
+	}
 	resolved, err := c.Kinds.Resolve(ctx, kind)
 	if err != nil {
 		return nil, err
+	}
+	if !resolved.HasScale {
+		// Its definition may have gained one.
+		if resolved, err = c.Kinds.Refresh(ctx, kind); err != nil {
+			return nil, err
+		}
+	}
+	if !resolved.HasScale || !resolved.Namespaced {
+		return nil, ErrNotScalable
 	}
 	resource := resolved.Resource
 	err = c.Rights.Check(ctx, authorizationv1.ResourceAttributes{
@@ -52,6 +68,18 @@ func (c *Scales) Get(ctx context.Context, kind schema.GroupVersionKind, name cac
 	if apierrors.IsForbidden(err) {
 		return nil, withRuleToAdd(err, resource)
 	} else if err != nil {
+		return nil, err
+	}
+	return subject.OfScale(kind, scale), nil
+}
+
+func (c *Scales) getOwn(ctx context.Context, kind schema.GroupVersionKind, name cache.ObjectName) (*subject.Subject, error) {
+	if c.Loopback == nil {
+		return nil, kinds.ErrNotInstalled
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	scale, err := scaleclient.Get(ctx, c.Loopback.Resource(resource).Namespace(name.Namespace), name.Name)
+	if err != nil {
 		return nil, err
 	}
 	return subject.OfScale(kind, scale), nil

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -68,7 +69,9 @@ func (w *Webhook) Admit(ctx context.Context, request *admissionv1.AdmissionReque
 	}
 
 	decision := w.Pipeline.Decide(ctx, write)
-	if decision.Commit != nil && !dryRun {
+	if decision.Report != nil && !dryRun && w.couldBeKEDAs(write) {
+		decision.Report(ctx, decision.Replicas)
+	} else if decision.Commit != nil && !dryRun {
 		w.unconfirmed.Set(write.Target(), &unconfirmedWrite{Write: write, decision: decision, manager: managerOf(request)}, autoscalers.StatusDelay)
 		// A write that the HPA repeats changes its status no more.
 		for _, hpa := range w.Autoscalers.For(write.Target()) {
@@ -102,6 +105,13 @@ func (w *Webhook) writeOf(ctx context.Context, request *admissionv1.AdmissionReq
 	old.Namespace, old.Name = request.Namespace, request.Name
 	s := subject.OfScale(target.WithVersion(request.Resource.Version), old)
 	return Write{Subject: s, User: request.UserInfo.Username, Requested: scale.Spec.Replicas, AtOnce: true}, s.Selector != nil
+}
+
+// couldBeKEDAs reports whether a write puts to sleep, or wakes, a workload that KEDA scales, from the count that it really has.
+func (w *Webhook) couldBeKEDAs(write Write) bool {
+	return autoscalers.IsKEDA(write.User) && slices.ContainsFunc(w.Autoscalers.For(write.Target()), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		return autoscalers.ScaledObjectOf(hpa) != "" && hpa.Status.CurrentReplicas == write.Replicas && write.Requested <= ptr.Deref(hpa.Spec.MinReplicas, 1)
+	})
 }
 
 // managerOf returns the field manager of a write that changes a Scale, which leaves it the only one.

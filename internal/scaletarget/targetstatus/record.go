@@ -68,7 +68,7 @@ func (w Write) recordIn(status *scalebridgev1.ScaleTargetStatus) {
 	if w.Overwritten != "" && seen != nil && *seen != change.From {
 		status.History = history.Record(status.History, External(w.Overwritten, *seen, change.From))
 	}
-	if change.To != change.From {
+	if change.To != change.From || change.Reason == scalebridgev1.ScaleReasonHeld {
 		status.History = history.Record(status.History, change)
 	}
 	// A write that began while the ScaleTarget did not revert holds no lock, and may have been recorded first.

@@ -38,7 +38,7 @@ type Transaction interface {
 type Change struct {
 	// Replicas is the count to store.
 	Replicas int32
-	// Entry is for the history. It is nil if the count stays as it is.
+	// Entry is for the history. It is nil if the count stays as it is, unless a hold has just begun to keep it.
 	Entry *scalebridge.ScaleChange
 	// ManagedFields replace those of the object. They are nil if ownership stays as it is.
 	ManagedFields []metav1.ManagedFieldsEntry

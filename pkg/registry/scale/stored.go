@@ -150,7 +150,9 @@ func (t *storedTransaction) Store(ctx context.Context, change Change) error {
 }
 
 func (c Count) apply(change Change) {
-	if change.Entry != nil {
+	if change.Entry != nil && change.Entry.To == change.Entry.From {
+		c.Log.History = history.Record(c.Log.History, *change.Entry)
+	} else if change.Entry != nil {
 		*c.Replicas = &change.Replicas
 		c.Meta.Generation++
 		recordIn(c.Log, *change.Entry, c.Meta.ResourceVersion)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"scalebridge.dev/scalebridge/internal/hpa/events"
+	"scalebridge.dev/scalebridge/internal/scale/history"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
@@ -99,7 +100,7 @@ func (w *write) decide(ctx context.Context, current *State) (Change, error) {
 	}
 
 	change := Change{Replicas: entry.To}
-	if entry.To != entry.From {
+	if history.IsNews(current.History, entry) {
 		change.Entry = &entry
 	}
 	change.ManagedFields, err = owners.after(scale.ManagedFields)

@@ -150,3 +150,31 @@ tests:
   - {series: 'aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}', values: 0+0x40}
   promql_expr_test:
   - {expr: *firing, eval_time: 20m, exp_samples: []}
+- name: the last server goes while a hold is active
+  interval: 1m
+  input_series:
+  - {series: 'aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}', values: 0+0x120}
+  - {series: 'scalebridge_holds{pod="a",reason="Holding"}', values: 1+0x5 stale}
+  - {series: 'scalebridge_holds{pod="b",reason="Holding"}', values: 1+0x10 stale}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 9m, exp_samples: []}
+  - {expr: *firing, eval_time: 12m, exp_samples: [{labels: '{alertname="ScalebridgeHoldsNotInForce"}', value: 1}]}
+  - {expr: *firing, eval_time: 100m, exp_samples: [{labels: '{alertname="ScalebridgeHoldsNotInForce"}', value: 1}]}
+- name: it goes after the last hold has ended, which a pod that went earlier never saw
+  interval: 1m
+  input_series:
+  - {series: 'aggregator_unavailable_apiservice{name="v1.scalebridge.dev"}', values: 0+0x40}
+  - {series: 'scalebridge_holds{pod="a",reason="Holding"}', values: 1+0x2 stale}
+  - {series: 'scalebridge_holds{pod="b",reason="Holding"}', values: 1+0x5 0+0x10 stale}
+  - {series: 'scalebridge_holds{pod="b",reason="Ended"}', values: _x6 1+0x10 stale}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 25m, exp_samples: []}
+- name: a hold lacks a right, and another only its HPA, which KEDA has paused
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_holds{pod="a",reason="Forbidden"}', values: 1+0x40}
+  - {series: 'scalebridge_holds{pod="a",reason="NoAutoscaler"}', values: 1+0x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 9m, exp_samples: []}
+  - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="ScalebridgeHoldFailing"}', value: 1}]}

@@ -7,7 +7,7 @@ import (
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=hold
+// +kubebuilder:resource:shortName=hold;holds
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Kind,type=string,JSONPath=`.spec.targetRef.kind`,priority=1
 // +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.spec.targetRef.name`
