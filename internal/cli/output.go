@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"scalebridge.dev/scalebridge/internal/scale/subject"
+	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -83,6 +84,8 @@ func (f *outputFormat) printManifests(out io.Writer, objects ...runtime.Object) 
 			object.SetGroupVersionKind(autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"))
 		case *scalebridgev1.ScaleTarget:
 			object.SetGroupVersionKind(subject.ScaleTarget)
+		case *policyv1.ScaleHold:
+			object.SetGroupVersionKind(policyv1.SchemeGroupVersion.WithKind("ScaleHold"))
 		}
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if err != nil {

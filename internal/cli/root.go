@@ -86,6 +86,8 @@ explain, report and cutover work on any cluster. try and migrate need no cluster
 		newReportCommand(env),
 		newAdoptCommand(env),
 		newReleaseCommand(env),
+		newHoldCommand(env),
+		newUnholdCommand(env),
 		newProfileCommand(env),
 		newTryCommand(env),
 		newMigrateCommand(env),
