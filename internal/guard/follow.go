@@ -141,7 +141,7 @@ func (g *Guard) follow(ctx context.Context, target autoscalers.Target) {
 	w.Strangers = g.findStrangers(ctx, s, w)
 	m := g.memories.update(target, func(m *memory) {
 		m.startup.Period = g.Startup
-		m.startup = m.startup.AfterPods(w, g.Window).AfterPolls(g.Autoscalers.For(target), w.Time)
+		m.startup = m.startup.AfterPods(w, g.Window).AfterPolls(w, g.Autoscalers.For(target))
 	})
 	w.Startup = m.startup
 	mayRaise := g.raises(s) && w.Shape() == rules.Mixed

@@ -43,6 +43,23 @@ func TestStartupCPULeavesLittleWaste(t *testing.T) {
 	leavesAFifthOfStocksWaste(t, DrawFlatStartup)
 }
 
+// Stock's runaway, and the twin's, hide every later step of a ramp. The guard has to grant each in time.
+func TestARampIsFollowedWhilePodsWarmUp(t *testing.T) {
+	t.Parallel()
+	ramps := func(seed uint64) Scenario {
+		// A rollout whose pods never serve silences any HPA.
+		for s := DrawWarmup(seed); ; s = DrawWarmup(seed) {
+			if s.LoadName == "ramp" && s.Rollout.Fault == Healthy {
+				return s
+			}
+			seed += sample + 1
+		}
+	}
+	if overload := runAll(t, ramps, 0, sample/2).mean(outcome.extraOverload); overload > 10 {
+		t.Errorf("overload is the ideal's %+.1f", overload)
+	}
+}
+
 func TestRealTrafficLeavesLittleWaste(t *testing.T) {
 	t.Parallel()
 	all := recordings(t)

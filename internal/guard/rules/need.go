@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"scalebridge.dev/scalebridge/internal/hpa/behavior"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
@@ -15,9 +16,6 @@ const podCreation = 30 * time.Second
 
 // podStart is how long they may take to turn ready, and to show in the samples.
 const podStart = 200 * time.Second
-
-// longestRise is for how long after a large increase small ones can be its sequel.
-const longestRise = 10 * time.Minute
 
 const floatError = 1e-9
 
@@ -60,8 +58,13 @@ func (c calculator) demandOf(g gauge, warm census) (d demand, known bool) {
 				inEffect = min(service, inEffect*part.caughtUp(created)*(revision.service()/float64(len(created))))
 			}
 			settled := func(s sample) bool { return !c.isYoung(s.pod, c.Time.Add(-longestSample)) }
-			if r > 1+c.tolerance.up && part.staysShort() && slices.ContainsFunc(revision.measured, settled) {
-				inEffect = float64(part.Replicas)
+			if r > 1+c.tolerance.up && slices.ContainsFunc(revision.measured, settled) {
+				if part.staysShort() {
+					inEffect = float64(part.Replicas)
+				} else if relief := min(1, service/float64(pods.Count(part.Pods, pods.Ready))); r*relief > 1+c.tolerance.up && part.stalledAfterIncrease() {
+					// The samples may be older than the pods that have come.
+					inEffect = float64(part.Replicas) * relief
+				}
 			}
 			partLoad = max(partLoad, r*inEffect)
 		}
@@ -172,6 +175,28 @@ func (w Workload) staysShort() bool {
 	return !awaitsPods && pods.Count(w.Pods, pods.Ready) < int(w.Replicas) && w.mixed()
 }
 
+// stalledAfterIncrease reports whether the latest increase has brought all the pods that it will, and too few: some
+// of them are ready, and those that are not belong to a revision of which none is.
+func (w Workload) stalledAfterIncrease() bool {
+	last, _ := w.justRaised()
+	if last.To <= last.From || !slices.ContainsFunc(w.Pods, readyAndCreatedSince(last.Time)) || pods.Count(w.Pods, pods.Ready) >= int(w.Replicas) {
+		return false
+	}
+	serving, unready := sets.New[revision](), sets.New[revision]()
+	for pod, r := range w.revisions() {
+		if pods.Ready(pod) {
+			serving.Insert(r)
+		} else {
+			unready.Insert(r)
+		}
+	}
+	return len(unready) > 0 && len(unready.Intersection(serving)) == 0
+}
+
+func readyAndCreatedSince(t time.Time) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool { return pods.Ready(pod) && !pod.CreationTimestamp.Time.Before(t) }
+}
+
 // caughtUp returns the part of its pods that a revision has so far, if the count has just been raised.
 func (w Workload) caughtUp(revision []sample) float64 {
 	last, raised := w.justRaised()
@@ -194,48 +219,8 @@ func (w Workload) caughtUp(revision []sample) float64 {
 // increase, until that has its ready pods. Otherwise each look at one value would multiply the count again.
 func (w Workload) inEffect() int32 {
 	last, raised := w.justRaised()
-	arrived := func(pod *corev1.Pod) bool { return pods.Ready(pod) && !pod.CreationTimestamp.Time.Before(last.Time) }
-	if raised && pods.Count(w.Pods, arrived) < int(last.To-last.From) {
+	if raised && pods.Count(w.Pods, readyAndCreatedSince(last.Time)) < int(last.To-last.From) {
 		return min(w.Replicas, last.From)
 	}
 	return w.Replicas
-}
-
-// toCarry returns the count for a load that is given in pods at their target. It is the present
-// count unless that falls short by more than the tolerance.
-//
-// A rise that is under way is finished, though. The HPA takes a large one in steps, and a last step
-// that was held for being small would leave the pods above target for good. Memory has no such sequel.
-func (c calculator) toCarry(m metric, load float64) int32 {
-	if m.resource != corev1.ResourceMemory && c.rising() {
-		return max(c.Replicas, roundUp(load-floatError))
-	}
-	if load <= float64(c.Replicas)*(1+c.tolerance.up) {
-		return c.Replicas
-	}
-	return roundUp(load)
-}
-
-// rising reports whether a rise is under way: just after a large step, or while the pods of the steps since are starting.
-// Small steps alone are no rise, or a metric that does not fall as pods are added would climb for ever.
-func (c calculator) rising() bool {
-	large := func(change behavior.Change) bool {
-		return change.From > 0 && change.To > roundUp(float64(change.From)*(1+c.tolerance.up))
-	}
-	last, raised := c.justRaised()
-	if raised && large(last) {
-		return true
-	}
-	if !c.starting {
-		return false
-	}
-	for _, change := range c.Changes {
-		if change.To < change.From || c.Time.Sub(change.Time) > longestRise {
-			return false
-		}
-		if large(change) {
-			return true
-		}
-	}
-	return false
 }

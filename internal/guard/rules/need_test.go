@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -81,6 +82,12 @@ func TestTheCountThatIsStored(t *testing.T) {
 				w.Changes = []behavior.Change{{Time: now.Add(-ago), From: 10, To: 9}}
 			}
 		}
+		// Of 8 replicas, 6 have a pod of the stable revision, and the last of those is new. The others' are Pending.
+		shortAfterIncrease edit = func(w *rules.Write, _ *hpametrics.Evidence) {
+			w.Pods = slices.Delete(w.Pods, 6, 8)
+			readySince(90 * time.Second)(w.Pods[5])
+			onPods(6, in(pending))(w, nil)
+		}
 		// The first 4 pods are one member, and the rest another.
 		group edit = func(w *rules.Write, _ *hpametrics.Evidence) {
 			for i, pod := range w.Pods {
@@ -116,7 +123,11 @@ func TestTheCountThatIsStored(t *testing.T) {
 		{"the small last step of a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(11, 15*time.Second)}, "23"},
 		{"the same, measured per pod", canary(20, 5, 22), []measured{{cpu50, split(20, 54, 5, 0)}}, []edit{onPods(20, in(pending)), raisedFrom(10, 15*time.Second),
 			onPods(10, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(now) })}, "22"},
-		{"a small step, long after a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(11, time.Minute)}, "22 held"},
+		{"a small step, long after a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(11, 11*time.Minute)}, "22 held"},
+		{"a small step, minutes into a rise", canary(22, 3, 23), []measured{{queue10, total(228)}}, []edit{raisedFrom(19, 5*time.Minute)}, "23"},
+		{"the same, in CPU", canary(22, 3, 30), []measured{{cpu50, split(22, 53, 3, 40)}}, []edit{raisedFrom(19, 5*time.Minute)}, "24 held"},
+		{"the same, in a Pods metric", canary(22, 3, 30), []measured{{requests20, each(25, 21)}}, []edit{raisedFrom(19, 5*time.Minute)}, "22 held"},
+		{"CPU that is a little above target after a small step", canary(22, 3, 30), []measured{{cpu50, each(25, 53)}}, []edit{raisedFrom(21, time.Minute)}, "22 held"},
 		{"a small step after another", canary(11, 0, 20), []measured{{requests20, each(11, 21)}}, []edit{onPods(0, readySince(0)), raisedFrom(10, time.Second),
 			func(w *rules.Write, _ *hpametrics.Evidence) { w.Surging = true }}, "11 held"},
 		{"a Value that a raise has not reached", canary(15, 5, 30), []measured{{latency100, total(150)}}, []edit{raisedFrom(10, 5*time.Second)}, "15 held"},
@@ -134,6 +145,7 @@ func TestTheCountThatIsStored(t *testing.T) {
 			}}, "6 held"},
 		{"a rollout that keeps replicas out of service", canary(8, 2, 12), []measured{{cpu50, each(6, 75)}}, []edit{onPods(6, in(pending))}, "12"},
 		{"the same, while an increase is on its way", canary(8, 2, 12), []measured{{cpu50, each(6, 75)}}, []edit{onPods(6, in(pending)), raisedFrom(6, time.Minute)}, "9 held"},
+		{"the same, once it has brought all the pods that it will", canary(8, 2, 12), []measured{{cpu50, each(6, 75)}}, []edit{shortAfterIncrease, raisedFrom(6, 2*time.Minute)}, "12"},
 		{"the rest of a rise that the rate limit cut", canary(10, 4, 12), []measured{{cpu50, each(14, 42.8)}}, []edit{rise}, "12"},
 		{"the same, once the load has fallen", canary(10, 4, 12), []measured{{cpu50, each(14, 35)}}, []edit{rise}, "10 held"},
 		{"a container that the rollout renames", canary(4, 1, 8), []measured{{containerMetric(corev1.ResourceCPU, utilization(50)), each(4, 80)}}, []edit{patient,

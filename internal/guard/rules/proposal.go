@@ -178,36 +178,13 @@ func (m metric) show(milli int64) string {
 	return resource.NewQuantity(bytes, resource.BinarySI).String()
 }
 
-// defaultTolerance is the default of the controller manager's flag, which no API reveals.
-const defaultTolerance = 0.1
-
-// tolerance is how far a ratio may lie below and above 1 before the HPA acts on it.
-type tolerance struct{ down, up float64 }
-
-func toleranceOf(hpa *autoscalingv2.HorizontalPodAutoscaler) tolerance {
-	of := func(rules *autoscalingv2.HPAScalingRules) float64 {
-		if rules == nil || rules.Tolerance == nil {
-			return defaultTolerance
-		}
-		return rules.Tolerance.AsApproximateFloat64()
-	}
-	if b := hpa.Spec.Behavior; b != nil {
-		return tolerance{down: of(b.ScaleDown), up: of(b.ScaleUp)}
-	}
-	return tolerance{down: defaultTolerance, up: defaultTolerance}
-}
-
-func (t tolerance) covers(ratio float64) bool {
-	return ratio >= 1-t.down && ratio <= 1+t.up
-}
-
 // calculator holds what the metrics of one HPA have in common.
 type calculator struct {
 	Workload
 	tolerance tolerance
 	now       time.Time
-	// starting is set while young pods use CPU to start.
-	starting bool
+	// loadAtRest is the load of the metric at hand before the rollout, in pods at their target. It is 0 if that is not known.
+	loadAtRest float64
 }
 
 func (c calculator) propose(m metric, r hpametrics.Reading) (Proposal, error) {

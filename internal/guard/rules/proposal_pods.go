@@ -157,7 +157,9 @@ func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, counted ce
 	if len(warm.measured) == 0 {
 		return p
 	}
-	c.starting = p.Starting > 0
+	if used := meanUsage(warm.measured); used > 0 && c.Startup.Active(c.Time) {
+		c.loadAtRest = c.Startup.atRest[m.name] / used * g.ratio(warm.measured)
+	}
 	needed, d := c.need(m, g, warm, others)
 	p.Needed, p.Total = needed, roundUp(d.total-floatError)
 	if d.busiest > g.level(warm.measured) && show(d.busiest) != p.Current {

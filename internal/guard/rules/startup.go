@@ -33,8 +33,9 @@ type Startup struct {
 	// serving has the pods that were last seen ready, and departed is when one last ceased to be.
 	serving  sets.Set[podID]
 	departed time.Time
-	// totals has the books of each CPU metric, by its name.
+	// totals has the books of each CPU metric, by its name, and atRest what all pods used of it before the rollout.
 	totals map[string]total
+	atRest map[string]float64
 }
 
 // podID tells a StatefulSet's pod from its successor.
@@ -105,11 +106,11 @@ func (s Startup) incumbents(w Workload, replaced bool) sets.Set[podID] {
 
 // AfterPolls takes the totals from the HPAs' statuses while there is no rollout. So the guard knows the
 // load from before one, however quick that is, and yet reads no metric at rest.
-func (s Startup) AfterPolls(hpas []*autoscalingv2.HorizontalPodAutoscaler, now time.Time) Startup {
-	if s.Period == 0 || s.Active(now) {
+func (s Startup) AfterPolls(w Workload, hpas []*autoscalingv2.HorizontalPodAutoscaler) Startup {
+	if s.Period == 0 || s.Active(w.Time) {
 		return s
 	}
-	s.totals = map[string]total{}
+	s.totals, s.atRest = map[string]total{}, map[string]float64{}
 	for _, hpa := range hpas {
 		for i, status := range hpa.Status.CurrentMetrics[:min(len(hpa.Status.CurrentMetrics), len(hpa.Spec.Metrics))] {
 			var current autoscalingv2.MetricValueStatus
@@ -119,7 +120,9 @@ func (s Startup) AfterPolls(hpas []*autoscalingv2.HorizontalPodAutoscaler, now t
 				current = status.ContainerResource.Current
 			}
 			if current.AverageValue != nil {
-				s.totals[metricOf(hpa.Spec.Metrics[i]).name] = trusting(float64(current.AverageValue.MilliValue()) * float64(hpa.Status.CurrentReplicas))
+				name := metricOf(hpa.Spec.Metrics[i]).name
+				used := float64(current.AverageValue.MilliValue()) * float64(hpa.Status.CurrentReplicas) * float64(max(w.PodsPerReplica, 1))
+				s.totals[name], s.atRest[name] = trusting(used), used
 			}
 		}
 	}

@@ -29,12 +29,16 @@ type story struct {
 }
 
 func newStory(t *testing.T, period time.Duration) *story {
-	s := &story{t: t, Workload: midRollout(5, 5, 0).Workload}
+	return storyOf(t, period, midRollout(5, 5, 0).Workload)
+}
+
+func storyOf(t *testing.T, period time.Duration, w rules.Workload) *story {
+	s := &story{t: t, Workload: w}
 	polled := evidence(measured{spec: cpu50}).HPA
-	polled.Status.CurrentReplicas, polled.Status.CurrentMetrics = 5, []autoscalingv2.MetricStatus{{Resource: &autoscalingv2.ResourceMetricStatus{
+	polled.Status.CurrentReplicas, polled.Status.CurrentMetrics = w.Replicas, []autoscalingv2.MetricStatus{{Resource: &autoscalingv2.ResourceMetricStatus{
 		Name: corev1.ResourceCPU, Current: autoscalingv2.MetricValueStatus{AverageValue: resource.NewQuantity(50, resource.DecimalSI)},
 	}}}
-	s.Startup = rules.Startup{Period: period}.AfterPods(s.Workload, guardWindow).AfterPolls([]*autoscalingv2.HorizontalPodAutoscaler{polled}, now)
+	s.Startup = rules.Startup{Period: period}.AfterPods(s.Workload, guardWindow).AfterPolls(w, []*autoscalingv2.HorizontalPodAutoscaler{polled})
 	return s
 }
 
@@ -105,6 +109,23 @@ func TestPodsThatStartQuietlyAreTrustedAtOnce(t *testing.T) {
 		t.Error("the pods are still young")
 	}
 	s.look(each(5, 100), 10, 10)
+}
+
+func TestALoadThatHasRisenSinceTheRolloutBeganGetsNoTolerance(t *testing.T) {
+	s := newStory(t, startupPeriod).start(5, 2)
+	s.look(split(5, 54, 2, 150), 9, 5)
+
+	// The same load, after a person has added a replica, is below target. One that is 30% higher is not.
+	s = newStory(t, startupPeriod)
+	s.Replicas, s.Pods = 6, readyPods(6)
+	s.start(6, 2).look(split(6, 42, 2, 150), 9, 6)
+	s.look(split(6, 54, 2, 150), 9, 7)
+}
+
+func TestTheLoadBeforeARolloutIsThatOfAllPodsOfEachReplica(t *testing.T) {
+	w := midRollout(5, 10, 0).Workload
+	w.Observed, w.PodsPerReplica = 5, 2
+	storyOf(t, startupPeriod, w).start(10, 2).look(split(10, 54, 2, 150), 9, 5)
 }
 
 func TestWhatIsTakenOffYoungPodsAllowsNoDecrease(t *testing.T) {
