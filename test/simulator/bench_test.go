@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"regexp"
 	"runtime/debug"
@@ -18,7 +19,7 @@ import (
 
 var (
 	scenarios = flag.Uint64("scenarios", 0, "How many scenarios of each set TestBenchmark runs.")
-	firstSeed = flag.Uint64("first-seed", 200_000, "The first of its seeds. The rules were tuned on those below 200000.")
+	firstSeed = flag.Uint64("first-seed", 300_000, "The first of its seeds. The rules were tuned on those below 300000.")
 	setNames  = flag.String("sets", "", "A regular expression for the sets to run.")
 	traces    = flag.String("traces", os.Getenv("SCALEBRIDGE_TRACES"), "A directory of recorded traffic. Without it, that set is skipped.")
 	detail    = flag.Bool("detail", false, "Add a row for each rollout, metric and load.")
@@ -101,6 +102,17 @@ func (all outcomes) mean(of func(outcome) int) (mean float64) {
 	return mean
 }
 
+// standardError is that of the mean.
+func (all outcomes) standardError(of func(outcome) int) float64 {
+	var squares float64
+	mean := all.mean(of)
+	for _, o := range all {
+		deviation := float64(of(o)) - mean
+		squares += deviation * deviation
+	}
+	return math.Sqrt(squares / float64(max(1, len(all)*(len(all)-1))))
+}
+
 func (all outcomes) stocksExtraWaste() float64 {
 	return all.mean(func(o outcome) int { return o.stock.Waste - o.twin.Waste })
 }
@@ -142,7 +154,7 @@ func TestBenchmark(t *testing.T) {
 			})
 		}
 	})
-	fmt.Fprintln(out, "Means\tscenarios\twaste: twin\tstock\tguarded\tof stock's\toverload: ideal\tstock\tguarded")
+	fmt.Fprintln(out, "Means ± standard error\tscenarios\twaste: twin\tstock\tguarded\tof stock's\toverload: ideal\tstock\tguarded")
 	for i, set := range sets {
 		printMeans(out, set.name, results[i])
 	}
@@ -153,7 +165,8 @@ func TestBenchmark(t *testing.T) {
 	}
 	if i := slices.IndexFunc(sets, func(s set) bool { return s.name == "doubling" }); i >= 0 {
 		fmt.Fprintln(out, "\nTime to serve a doubling, beyond the twin's\tmean\tover a period longer\tmedian\tworst\tseed")
-		fmt.Fprintf(out, "doubling\t%+.1f\t%s\n", results[i].mean(outcome.extraDelay), price(results[i], Period, outcome.extraDelay))
+		fmt.Fprintf(out, "doubling\t%+.1f ± %.1f\t%s\n", results[i].mean(outcome.extraDelay), results[i].standardError(outcome.extraDelay),
+			price(results[i], Period, outcome.extraDelay))
 	}
 }
 
@@ -168,9 +181,11 @@ func printMeans(out io.Writer, name string, all outcomes) {
 	}
 	for _, row := range slices.Sorted(maps.Keys(rows)) {
 		all := rows[row]
-		fmt.Fprintf(out, "%s\t%d\t%.0f\t%+.0f\t%+.0f\t%.0f%%\t%.1f\t%+.1f\t%+.1f\n", row, len(all),
-			all.mean(func(o outcome) int { return o.twin.Waste }), all.stocksExtraWaste(), all.mean(outcome.extraWaste), 100*all.mean(outcome.extraWaste)/all.stocksExtraWaste(),
-			all.mean(func(o outcome) int { return o.ideal.Overload }), all.mean(func(o outcome) int { return o.stock.Overload - o.ideal.Overload }), all.mean(outcome.extraOverload))
+		fmt.Fprintf(out, "%s\t%d\t%.0f\t%+.0f\t%+.0f ± %.0f\t%.0f%%\t%.1f\t%+.1f\t%+.1f ± %.1f\n", row, len(all),
+			all.mean(func(o outcome) int { return o.twin.Waste }), all.stocksExtraWaste(),
+			all.mean(outcome.extraWaste), all.standardError(outcome.extraWaste), 100*all.mean(outcome.extraWaste)/all.stocksExtraWaste(),
+			all.mean(func(o outcome) int { return o.ideal.Overload }), all.mean(func(o outcome) int { return o.stock.Overload - o.ideal.Overload }),
+			all.mean(outcome.extraOverload), all.standardError(outcome.extraOverload))
 	}
 }
 
@@ -189,10 +204,11 @@ func price(all outcomes, threshold int, loss func(outcome) int) string {
 func printRuns(t *testing.T, out io.Writer, s Scenario) {
 	fmt.Fprintf(out, "%s; %s; %s; in place: %t\n%+v\n%+v\n%+v\nbehavior %+v, burn %.0f until %d s after ready\n",
 		s.ShapeName, s.MetricsName, s.LoadName, s.InPlace, s.Clocks, s.Rollout, s.Metrics, s.HPA.Behavior, s.Burn, s.BurnAfter)
-	fmt.Fprintln(out, "time\tneeded\ttwin\tstock\tasked\tguarded\tserving\tbusiest")
+	fmt.Fprintln(out, "time\tneeded\ttwin\tstock\tasked\tguarded\tserving\tbusiest\tin the ideal")
 	twin, stock, last := Twin(s), Stock(s), ""
+	ideal := Ideal(s, twin)
 	for i, g := range guarded(t, s) {
-		line := fmt.Sprintf("%d\t%d\t%d\t%d\t%d\t%d\t%.2f", g.Needed, twin[i].Count, stock[i].Count, g.Asked, g.Count, g.Serving, g.Busiest)
+		line := fmt.Sprintf("%d\t%d\t%d\t%d\t%d\t%d\t%.2f\t%.2f", g.Needed, twin[i].Count, stock[i].Count, g.Asked, g.Count, g.Serving, g.Busiest, ideal[i].Busiest)
 		if line != last {
 			fmt.Fprintf(out, "%d\t%s\n", i*s.Step, line)
 		}
