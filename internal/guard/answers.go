@@ -29,16 +29,16 @@ const (
 
 // snapshot is one read of a workload's metrics, with the pods that they were taken of.
 type snapshot struct {
-	time      time.Time
-	pods      []*corev1.Pod
-	strangers []subject.Workload
-	startup   rules.Startup
-	evidence  []hpametrics.Evidence
+	time           time.Time
+	pods           []*corev1.Pod
+	unownedRunners []subject.Workload
+	startup        rules.Startup
+	evidence       []hpametrics.Evidence
 }
 
 // decide returns what a write would have been answered at the time of the read.
 func (s snapshot) decide(write rules.Write) rules.Decision {
-	write.Pods, write.Time, write.Strangers, write.Startup = s.pods, s.time, s.strangers, s.startup
+	write.Pods, write.Time, write.UnownedRunners, write.Startup = s.pods, s.time, s.unownedRunners, s.startup
 	return rules.Decide(write, s.evidence...)
 }
 

@@ -40,7 +40,7 @@ func (g *Guard) selectPods(ctx context.Context, s *subject.Subject) []*corev1.Po
 func (g *Guard) workloadOf(s *subject.Subject, selected []*corev1.Pod) rules.Workload {
 	workload := rules.WorkloadOf(s, selected)
 	_ = workload.SetWarmup(g.namespaceAnnotations(s.Object.Namespace)) // warnOfBadWarmups tells of it.
-	workload.Changes, workload.Strangers = pipeline.Changes(s.History, g.Users), g.strangers(s, workload)
+	workload.Changes, workload.UnownedRunners = pipeline.Changes(s.History, g.Users), g.unownedRunners(s, workload)
 	return workload
 }
 
@@ -82,7 +82,7 @@ func (g *Guard) read(ctx context.Context, s *subject.Subject, w rules.Workload, 
 	for i := range evidence {
 		reads.Go(func() { evidence[i] = g.Metrics.Read(ctx, evidence[i].HPA, s.Selector) })
 	}
-	w.Strangers = g.findStrangers(ctx, s, w)
+	w.UnownedRunners = g.findUnownedRunners(ctx, s, w)
 	reads.Wait()
 	// The samples are of the pods as they are now.
 	selected, err := g.Pods.Select(ctx, s.Object.Namespace, s.Selector)
@@ -92,7 +92,7 @@ func (g *Guard) read(ctx context.Context, s *subject.Subject, w rules.Workload, 
 	if _, followed := g.recall(s); followed && err == nil {
 		w.Startup = g.memories.update(s.Target(), func(m *memory) { m.startup = m.startup.AfterPods(w, g.Window).AfterLook(w, evidence...) }).startup
 	}
-	return snapshot{time: w.Time, pods: w.Pods, strangers: w.Strangers, startup: w.Startup, evidence: evidence}
+	return snapshot{time: w.Time, pods: w.Pods, unownedRunners: w.UnownedRunners, startup: w.Startup, evidence: evidence}
 }
 
 // evidenceOf has no readings yet.

@@ -138,7 +138,7 @@ func (g *Guard) follow(ctx context.Context, target autoscalers.Target) {
 		return
 	}
 	w := g.workloadOf(s, selected)
-	w.Strangers = g.findStrangers(ctx, s, w)
+	w.UnownedRunners = g.findUnownedRunners(ctx, s, w)
 	m := g.memories.update(target, func(m *memory) {
 		m.startup.Period = g.Startup
 		m.startup = m.startup.AfterPods(w, g.Window).AfterPolls(w, g.Autoscalers.For(target))
@@ -186,12 +186,7 @@ func (g *Guard) followed(ctx context.Context, target autoscalers.Target) (s *sub
 	}
 	s = new(*m.scale)
 	g.Records.Recall(s)
-	for _, hpa := range g.Autoscalers.For(target) {
-		// Before its first poll, an HPA has no count.
-		if hpa.Status.CurrentReplicas > 0 || len(hpa.Status.Conditions) > 0 {
-			s.Replicas, s.StatusReplicas = hpa.Status.CurrentReplicas, hpa.Status.CurrentReplicas
-		}
-	}
+	setPolledCount(s, g.Autoscalers.For(target))
 	return s, true
 }
 

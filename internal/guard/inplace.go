@@ -114,3 +114,13 @@ func (g *Guard) recheckExemption(_, hpa *autoscalingv2.HorizontalPodAutoscaler) 
 		g.exempts(context.Background(), s.(*subject.Subject))
 	}
 }
+
+// setPolledCount gives a workload in place the count of its HPA's last poll. Reading that takes no right on the workload.
+func setPolledCount(s *subject.Subject, hpas []*autoscalingv2.HorizontalPodAutoscaler) {
+	for _, hpa := range hpas {
+		// Before its first poll, an HPA has no count.
+		if hpa.Status.CurrentReplicas > 0 || len(hpa.Status.Conditions) > 0 {
+			s.Replicas, s.StatusReplicas = hpa.Status.CurrentReplicas, hpa.Status.CurrentReplicas
+		}
+	}
+}

@@ -159,10 +159,7 @@ func (rs *Records) Load(ctx context.Context, target autoscalers.Target, reviewed
 	if stored.addTo(s); configMap != nil {
 		s.Version = configMap.ResourceVersion
 	}
-	// The HPA has the count as of its last poll, and reading that takes no right on the workload.
-	for _, hpa := range rs.hpas.For(target) {
-		s.Replicas, s.StatusReplicas = hpa.Status.CurrentReplicas, hpa.Status.CurrentReplicas
-	}
+	setPolledCount(s, rs.hpas.For(target))
 	return s, nil
 }
 

@@ -156,7 +156,7 @@ func (g *Guard) observe(ctx context.Context, s *subject.Subject) (rules.Observat
 		}
 	}
 	workload := g.workloadOf(s, selected)
-	workload.Strangers = g.findStrangers(ctx, s, workload)
+	workload.UnownedRunners = g.findUnownedRunners(ctx, s, workload)
 	seen := rules.Observe(workload, g.modeOf(s), g.Autoscalers.For(s.Target()))
 	_, held := g.recentlyHeld.Get(s.Object.UID)
 	seen.Asking = seen.Asking || held

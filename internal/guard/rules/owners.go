@@ -70,7 +70,7 @@ func (w Workload) isAnothers(pod *corev1.Pod) bool {
 		return false
 	}
 	// Neither a Job nor a DaemonSet has a count that an operator could set.
-	return !w.mayOwnRunners() || runner.GroupKind == job || runner.GroupKind == daemonSet || slices.Contains(w.Strangers, runner)
+	return !w.mayOwnRunners() || runner.GroupKind == job || runner.GroupKind == daemonSet || slices.Contains(w.UnownedRunners, runner)
 }
 
 // own returns the workload without the pods of others. If that left none, it would be the owners that mislead.

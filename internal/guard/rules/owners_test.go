@@ -24,7 +24,7 @@ func control(pod *corev1.Pod, apiVersion, kind, name, hash string) {
 func TestAnotherWorkloadsPodIsNoRevision(t *testing.T) {
 	web, gadget := named("apps", "Deployment", "web"), named("example.com", "Gadget", "g")
 	for name, c := range map[string]struct {
-		workloads, strangers          []subject.Workload
+		workloads, unownedRunners     []subject.Workload
 		apiVersion, kind, owner, hash string
 		want                          rules.Shape
 	}{
@@ -41,7 +41,7 @@ func TestAnotherWorkloadsPodIsNoRevision(t *testing.T) {
 		"a Job beside the pods of an operator's": {gadget, nil, "batch/v1", "Job", "backup", "", rules.Regular},
 	} {
 		w := midRollout(4, 5, 8).Workload
-		w.Observed, w.Workloads, w.Strangers = 4, c.workloads, c.strangers
+		w.Observed, w.Workloads, w.UnownedRunners = 4, c.workloads, c.unownedRunners
 		for _, pod := range w.Pods {
 			control(pod, "apps/v1", "ReplicaSet", "web-a", "a")
 		}

@@ -29,8 +29,8 @@ type Workload struct {
 	Pods []*corev1.Pod
 	// RevisionLabels are the pod labels that tell revisions apart.
 	RevisionLabels []string
-	// Workloads are the objects whose count this is, and Strangers those of UncertainRunners that are known not to be theirs.
-	Workloads, Strangers []subject.Workload
+	// Workloads are the objects whose count this is, and UnownedRunners those of UncertainRunners that have no owner, and so are not theirs.
+	Workloads, UnownedRunners []subject.Workload
 	// Members are the parts of a group, whose pods differ from each other's at all times.
 	Members []subject.Member
 	// Surging is set where extra pods are known of that Pods may lack.

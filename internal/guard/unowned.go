@@ -11,16 +11,16 @@ import (
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 )
 
-// strangerLifetime is how long the owners of a Deployment or StatefulSet are taken to stay as they are.
-const strangerLifetime = 10 * time.Minute
+// ownersLifetime is how long the owners of a Deployment or StatefulSet are taken to stay as they are.
+const ownersLifetime = 10 * time.Minute
 
 type runnerKey struct {
 	namespace string
 	subject.Workload
 }
 
-// strangers returns those runners of a workload's pods that are known to have no owner, and so are not the work of its operator.
-func (g *Guard) strangers(s *subject.Subject, w rules.Workload) (found []subject.Workload) {
+// unownedRunners returns those runners of a workload's pods that are known to have no owner, and so are not the work of its operator.
+func (g *Guard) unownedRunners(s *subject.Subject, w rules.Workload) (found []subject.Workload) {
 	for _, runner := range w.UncertainRunners() {
 		if unowned, known := g.unowned.Get(runnerKey{s.Object.Namespace, runner}); known && unowned.(bool) {
 			found = append(found, runner)
@@ -29,8 +29,8 @@ func (g *Guard) strangers(s *subject.Subject, w rules.Workload) (found []subject
 	return found
 }
 
-// findStrangers is strangers, but first asks the host about the runners that it does not know, if the pods look like a rollout. A runner that cannot be read stays the workload's.
-func (g *Guard) findStrangers(ctx context.Context, s *subject.Subject, w rules.Workload) []subject.Workload {
+// findUnownedRunners is unownedRunners, but first asks the host about the runners that it does not know, if the pods look like a rollout. A runner that cannot be read stays the workload's.
+func (g *Guard) findUnownedRunners(ctx context.Context, s *subject.Subject, w rules.Workload) []subject.Workload {
 	for _, runner := range w.UncertainRunners() {
 		key := runnerKey{s.Object.Namespace, runner}
 		if _, known := g.unowned.Get(key); known || !w.Shape().Inflates() {
@@ -42,8 +42,8 @@ func (g *Guard) findStrangers(ctx context.Context, s *subject.Subject, w rules.W
 		if cancel(); err != nil {
 			g.unowned.Set(key, false, forbiddenLifetime)
 		} else {
-			g.unowned.Set(key, len(object.OwnerReferences) == 0, strangerLifetime)
+			g.unowned.Set(key, len(object.OwnerReferences) == 0, ownersLifetime)
 		}
 	}
-	return g.strangers(s, w)
+	return g.unownedRunners(s, w)
 }
