@@ -43,14 +43,16 @@ func (c calculator) demandOf(g gauge, warm census) (d demand, known bool) {
 		if len(revisions) == 0 {
 			continue
 		}
-		var service, partRatio, partLoad float64
+		var service, partTotal, partRatio, partLoad float64
 		for _, revision := range all {
 			service += revision.service()
 		}
 		for _, revision := range revisions {
+			partTotal += g.ratio(revision.measured) * revision.service()
+		}
+		for _, revision := range revisions {
 			r := g.ratio(revision.measured)
 			d.everyRevisionAbove, d.busiest, partRatio = d.everyRevisionAbove && r > 1, max(d.busiest, g.level(revision.measured)), max(partRatio, r)
-			d.total += r * revision.service()
 			inEffect := float64(part.Replicas)
 			if r > 1 {
 				// A revision whose pods do not all serve yet, or are not even created, looks busier than it will be.
@@ -58,7 +60,8 @@ func (c calculator) demandOf(g gauge, warm census) (d demand, known bool) {
 				inEffect = min(service, inEffect*part.caughtUp(created)*(revision.service()/float64(len(created))))
 			}
 			settled := func(s sample) bool { return !c.isYoung(s.pod, c.Time.Add(-longestSample)) }
-			if r > 1+c.tolerance.up && slices.ContainsFunc(revision.measured, settled) {
+			hasSettled := slices.ContainsFunc(revision.measured, settled)
+			if r > 1+c.tolerance.up && hasSettled {
 				if part.staysShort() {
 					inEffect = float64(part.Replicas)
 				} else if relief := min(1, service/float64(pods.Count(part.Pods, pods.Ready))); r*relief > 1+c.tolerance.up && part.stalledAfterIncrease() {
@@ -66,9 +69,14 @@ func (c calculator) demandOf(g gauge, warm census) (d demand, known bool) {
 					inEffect = float64(part.Replicas) * relief
 				}
 			}
-			partLoad = max(partLoad, r*inEffect)
+			load := r * inEffect
+			if c.estimated && !hasSettled {
+				// The revision's level is only what the total leaves to it, so it cannot show a load beyond that.
+				load = min(load, partTotal)
+			}
+			partLoad = max(partLoad, load)
 		}
-		d.load += partLoad
+		d.load, d.total = d.load+partLoad, d.total+partTotal
 		if replicas += float64(part.Replicas); replicas > 0 {
 			d.ratio += (partRatio - d.ratio) * (float64(part.Replicas) / replicas)
 		}

@@ -185,6 +185,8 @@ type calculator struct {
 	now       time.Time
 	// loadAtRest is the load of the metric at hand before the rollout, in pods at their target. It is 0 if that is not known.
 	loadAtRest float64
+	// estimated is set where what young pods use for load is taken from the total.
+	estimated bool
 }
 
 func (c calculator) propose(m metric, r hpametrics.Reading) (Proposal, error) {

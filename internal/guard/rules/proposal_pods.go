@@ -148,9 +148,8 @@ func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, counted ce
 		c.Workload = own
 	}
 	var warm census
-	var estimated bool
 	if m.resource == corev1.ResourceCPU {
-		warm, p.Starting, estimated = c.withoutStartup(m, r, counted)
+		warm, p.Starting, c.estimated = c.withoutStartup(m, r, counted)
 	} else {
 		warm = c.withoutWarming(m, r, counted)
 	}
@@ -165,8 +164,9 @@ func (c calculator) overPods(m metric, r hpametrics.Reading, g gauge, counted ce
 	if d.busiest > g.level(warm.measured) && show(d.busiest) != p.Current {
 		p.Busiest = show(d.busiest)
 	}
-	if estimated && p.Needed < c.Replicas {
+	if c.estimated && p.Needed < c.Replicas {
 		// An estimate is no ground for a decrease.
+		c.estimated = false
 		measured, _ := c.need(m, g, counted, others)
 		p.Needed = min(c.Replicas, max(p.Needed, measured))
 	}

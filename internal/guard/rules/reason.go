@@ -84,7 +84,8 @@ func (w Write) cause(granted int32, f findings) string {
 		return loudest.String() + loudest.youth()
 	}
 	// No metric asks for more now, so the HPA is replaying an earlier recommendation.
-	return neediest(f.known).String()
+	p := neediest(f.known)
+	return p.String() + p.youth()
 }
 
 // need reads like "cpu is at 75% of a target of 50%, which needs 15".

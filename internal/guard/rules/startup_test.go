@@ -128,6 +128,14 @@ func TestTheLoadBeforeARolloutIsThatOfAllPodsOfEachReplica(t *testing.T) {
 	storyOf(t, startupPeriod, w).start(10, 2).look(split(10, 54, 2, 150), 9, 5)
 }
 
+// Pods like the new one would have to be 13. But that it has half of the load is only an estimate: pods without a sample may have a part.
+func TestWhatTheTotalLeavesToYoungPodsNeedsNoMoreThanTheTotal(t *testing.T) {
+	s := newStory(t, startupPeriod).start(5, 1)
+	if d := s.look(split(5, 25, 1, 150), 10, 5); !strings.HasSuffix(d.Reason, "with the start-up of 1 young pod") {
+		t.Errorf("the reason is %q", d.Reason)
+	}
+}
+
 func TestWhatIsTakenOffYoungPodsAllowsNoDecrease(t *testing.T) {
 	s := newStory(t, startupPeriod).start(5, 5)
 	// The old pods are idle, so the load may all be on the new ones, or gone.
