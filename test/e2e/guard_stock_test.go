@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -135,10 +136,10 @@ func (a *guardApp) servesADoublingAfterAStart(guarded bool) {
 	}
 	a.toldOn("HorizontalPodAutoscaler", "ScaleGuarded", "young pod")
 	a.reaches(5, 5)
-	a.stays(5, 2)
+	a.keeps(5, 2)
 	a.SetLoad(guardLoad(10, 0), guardStarts)
 	a.reaches(9, 10)
-	a.staysWithin(9, 10, 2)
+	a.watchPolls(9, 10, 2, http.StatusConflict)
 }
 
 func TestGuardIgnoresStartupCPUAfterARolloutThatLeftNoOldPod(t *testing.T) {
