@@ -31,6 +31,8 @@ type facts struct {
 	// successor is a newer Revision of the same Configuration that is Ready, if there is one.
 	successor   string
 	unreachable bool
+	// keepsOnePod is set if Knative does not scale it to zero.
+	keepsOnePod bool
 	replicas    int32
 	pods        []corev1.Pod
 	// record is nil unless the count is, or was about to be, of our making.
@@ -113,6 +115,10 @@ func decideRetirement(now time.Time, f facts) decision {
 	// Inside the stable window Knative's autoscaler would write the count back.
 	if wait = max(wait, f.reservedAt.Add(f.window).Sub(now), f.record.backoff(now, retire)); wait > 0 {
 		return decision{after: wait}
+	}
+	if f.keepsOnePod && f.replicas == 1 {
+		// Knative would start another at once, and for ever. Its configuration is not watched.
+		return decision{after: exemptionPoll}
 	}
 	if !f.unreachable {
 		return decision{after: reachabilityPoll}

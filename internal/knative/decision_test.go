@@ -48,21 +48,23 @@ func TestOnlyWhatIsSupersededAndFailingIsRetiredAndOnlyThatIsRestored(t *testing
 		vary func(*facts)
 		want decision
 	}{
-		"crashing":          {func(*facts) {}, decision{action: retire, why: "web-2 has superseded it"}},
-		"cannot pull":       {func(f *facts) { f.pods[0] = pod("ImagePullBackOff", 0) }, decision{action: retire, why: "container app of p is in ImagePullBackOff"}},
-		"never ready":       {func(f *facts) { f.pods[0] = pod("Running", time.Minute) }, decision{action: retire, why: "not been ready for over 1m0s"}},
-		"just not ready":    {func(f *facts) { f.pods[0] = pod("Running", time.Second) }, decision{after: 59 * time.Second}},
-		"one is starting":   {func(f *facts) { f.pods = append(f.pods, pod("ContainerCreating", 20*time.Second)) }, decision{after: 40 * time.Second}},
-		"one is ready":      {func(f *facts) { f.pods = append(f.pods, pod("Ready", 0)) }, decision{}},
-		"one is leaving":    {func(f *facts) { f.pods = append(f.pods, pod("Terminating", 0)) }, decision{action: retire}},
-		"no pods":           {func(f *facts) { f.pods = nil }, decision{}},
-		"inside the window": {func(f *facts) { f.window = 90 * time.Second }, decision{after: 30 * time.Second}},
-		"since who knows":   {func(f *facts) { f.reservedAt = time.Time{} }, decision{}},
-		"still reachable":   {func(f *facts) { f.unreachable = false }, decision{after: reachabilityPoll}},
-		"routed":            {func(f *facts) { f.reserve = false }, decision{}},
-		"the newest":        {func(f *facts) { f.successor = "" }, decision{}},
-		"unlabelled":        {func(f *facts) { f.labelled = false }, decision{}},
-		"exempt":            {func(f *facts) { f.exempt = true }, decision{after: exemptionPoll}},
+		"crashing":              {func(*facts) {}, decision{action: retire, why: "web-2 has superseded it"}},
+		"cannot pull":           {func(f *facts) { f.pods[0] = pod("ImagePullBackOff", 0) }, decision{action: retire, why: "container app of p is in ImagePullBackOff"}},
+		"never ready":           {func(f *facts) { f.pods[0] = pod("Running", time.Minute) }, decision{action: retire, why: "not been ready for over 1m0s"}},
+		"just not ready":        {func(f *facts) { f.pods[0] = pod("Running", time.Second) }, decision{after: 59 * time.Second}},
+		"one is starting":       {func(f *facts) { f.pods = append(f.pods, pod("ContainerCreating", 20*time.Second)) }, decision{after: 40 * time.Second}},
+		"one is ready":          {func(f *facts) { f.pods = append(f.pods, pod("Ready", 0)) }, decision{}},
+		"one is leaving":        {func(f *facts) { f.pods = append(f.pods, pod("Terminating", 0)) }, decision{action: retire}},
+		"no pods":               {func(f *facts) { f.pods = nil }, decision{}},
+		"inside the window":     {func(f *facts) { f.window = 90 * time.Second }, decision{after: 30 * time.Second}},
+		"since who knows":       {func(f *facts) { f.reservedAt = time.Time{} }, decision{}},
+		"still reachable":       {func(f *facts) { f.unreachable = false }, decision{after: reachabilityPoll}},
+		"routed":                {func(f *facts) { f.reserve = false }, decision{}},
+		"the newest":            {func(f *facts) { f.successor = "" }, decision{}},
+		"unlabelled":            {func(f *facts) { f.labelled = false }, decision{}},
+		"exempt":                {func(f *facts) { f.exempt = true }, decision{after: exemptionPoll}},
+		"Knative keeps one pod": {func(f *facts) { f.keepsOnePod = true }, decision{after: exemptionPoll}},
+		"and has two":           {func(f *facts) { f.keepsOnePod, f.replicas = true, 2 }, decision{action: retire}},
 		"an init container fails": {func(f *facts) {
 			f.pods[0] = pod("PodInitializing", 0)
 			f.pods[0].Status.InitContainerStatuses = pod("ErrImagePull", 0).Status.ContainerStatuses

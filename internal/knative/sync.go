@@ -1,7 +1,6 @@
 package knative
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,9 +18,6 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/optin"
 	"scalebridge.dev/scalebridge/internal/scale/scaleclient"
 )
-
-// The stable window of a Revision that has none of its own is in this ConfigMap.
-const servingNamespace, autoscalerConfig, windowKey = "knative-serving", "config-autoscaler", "stable-window"
 
 var podAutoscalers = schema.GroupVersionResource{Group: "autoscaling.internal.knative.dev", Version: "v1alpha1", Resource: "podautoscalers"}
 
@@ -119,19 +115,14 @@ func (c *Controller) observe(ctx context.Context, name cache.ObjectName, r *reco
 		return nil, err
 	}
 	o.pods = own.Items
-	o.window, err = c.windowOf(ctx, rev)
-	return o, err
-}
-
-func (c *Controller) windowOf(ctx context.Context, r *serving.Revision) (time.Duration, error) {
-	if r.Window > 0 {
-		return r.Window, nil
+	var config serving.Config
+	if found, err := c.Host.CoreV1().ConfigMaps(serving.ConfigNamespace).Get(ctx, serving.ConfigName, metav1.GetOptions{}); err == nil {
+		config = found.Data
+	} else if ignoreNotFound(err) != nil {
+		return nil, err
 	}
-	config, err := c.Host.CoreV1().ConfigMaps(servingNamespace).Get(ctx, autoscalerConfig, metav1.GetOptions{})
-	if err != nil {
-		return serving.DefaultWindow, ignoreNotFound(err)
-	}
-	return cmp.Or(serving.ParseWindow(config.Data[windowKey]), serving.DefaultWindow), nil
+	o.window, o.keepsOnePod = config.WindowOf(rev), config.KeepsOnePod(rev)
+	return o, nil
 }
 
 func (c *Controller) retire(ctx context.Context, o *observed, why string) error {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/kubelet"
@@ -284,4 +285,45 @@ func testKnativeClass(t *testing.T, class string) {
 	for _, s := range rolledBack {
 		s.servesFromTheFirst()
 	}
+}
+
+// The test is not parallel, as it changes Knative's configuration.
+func TestWithoutScaleToZeroThePodThatKnativeKeepsIsLeftAlone(t *testing.T) {
+	need(t, "knative")
+	scaleToZero := func(enabled bool) {
+		patch := fmt.Appendf(nil, `{"data": {"enable-scale-to-zero": "%t"}}`, enabled)
+		clustertest.Eventually(t, func() error {
+			_, err := shared.Kube.CoreV1().ConfigMaps(servingNamespace).Patch(context.WithoutCancel(t.Context()), "config-autoscaler", types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		})
+	}
+	scaleToZero(false)
+	t.Cleanup(func() { scaleToZero(true) })
+	ns := clustertest.NewNamespace(t, shared)
+	ns.Label("scalebridge.dev/knative", "retire")
+	shared.Kubelet.SetRule(ns.Name, func(pod *corev1.Pod) kubelet.Behavior {
+		if pod.Labels[faultLabel] == crashes {
+			return kubelet.CrashLoop
+		}
+		return kubelet.Ready
+	})
+	// The setting binds Knative's own autoscaler alone.
+	kpa, hpa := knativeService{ns, t, "kpa", "kpa", crashes, 0}, knativeService{ns, t, "hpa", "hpa", crashes, 0}
+	for _, s := range []knativeService{kpa, hpa} {
+		s.deploy(crashes, toTheLatest)
+		clustertest.Eventually(t, func() error { return s.hasPods(s.first(), true) })
+		s.deploy("", toTheLatest)
+		s.await("Revision", s.second(), "Ready", "True")
+	}
+	kept := kpa.pods(kpa.first())[0].UID
+	hpa.isRetired()
+	clustertest.Consistently(t, stableWindow, func() error {
+		if pods, events := kpa.pods(kpa.first()), kpa.retirements(kpa.first()); len(pods) != 1 || pods[0].UID != kept || len(events) > 0 {
+			return fmt.Errorf("its pod was replaced, or the Revision retired: %d pods, %v", len(pods), events)
+		}
+		return nil
+	})
+
+	scaleToZero(true)
+	clustertest.Within(t, time.Minute+clustertest.Patience, func() error { return kpa.hasPods(kpa.first(), false) })
 }

@@ -40,7 +40,7 @@ type Revision struct {
 
 // State can be compared, so that a change of anything else wakes nobody.
 type State struct {
-	configuration          string
+	configuration, class   string
 	generation             int
 	ready, Reserve, Exempt bool
 	// These are zero where the Revision does not say.
@@ -54,6 +54,7 @@ func NewRevision(u *unstructured.Unstructured) *Revision {
 	r := &Revision{ObjectMeta: metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), UID: u.GetUID(), ResourceVersion: u.GetResourceVersion()}}
 	r.ready = ConditionOf(u, "Ready") == metav1.ConditionTrue && u.GetDeletionTimestamp() == nil
 	r.Reserve, r.Exempt, r.Window = InReserve(u), optin.Knative.Exempts(u), ParseWindow(annotations[windowAnnotation])
+	r.class = annotations[classAnnotation]
 	if generation, err := strconv.Atoi(labels[generationLabel]); err == nil {
 		r.configuration, r.generation = labels[ConfigurationLabel], generation
 	}
