@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +14,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
@@ -78,14 +81,12 @@ func completeMetadata(metadata *metav1.ObjectMeta) {
 // decode reads an object as a server does, calling unknown for each field that the type lacks.
 func (m *migration) decode(object manifest.Object, into runtime.Object, unknown func(path string, parent manifest.Node, key string)) bool {
 	concrete := object.Copy()
-	if object.InTemplate {
-		// A parameter can stand for a value of any type.
-		concrete.Walk(func(_ string, parent manifest.Node, key string) {
-			if strings.Contains(parent.Get(key).Text(), "${") {
-				parent.Delete(key)
-			}
-		})
-	}
+	// A variable can stand for a value of any type.
+	concrete.Walk(func(_ string, parent manifest.Node, key string) {
+		if hasVariable(parent.Get(key)) {
+			parent.Delete(key)
+		}
+	})
 	data, err := concrete.JSON()
 	var strictErrs []error
 	if err == nil {
@@ -114,16 +115,37 @@ func (m *migration) decode(object manifest.Object, into runtime.Object, unknown 
 }
 
 func (m *migration) refuseAll(object manifest.Object, errs field.ErrorList) {
-	for _, err := range errs {
+	for _, err := range certain(object, errs) {
 		m.refuse(object, nodeAt(object, err.Field), "%v", err)
 	}
 }
 
 // doomAll notes faults that a cluster may find only when it comes to create the pods.
 func (m *migration) doomAll(object manifest.Object, errs field.ErrorList) {
-	for _, err := range errs {
+	for _, err := range certain(object, errs) {
 		m.note(object, nodeAt(object, err.Field), "its pods will not run: %v", err)
 	}
+}
+
+// reference is to a variable of kustomize's or Flux's, or to a Template's parameter.
+var reference = regexp.MustCompile(`\$\([\w.-]+\)|\$\{`)
+
+func hasVariable(value manifest.Node) bool { return reference.MatchString(value.Text()) }
+
+// certain leaves out the faults of values that something is yet to fill in, and of the maps and lists that hold one.
+func certain(object manifest.Object, errs field.ErrorList) field.ErrorList {
+	open := sets.New[string]()
+	object.Walk(func(path string, parent manifest.Node, key string) {
+		if hasVariable(parent.Get(key)) {
+			open.Insert(path, strings.TrimSuffix(path, "."+key))
+		}
+		for i, item := range parent.Get(key).Items() {
+			if hasVariable(item) {
+				open.Insert(path, fmt.Sprintf("%s[%d]", path, i))
+			}
+		}
+	})
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return open.Has(err.Field) })
 }
 
 // nodeAt returns the value at a path, or the nearest one around it that is in the file.

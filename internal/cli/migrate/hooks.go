@@ -114,6 +114,10 @@ func (m *migration) addJob(config manifest.Object, strategy, hook, container man
 	spec.SetInt("activeDeadlineSeconds", defaultHookDeadline)
 	spec.CopyFields(strategy, "activeDeadlineSeconds")
 	writeHookPod(spec.Map("template"), config, strategy, hook.Get("execNewPod"), container)
+	// Network policies let a hook in by these. A Job has no revision, so the config stands for it.
+	podLabels := spec.Get("template", "metadata", "labels")
+	podLabels.SetText(appsv1.HookForLabel, strings.TrimRight(name, "-."))
+	podLabels.SetText(appsv1.HookTypeLabel, "hook-"+stage)
 	spec.Get("template", "spec").SetText("restartPolicy", restart)
 	if config.Get("metadata", "annotations", triggersAnnotation).Exists() {
 		m.note(config, hook, "Job %s follows no image stream, so set its image with the Deployment's; it is %q", name+suffix, container.Get("image").Text())
@@ -124,10 +128,7 @@ func (m *migration) addJob(config manifest.Object, strategy, hook, container man
 func writeHookPod(template manifest.Node, config manifest.Object, strategy, exec, base manifest.Node) {
 	// It has none of the template's labels, so no Service sends it traffic.
 	template.Map("metadata").CopyFields(strategy, "labels", "annotations")
-	template.Get("metadata", "labels").Delete(appsv1.ConfigPodLabel, appsv1.RevisionPodLabel)
-	if template.Get("metadata").IsEmpty() {
-		template.Delete("metadata")
-	}
+	template.Get("metadata").Map("labels").Delete(appsv1.ConfigPodLabel, appsv1.RevisionPodLabel)
 	template.Set("spec", config.Get("spec", "template", "spec"))
 	pod := template.Get("spec")
 	pod.Delete("containers", "initContainers", "readinessGates", "topologySpreadConstraints", "activeDeadlineSeconds")

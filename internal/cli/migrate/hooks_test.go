@@ -78,7 +78,10 @@ func TestAHooksJobRunsThePodThatTheHookRan(t *testing.T) {
 		if diff := cmp.Diff(want.Spec.String(), got.String()); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", stage, diff)
 		}
-		if labels := job.Spec.Template.Labels; job.Name != want.Name || len(labels) != 1 || (*job.Spec.BackoffLimit > 0) != (stage == rollout.Pre) {
+		if diff := cmp.Diff(want.Labels, job.Spec.Template.Labels); diff != "" {
+			t.Errorf("%s: the pod's labels (-want +got):\n%s", stage, diff)
+		}
+		if job.Name != want.Name || (*job.Spec.BackoffLimit > 0) != (stage == rollout.Pre) {
 			t.Errorf("got %s", documents[i+1])
 		}
 	}

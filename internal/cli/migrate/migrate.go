@@ -167,7 +167,7 @@ func (m *migration) migrateReference(object manifest.Object, ref manifest.Node) 
 		ref.SetText("kind", deploymentKind)
 		ref.SetText("apiVersion", deploymentAPIVersion)
 		m.References++
-		if m.converted[name] == nil && name != "" {
+		if m.converted[name] == nil && name != "" && !hasVariable(ref.Get("name")) {
 			m.note(object, ref, "now points at Deployment %s, but DeploymentConfig %[1]s is not among these files; migrate it too", name)
 		}
 		return
