@@ -17,6 +17,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/cli/crd"
 	"scalebridge.dev/scalebridge/internal/scale/bounds"
 	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
+	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -34,6 +35,8 @@ type trial struct {
 	} `json:"status"`
 	Mapping struct {
 		Profile        string                        `json:"profile"`
+		Description    string                        `json:"description,omitempty"`
+		Component      string                        `json:"component,omitempty"`
 		ReplicasPath   string                        `json:"replicasPath,omitempty"`
 		MinReplicas    *int32                        `json:"minReplicas,omitempty"`
 		MaxReplicas    *int32                        `json:"maxReplicas,omitempty"`
@@ -44,6 +47,8 @@ type trial struct {
 	Write *trialWrite `json:"write,omitempty"`
 
 	kind string
+	// componentChosen is set if the user named none.
+	componentChosen bool
 	// reading is in the Scale's unit.
 	reading *mapping.Reading
 }
@@ -79,6 +84,7 @@ func (o *tryOptions) runTrial(object *unstructured.Unstructured, schema *apiexte
 	t := &trial{kind: object.GetKind(), Metadata: metav1.ObjectMeta{Name: object.GetName(), Namespace: object.GetNamespace()}}
 	t.SetGroupVersionKind(autoscalingv1.SchemeGroupVersion.WithKind("Scale"))
 	t.Mapping.Profile, t.Mapping.ScaleDown, t.Mapping.PodsPerReplica = profile.Name, reading.ScaleDown, reading.PodsPerReplica
+	t.Mapping.Description, t.Mapping.Component = profiles.Description(profile), o.component
 	t.Mapping.SchemaChecked = schema != nil && reading.Location != nil
 	t.reading = reading.InUnit(scalebridgev1.ScaleUnit(o.unit))
 	t.Spec.Replicas, t.Status.Replicas, t.Status.Selector = &t.reading.Replicas, t.reading.StatusReplicas, reading.Selector.String()
@@ -157,6 +163,9 @@ func printTrials(out io.Writer, trials []*trial) {
 			row("status.replicas", "the number of live pods that the selector matches")
 		}
 		row("status.selector", "%s", t.Status.Selector)
+		if t.componentChosen {
+			row("component", "%s, its only one; a ScaleTarget must name it", printable(t.Mapping.Component))
+		}
 		if t.Mapping.MinReplicas != nil {
 			row("own minReplicas", "%d", *t.Mapping.MinReplicas)
 		}
@@ -171,6 +180,9 @@ func printTrials(out io.Writer, trials []*trial) {
 		}
 		if t.Mapping.SchemaChecked {
 			row("CRD", "its schema has the fields that a write sets")
+		}
+		if t.Mapping.Description != "" {
+			row("about the profile", "%s", printable(t.Mapping.Description))
 		}
 		_ = table.Flush() // A failed write shows as missing output.
 		if t.Write != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/cli/crd"
 	"scalebridge.dev/scalebridge/internal/cli/manifest"
 	"scalebridge.dev/scalebridge/internal/kube/plainnumbers"
+	"scalebridge.dev/scalebridge/internal/scaletarget/mapping"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -155,7 +157,28 @@ func (o *tryOptions) try(resource manifest.Object, fitting []scalebridgev1.Scale
 	if err != nil {
 		return nil, err
 	}
-	return o.runTrial(object, schema, &fitting[0])
+	chosen := *o
+	chosen.component = cmp.Or(o.component, onlyComponent(&fitting[0], object))
+	t, err := chosen.runTrial(object, schema, &fitting[0])
+	if about := profiles.Description(&fitting[0]); err != nil && about != "" {
+		// What a profile leaves out is the likeliest cause.
+		err = fmt.Errorf("%w\nabout profile %s: %s", err, fitting[0].Name, printable(about))
+	} else if err == nil {
+		t.componentChosen = chosen.component != o.component
+	}
+	return t, err
+}
+
+// onlyComponent returns "" unless the profile needs a component, and the object has just one.
+func onlyComponent(profile *scalebridgev1.ScaleProfile, object *unstructured.Unstructured) string {
+	compiled, errs := mapping.Compile(mapping.OfProfile(&profile.Spec, ""), nil)
+	if len(errs) > 0 || !compiled.UsesComponent() {
+		return ""
+	}
+	if components := compiled.Components(object); len(components) == 1 {
+		return components[0]
+	}
+	return ""
 }
 
 // schemaAmong returns nil unless the object's CRD is among the resources.

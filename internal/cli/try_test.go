@@ -84,3 +84,24 @@ spec:
 		}
 	}
 }
+
+func TestTryTakesAnObjectAsItsAuthorsWriteItAndTellsTheProfilesCaveats(t *testing.T) {
+	const milvus = "{apiVersion: milvus.io/v1beta1, kind: Milvus, metadata: {name: a}}"
+	for _, tc := range []struct {
+		object, args string
+		code         int
+		want         string
+	}{
+		{milvus, "", 0, "standalone, its only one"},
+		{milvus, "--replicas 2", 1, "cannot be scaled out"},
+		{milvus, "--component proxy", 2, "set its mode to cluster"},
+		{"{apiVersion: opensearch.opster.io/v1, kind: OpenSearchCluster, metadata: {name: a}, spec: {nodePools: [{component: x, replicas: 3}, {component: front, replicas: 2}]}}",
+			"--component front", 0, "opster.io/opensearch-cluster=a,opster.io/opensearch-nodepool=front"},
+		{"{apiVersion: workloads.x-k8s.io/v1alpha2, kind: RoleBasedGroup, metadata: {name: a}, spec: {roles: [{name: r}]}}", "--component r -o json", 0, "v0.7"},
+	} {
+		code, stdout, stderr := run(t, tc.object, strings.Fields("try -f - "+tc.args)...)
+		if code != tc.code || !strings.Contains(stdout+stderr, tc.want) {
+			t.Errorf("%s, %s: want exit code %d and %q, got %d:\n%s%s", tc.object, tc.args, tc.code, tc.want, code, stdout, stderr)
+		}
+	}
+}

@@ -23,6 +23,12 @@ func Schema(definition *apiextensionsv1.CustomResourceDefinition, version string
 	return ptr.Deref(validation, apiextensionsv1.CustomResourceValidation{}).OpenAPIV3Schema
 }
 
+// Scale returns the paths that one version declares for its scale subresource, or nil.
+func Scale(definition *apiextensionsv1.CustomResourceDefinition, version string) *apiextensionsv1.CustomResourceSubresourceScale {
+	subresources, _ := apihelpers.GetSubresourcesForVersion(definition, version)
+	return ptr.Deref(subresources, apiextensionsv1.CustomResourceSubresources{}).Scale
+}
+
 // Check fails if the API server would drop or refuse what a mapping writes, or if a key of its paths cannot exist.
 func Check(schema *apiextensionsv1.JSONSchemaProps, fields []mapping.Field) error {
 	for _, field := range fields {

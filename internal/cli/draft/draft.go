@@ -25,6 +25,8 @@ type Workload struct {
 	Resource string
 	// Schema is that of its version. It is empty if there is none to be read.
 	Schema apiextensionsv1.JSONSchemaProps
+	// Scale has the paths that its CRD declares, if it does.
+	Scale *apiextensionsv1.CustomResourceSubresourceScale
 	// Pods are the labels of the live pods that it owns, and Others those of the rest in its namespace.
 	Pods, Others []labels.Set
 }
@@ -38,8 +40,10 @@ type Draft struct {
 	Alternatives []string
 
 	workload Workload
-	// selectorBasis says what the selector was guessed from.
+	// selectorBasis says where the selector comes from.
 	selectorBasis string
+	// declared is set if the count is the one of the CRD's own Scale.
+	declared bool
 }
 
 // member is a count with the pods that seem to be its own.
@@ -62,9 +66,9 @@ type candidate struct {
 
 // Guess drafts a mapping for the likeliest count or, if path is not empty, for that one.
 func Guess(w Workload, path string) (*Draft, error) {
-	d := &Draft{selectorBasis: "the labels of the pods that it owns"}
+	d := &Draft{selectorBasis: "Guessed from the labels of the pods that it owns"}
 	if len(w.Pods) == 0 {
-		d.selectorBasis = "the pods that have its name in a label, since it owns none"
+		d.selectorBasis = "Guessed from the pods that have its name in a label, since it owns none"
 		w.Pods, w.Others = w.namesakes()
 	}
 	d.workload = w
@@ -75,6 +79,12 @@ func Guess(w Workload, path string) (*Draft, error) {
 		oneEntry := c.at == 0 && slices.ContainsFunc(c.members[0].steps, func(s step) bool { return s.chosen })
 		return c.score == 0 || oneEntry
 	})
+	declared, isDeclared := w.declaredCount()
+	if isDeclared {
+		// Where the object and the schema lack the field, no other rule finds it.
+		all, likely = append(all, declared), slices.DeleteFunc(likely, func(c candidate) bool { return c.path == declared.path })
+		likely = append([]candidate{declared}, likely...)
+	}
 	if path == "" && len(likely) > 0 {
 		path = likely[0].path
 	}
@@ -86,7 +96,9 @@ func Guess(w Workload, path string) (*Draft, error) {
 	}
 	switch {
 	case i >= 0:
-		d.fill(all[i])
+		if d.fill(all[i]); isDeclared && path == declared.path {
+			d.fillDeclared(declared.members[0])
+		}
 		return d, nil
 	case path == "":
 		return nil, errors.New("no field under .spec looks like a count; set the count in the object, and name it with --replicas-path")
@@ -197,7 +209,7 @@ func (d *Draft) fill(c candidate) {
 	}
 	if d.Mapping.Selector == "" {
 		d.Mapping.Selector = `{"app.kubernetes.io/instance": self.metadata.name}`
-		d.selectorBasis = "convention alone, since no pod has labels to go by. Draft it again while pods run"
+		d.selectorBasis = "Guessed from convention alone, since no pod has labels to go by. Draft it again while pods run"
 	}
 }
 

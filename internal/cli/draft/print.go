@@ -35,13 +35,17 @@ func (d *Draft) YAML() (string, error) {
 	line("apiVersion: scalebridge.dev/v1\nkind: ScaleProfile\nmetadata:\n  name: %s", strings.ToLower(kind.String()))
 	line("spec:\n  group: %s\n  kind: %s\n  mapping:", quote(kind.Group), quote(kind.Kind))
 	comment := "Guessed: the count."
+	if d.declared {
+		comment = "The count that the CRD declares for its own Scale."
+	}
 	if len(d.Alternatives) > 0 {
 		comment += " For another, draft again with --replicas-path and one of:\n    #   " + strings.Join(d.Alternatives, "\n    #   ")
 	}
 	field("replicasPath", d.Mapping.ReplicasPath, comment)
 	field("components", d.Mapping.Components, "Guessed: the parts that can be scaled. A ScaleTarget names one.")
 	field("defaultReplicas", d.Mapping.DefaultReplicas, "Guessed: what the operator runs where the count is left out.")
-	field("selector", d.Mapping.Selector, "Guessed from "+d.selectorBasis+".")
+	field("statusReplicas", d.Mapping.StatusReplicas, "The observed count that the CRD declares.")
+	field("selector", d.Mapping.Selector, d.selectorBasis+".")
 	if keys := d.Mapping.RevisionLabels; len(keys) > 0 {
 		line("    # Guessed from their names: the labels that tell revisions apart.\n    revisionLabels: ['%s']", strings.Join(keys, "', '"))
 	}

@@ -53,19 +53,27 @@ func (w *Workload) markOwner(value string) string {
 func affinity(s step, value string) int {
 	words, valueWords := wordsOf(s.name), wordsOf(value)
 	whole, wholeValue := strings.Join(words, ""), strings.Join(valueWords, "")
+	telling := func(word string) bool { return !slices.Contains(emptyWords, word) }
+	inStep := func(word string) bool { return slices.Contains(words, word) }
 	switch {
 	case whole == "":
 		return 0
 	case whole == wholeValue:
-		return 4
+		return 40
 	case s.chosen && mark(value, s.name, "") != value:
-		return 3
+		return 30
 	case len(words) > 1 && strings.Contains(wholeValue, whole):
-		return 2
-	case !s.chosen && slices.ContainsFunc(words, func(word string) bool {
-		return len(word) > 2 && !slices.Contains(emptyWords, word) && strings.Contains(wholeValue, strings.TrimSuffix(word, "s"))
+		return 20
+	case s.chosen:
+		return 0
+	case slices.ContainsFunc(valueWords, telling) && !slices.ContainsFunc(valueWords, func(word string) bool { return !inStep(word) }):
+		// As fe is of starRocksFeSpec. Of starRocksFeProxySpec, fe-proxy says more.
+		return 10 + min(len(valueWords), 9)
+	case slices.ContainsFunc(words, func(word string) bool {
+		// Two letters are part of too many words.
+		return telling(word) && (slices.Contains(valueWords, word) || len(word) > 2 && strings.Contains(wholeValue, strings.TrimSuffix(word, "s")))
 	}):
-		return 1
+		return 10
 	}
 	return 0
 }

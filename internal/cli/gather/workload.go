@@ -31,7 +31,7 @@ func Workload(ctx context.Context, client dynamic.Interface, mapper meta.RESTMap
 	definitions := client.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
 	if found, err := definitions.Get(ctx, resource.GroupResource().String(), metav1.GetOptions{}); err == nil {
 		if definition, ok := convert[apiextensionsv1.CustomResourceDefinition](found); ok && crd.Schema(definition, resource.Version) != nil {
-			s.Schema = *crd.Schema(definition, resource.Version)
+			s.Schema, s.Scale = *crd.Schema(definition, resource.Version), crd.Scale(definition, resource.Version)
 		}
 	} else if !apierrors.IsNotFound(err) {
 		warn(fmt.Errorf("without the schema, only the counts that the object sets are found: %w", err))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -36,6 +37,11 @@ func BuiltIn() ([]scalebridgev1.ScaleProfile, error) {
 		}
 	}
 	return profiles, nil
+}
+
+// Description says what a profile is for, and its caveats. It may be empty.
+func Description(profile *scalebridgev1.ScaleProfile) string {
+	return strings.Join(strings.Fields(profile.Annotations["kubernetes.io/description"]), " ")
 }
 
 // Fitting returns the profiles that suit a ScaleTarget. If there is just one, it is the one to use.

@@ -100,6 +100,7 @@ var (
 		"mattermost":       {safe("messages are in the database, and files in a store that all pods share")},
 		"milvus-component": {
 			lossy("its part of a collection cannot be searched until another node has loaded it", "queryNode", "streamingNode"),
+			lossy("its one pod is the whole database", "standalone"),
 			safe("it works from the log and the object store, where another takes over", "dataNode", "indexNode", "proxy"),
 		},
 		"mysql-router": {safe(proxies, "router")},
@@ -115,6 +116,11 @@ var (
 			lossy("the roles are not given", "ingest").with(poolRoles, nil),
 			lossy("the roles are overridden", "ingest").with("/spec/nodePools/1/env", []any{map[string]any{"name": "node.roles", "value": "data"}}),
 			lossy("draining needs room for the shards elsewhere", "masters").with("/spec/confMgmt/smartScaler", true),
+		},
+		"opensearch-opster-node-pool": {
+			lossy("it holds shards, and is a quorum", "masters"),
+			safe("it holds no shards", "ingest"),
+			lossy("it holds shards", "ingest").with(poolRoles, []any{"ingest", "data"}),
 		},
 		"percona-mongos":           {safe(proxies, "mongos")},
 		"percona-pgbouncer":        {safe(proxies, "pgBouncer")},

@@ -5,7 +5,7 @@ metadata:
   annotations:
     scalebridge.dev/resource: opensearchclusters
     scalebridge.dev/tested-on: source and CRD at opensearch-project/opensearch-k8s-operator@ef6502a
-    kubernetes.io/description: The node pool of an OpenSearchCluster that has the given component. Not for masters, nor for the group opensearch.opster.io.
+    kubernetes.io/description: The node pool of an OpenSearchCluster that has the given component. Not for masters.
 spec:
   group: opensearch.org
   kind: OpenSearchCluster

@@ -6,7 +6,7 @@ metadata:
     scalebridge.dev/resource: rolebasedgroups
     scalebridge.dev/chosen: if-needed
     scalebridge.dev/tested-on: source and CRD at sgl-project/rbg@993491f
-    kubernetes.io/description: The role of a RoleBasedGroup whose name is the component, unless its scalingAdapter is enabled.
+    kubernetes.io/description: The role of a RoleBasedGroup whose name is the component, unless its scalingAdapter is enabled. Needs the operator v0.7 or later; older ones give pods other labels, and the selector matches none.
 spec:
   group: workloads.x-k8s.io
   kind: RoleBasedGroup

@@ -24,4 +24,7 @@ cases:
 - {component: querynode, error: queryNode}
 - {component: indexNode, error: streamingNode}
 - {component: proxy, set: {/spec/components/proxy/groups: [{name: east, replicas: 2}]}, error: queryNode}
-- {component: proxy, set: {/spec/mode: standalone}, error: proxy}
+- {component: proxy, set: {/spec/mode: standalone}, error: "it has: standalone"}
+- {component: standalone, error: queryNode}
+- {component: standalone, set: {/spec/mode: null, /spec/components: null}, replicas: 1, max: 1, refused: [2], selector: &one "app.kubernetes.io/component=standalone,app.kubernetes.io/instance=search,app.kubernetes.io/name=milvus"}
+- {component: standalone, set: {/spec/mode: standalone, /spec/components/standalone: {replicas: 2}}, replicas: 2, max: 2, selector: *one}

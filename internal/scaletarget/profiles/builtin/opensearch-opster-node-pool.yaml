@@ -1,0 +1,22 @@
+apiVersion: scalebridge.dev/v1
+kind: ScaleProfile
+metadata:
+  name: opensearch-opster-node-pool
+  annotations:
+    scalebridge.dev/resource: opensearchclusters
+    scalebridge.dev/chosen: if-needed
+    scalebridge.dev/tested-on: source and CRD at opensearch-project/opensearch-k8s-operator@7fdc6cf
+    kubernetes.io/description: The node pool of an OpenSearchCluster that has the given component, under operator 2. Not for masters. Operator 3 copies the object to the group opensearch.org and refuses changes to this one, so target the copy.
+spec:
+  group: opensearch.opster.io
+  kind: OpenSearchCluster
+  mapping:
+    replicasPath: .spec.nodePools[?(@.component=="$(component)")].replicas
+    selector: '{"opster.io/opensearch-cluster": self.metadata.name, "opster.io/opensearch-nodepool": component}'
+    # Data nodes take their shards with them unless the operator has drained them, and cluster managers are a quorum.
+    scaleDown: Deny
+    # A pool with an empty list of roles only coordinates. Its env comes last, and could give it others.
+    safeToScaleDown: |-
+      self.spec.nodePools.exists(p, p.component == component && has(p.roles) &&
+        p.roles.all(r, r in ["ingest", "ml", "remote_cluster_client", "transform"]) &&
+        !p.?env.orValue([]).exists(e, e.name == "node.roles"))
