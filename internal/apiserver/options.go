@@ -15,7 +15,7 @@ import (
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 
 	"scalebridge.dev/scalebridge/internal/apiserver/objectquota"
-	"scalebridge.dev/scalebridge/internal/keepcount"
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
@@ -96,7 +96,7 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 		// GKE's HorizontalPodAutoscaler controller.
 		"system:vpa-recommender",
 	}, "Users whose writes count as an autoscaler's: they are guarded, and clamped where anyone else's would be refused.")
-	fs.StringSliceVar(&o.countSetters, "count-setters", keepcount.DefaultSetters,
+	fs.StringSliceVar(&o.countSetters, "count-setters", traces.DefaultSetters,
 		"Field managers through which a person sets a count. The label scalebridge.dev/keep-count lets their writes through, and keeps the count against all others.")
 	fs.DurationVar(&o.guardWindow, "guard-window", 6*time.Minute,
 		"How long the rollout guard outlasts a rollout. Keep it above the HPA's downscale stabilization window.")

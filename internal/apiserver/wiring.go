@@ -95,7 +95,7 @@ func newWiring(ctx context.Context, o *options, host *host) (*wiring, error) {
 	// Requests are still served, and may have Events, after the signal to stop.
 	broadcaster := record.NewBroadcaster(record.WithContext(context.WithoutCancel(ctx)))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: host.client.CoreV1().Events("")})
-	w.recorder = broadcaster.NewRecorder(w.scheme, corev1.EventSource{Component: "scalebridge"})
+	w.recorder = broadcaster.NewRecorder(w.scheme, corev1.EventSource{Component: events.Component})
 	w.events = events.NewReporter(w.recorder, w.autoscalers)
 	return w, nil
 }

@@ -228,7 +228,7 @@ func verdict(reports []diagnose.Report) error {
 		}
 	}
 	if unknown > 0 {
-		return fmt.Errorf("%s could not be checked to the end", plural(unknown, nounFor(reports)))
+		return fmt.Errorf("%s could not be checked to the end", diagnose.Plural(unknown, nounFor(reports)))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -57,7 +58,7 @@ func (o *uninstallOptions) export(ctx context.Context) ([]metav1.Object, error) 
 			return nil, fmt.Errorf("exporting: %w; name another file with --export", err)
 		}
 	}
-	o.changed("%s exported to %s", plural(len(manifests), "object"), path)
+	o.changed("%s exported to %s", diagnose.Plural(len(manifests), "object"), path)
 	return configs, nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/cli/manifest"
 	"scalebridge.dev/scalebridge/internal/cli/migrate"
 )
@@ -126,7 +127,7 @@ func (o *migrateOptions) run(ctx context.Context) error {
 	if options.ToDeployment {
 		verb = "Converted"
 	}
-	fmt.Fprintf(o.ErrOut, "%s %s and %s.\n", verb, plural(result.Configs, "DeploymentConfig"), plural(result.References, "reference"))
+	fmt.Fprintf(o.ErrOut, "%s %s and %s.\n", verb, diagnose.Plural(result.Configs, "DeploymentConfig"), diagnose.Plural(result.References, "reference"))
 	return nil
 }
 

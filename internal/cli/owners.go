@@ -6,8 +6,10 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/cli/gather"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -19,7 +21,7 @@ func (o *adoptOptions) warnOfOwners(ctx context.Context, hpa *autoscalingv2.Hori
 	var fate string
 	switch canary := o.canaryOf(ctx, hpa); {
 	case canary != "":
-		fate = fmt.Sprintf("is copied by Flagger for Canary %s, and its copy will point at a ScaleTarget that does not exist, and stop scaling", canary)
+		fate = fmt.Sprintf("is copied by Flagger for Canary %s, and its copy, for the primary workload, will point at a ScaleTarget that does not exist, and stop scaling", canary)
 	case owner != nil && owner.Kind == "ScaledObject":
 		fate = fmt.Sprintf("is owned by ScaledObject %s, and within seconds KEDA will put %s", owner.Name, undone)
 	case owner != nil && owner.Kind == "Canary":
@@ -35,8 +37,25 @@ func (o *adoptOptions) warnOfOwners(ctx context.Context, hpa *autoscalingv2.Hori
 	o.warn("%s%s", printable("hpa/"+hpa.Name+" "+fate), o.labelOffer(ctx, target))
 }
 
+var canaries = schema.GroupVersionResource{Group: "flagger.app", Version: "v1beta1", Resource: "canaries"}
+
+// canary has the field by which Flagger finds an HPA.
+type canary struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		AutoscalerRef reference `json:"autoscalerRef"`
+	} `json:"spec"`
+}
+
 // canaryOf names the Flagger Canary that copies an HPA, reference and all, for its primary workload.
 func (o *adoptOptions) canaryOf(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) string {
+	all, _ := gather.List[canary](ctx, o.dynamic.Resource(canaries).Namespace(hpa.Namespace)) // Most clusters have no Flagger.
+	for _, c := range all {
+		if ref := c.Spec.AutoscalerRef; ref.Name == hpa.Name && ref.Kind != "ScaledObject" {
+			return c.Name
+		}
+	}
+	// For a user who may not list Canaries, the copy tells, once it has been made.
 	if primary, err := o.kube.AutoscalingV2().HorizontalPodAutoscalers(hpa.Namespace).Get(ctx, hpa.Name+"-primary", metav1.GetOptions{}); err == nil {
 		if owner := metav1.GetControllerOf(primary); owner != nil && owner.Kind == "Canary" {
 			return owner.Name

@@ -71,13 +71,13 @@ func printExposures(out io.Writer, items []diagnose.Exposure, totals diagnose.To
 		}
 	}
 	fmt.Fprintf(table, "\nKnown to inflate: %d of %s, %d of them unprotected. Known to be reset by applies: %d.\n",
-		totals.Inflating, plural(totals.HPAs, "HPA"), totals.Unprotected, totals.AppliesReset)
+		totals.Inflating, diagnose.Plural(totals.HPAs, "HPA"), totals.Unprotected, totals.AppliesReset)
 	fmt.Fprintf(table, "Total extra replicas: %s, CPU: %s, memory: %s.\n", cell(totals.ExtraReplicas), cell(totals.ExtraCPU), cell(totals.ExtraMemory))
 	if totals.Unprotected+totals.AppliesReset > 0 {
 		fmt.Fprintln(table, "For the remedy: kubectl scalebridge explain hpa/NAME -n NAMESPACE")
 	}
 	if totals.Unknown > 0 {
-		fmt.Fprintf(table, "\nUnknown, of %s:\n%s", plural(totals.Unknown, "HPA"), &notes)
+		fmt.Fprintf(table, "\nUnknown, of %s:\n%s", diagnose.Plural(totals.Unknown, "HPA"), &notes)
 	}
 	return table.Flush()
 }

@@ -62,9 +62,9 @@ func nounFor(reports []diagnose.Report) string {
 func headline(report *diagnose.Report) string {
 	switch report.Status {
 	case diagnose.Broken:
-		return "not scaling, " + plural(len(report.Findings()), "finding")
+		return "not scaling, " + diagnose.Plural(len(report.Findings()), "finding")
 	case diagnose.Warning:
-		return plural(len(report.Findings()), "finding")
+		return diagnose.Plural(len(report.Findings()), "finding")
 	case diagnose.Unknown:
 		return "could not be checked to the end"
 	default:
@@ -118,7 +118,7 @@ func printTable(out io.Writer, reports []diagnose.Report) error {
 		if noun == "HPA" {
 			name = "hpa/NAME"
 		}
-		fmt.Fprintf(table, "\nFindings on %d of %s. For the remedy: kubectl scalebridge explain %s -n NAMESPACE\n", troubled, plural(len(reports), noun), name)
+		fmt.Fprintf(table, "\nFindings on %d of %s. For the remedy: kubectl scalebridge explain %s -n NAMESPACE\n", troubled, diagnose.Plural(len(reports), noun), name)
 	}
 	return table.Flush()
 }

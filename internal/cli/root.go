@@ -60,7 +60,7 @@ func newRootCommand(env *environment) *cobra.Command {
 		Short: "Find out why a HorizontalPodAutoscaler is not scaling, and mend it",
 		Long: `Find out why a HorizontalPodAutoscaler is not scaling, and mend it.
 
-explain, report and cutover work on any cluster. try and migrate need no cluster. adopt needs the Scalebridge API.`,
+explain, report, timeline and cutover work on any cluster. try and migrate need no cluster. adopt needs the Scalebridge API.`,
 		Example: `  # Check every HPA in the cluster
   kubectl scalebridge explain -A
 
@@ -84,6 +84,7 @@ explain, report and cutover work on any cluster. try and migrate need no cluster
 	root.AddCommand(
 		newExplainCommand(env),
 		newReportCommand(env),
+		newTimelineCommand(env),
 		newAdoptCommand(env),
 		newReleaseCommand(env),
 		newHoldCommand(env),

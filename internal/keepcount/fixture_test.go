@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -111,7 +112,7 @@ func newFixture(t *testing.T) *fixture {
 		},
 		Groups:  func(string) []*scalebridgev1.ScaleGroup { return f.groups },
 		FieldAt: func(path string) Field { return specField(path) },
-		Events:  f, Clock: f.clock, Setters: DefaultSetters, Self: "server", Namespace: "home",
+		Events:  f, Clock: f.clock, Setters: traces.DefaultSetters, Self: "server", Namespace: "home",
 	})
 	return f
 }

@@ -133,9 +133,9 @@ func (k *Keeper) moveOf(w *write, c count, def *definition) (m move, ok bool) {
 	// Where the schema is not known, a 0 may be its default.
 	isDefault := def == nil && asked == 0 || def != nil && def.defaults.is(asked, c.field.Steps())
 	m.origin = w.originOf(c.field, at, isDefault)
-	m.bySetter = slices.Contains(k.Setters, w.manager) || slices.Contains(scalers, w.manager)
+	m.bySetter = traces.MeansTheCount(w.manager, k.Setters)
 	m.canRescale = def.scales(c.field) && def.canRescale
-	m.autoscaling = k.autoscalingOf(c, w.workload, slices.Contains(owners, flagger))
+	m.autoscaling = k.autoscalingOf(c, w.workload, slices.Contains(owners, traces.Flagger))
 	return m, ok
 }
 

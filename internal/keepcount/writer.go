@@ -15,15 +15,7 @@ import (
 // FieldManager is the name under which the server gives a count back. The chart's webhook knows it too.
 const FieldManager = "scalebridge-keep-count"
 
-const flagger = "flagger"
-
-// DefaultSetters are the field managers through which a person sets a count. Mozilla is that of any
-// console that passes on the browser's User-Agent, as OpenShift's does.
-var DefaultSetters = []string{"kubectl-edit", "kubectl-patch", "argocd-server", "Mozilla"}
-
 var (
-	// scalers scale by writing the object. To keep their writes would stall a canary or a cutover.
-	scalers = []string{flagger, "kubectl-scalebridge"}
 	// fluxManagers apply only if a dry run has shown a change.
 	fluxManagers = []string{"kustomize-controller", "flux-operator"}
 	// helmManagers leave no copy of their manifests on an object, unless they apply on the server's side.

@@ -27,7 +27,7 @@ var pluginFollowed sync.Map
 // pluginCodesWithoutAFix only come with commands that look.
 var pluginCodesWithoutAFix = []string{
 	"ControllerFails", "ExtraPods", "GroupConflict", "GroupDegraded", "GroupUnsatisfiable", "GuardUnchecked", "KindNotServed", "MetricUnavailable",
-	"NoPods", "PodsFail", "PodsNotCreated", "PodsPending", "RevisionNotReady", "RevisionOverloaded", "ScaleUnavailable", "WebhookUnavailable",
+	"NoPods", "PodsFail", "PodsNotCreated", "PodsNotReady", "PodsPending", "RevisionNotReady", "RevisionOverloaded", "ScaleUnavailable", "WebhookUnavailable",
 }
 
 // allAdviceWasFollowed holds a run of every test against the manual's table of findings.

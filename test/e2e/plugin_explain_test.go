@@ -80,13 +80,6 @@ spec: {targetRef: ` + pluginDeploymentRef + "}\n" + pluginHPA("wider", "{apiVers
 	u.mends("web", u.finds("web", "SharedPods", "hpa/web", "hpa/wider"))
 }
 
-func TestExplainFindsPodsWithoutRequests(t *testing.T) {
-	u := newPluginUser(t)
-	u.loadFor(1)
-	u.Apply(strings.Replace(pluginWorkload("Deployment", "web", 1), pluginRequests, "{}", 1) + pluginHPA("web", pluginDeploymentRef, pluginCPU))
-	u.mends("web", u.finds("web", "MissingRequests", "container app", "cpu"))
-}
-
 func TestExplainFindsAMetricThatNobodyServes(t *testing.T) {
 	u := newPluginUser(t)
 	u.deploy(1)

@@ -150,6 +150,18 @@ func (u pluginUser) finds(hpa, code string, words ...string) (found pluginFindin
 	return found
 }
 
+// findsWithRemedy waits until the remedy has the words too. It may rest on metrics, or on discovery, that come later than the cause.
+func (u pluginUser) findsWithRemedy(hpa, code, words string) (found pluginFinding) {
+	u.t.Helper()
+	clustertest.Eventually(u.t, func() error {
+		if found = u.finds(hpa, code); !strings.Contains(found.Remedy, words) {
+			return fmt.Errorf("want %q in %+v", words, found)
+		}
+		return nil
+	})
+	return found
+}
+
 // healthy waits until the HPA controller is at work, and explain walks the whole chain and finds nothing.
 func (u pluginUser) healthy(hpa string) {
 	u.t.Helper()

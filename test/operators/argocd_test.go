@@ -3,6 +3,7 @@ package operators
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,7 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"scalebridge.dev/scalebridge/internal/cli"
+	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
@@ -178,11 +182,13 @@ func testWhatArgoCDShows(t *testing.T, a *argoCD) {
 		labelled bool
 		// outOfSync is whether a move of the HPA shows, and resets whether the count goes back to 2, then or at the next release.
 		outOfSync, resets bool
+		// code is what explain finds.
+		code string
 	}{
-		"default twin":     {outOfSync: true, resets: true},
-		"default":          {labelled: true, outOfSync: true},
-		"server-side diff": {argoSettings: argoSettings{annotations: `argocd.argoproj.io/compare-options: "ServerSideDiff=true,IncludeMutationWebhook=true"`}, labelled: true, outOfSync: true},
-		"ignored twin":     {argoSettings: ignore, resets: true},
+		"default twin":     {outOfSync: true, resets: true, code: "CountIsReset"},
+		"default":          {labelled: true, outOfSync: true, code: "ApplicationOutOfSync"},
+		"server-side diff": {argoSettings: argoSettings{annotations: `argocd.argoproj.io/compare-options: "ServerSideDiff=true,IncludeMutationWebhook=true"`}, labelled: true, outOfSync: true, code: "ApplicationOutOfSync"},
+		"ignored twin":     {argoSettings: ignore, resets: true, code: "CountIsReset"},
 		"ignored":          {argoSettings: ignore, labelled: true},
 		"respected twin":   {argoSettings: argoSettings{ignoreDifferences: ignoreCounts, syncOptions: "RespectIgnoreDifferences=true"}},
 	} {
@@ -223,8 +229,39 @@ func testWhatArgoCDShows(t *testing.T, a *argoCD) {
 			} else if got := counts(); !slices.Equal(got, []string{"2", "3", "4", "5"}) {
 				t.Errorf("the counts were %q", got)
 			}
+
+			if fix := explained(t, ns, c.code); fix != "" {
+				if result := ns.Run("", "sh", "-c", a.cluster.Kubectl(t.Context()).Path+strings.TrimPrefix(fix, "kubectl")); result.ExitCode != 0 {
+					t.Fatal(result)
+				}
+				explained(t, ns, "")
+				clustertest.Eventually(t, func() error { return errors.Join(endsWith(statuses(), "Synced"), endsWith(counts(), "5")) })
+			}
 		})
 	}
+}
+
+// explained waits until explain says code of the HPA's writers, or nothing if that is empty, and returns the first command of the fix.
+func explained(t *testing.T, ns *clustertest.Namespace, code string) (fix string) {
+	t.Helper()
+	clustertest.Eventually(t, func() error {
+		streams, _, stdout, stderr := genericiooptions.NewTestIOStreams()
+		cli.Run(t.Context(), []string{"kubectl-scalebridge", "explain", "hpa/web", "-o=json", "-n", ns.Name, "--kubeconfig", ns.Cluster.Kubeconfig}, streams)
+		var report diagnose.Report
+		_ = json.Unmarshal(stdout.Bytes(), &report) // It then has no such link.
+		for _, link := range report.Links {
+			switch {
+			case link.Name != "writers":
+			case code == "" && len(link.Findings) == 0:
+				return nil
+			case len(link.Findings) == 1 && link.Findings[0].Code == code:
+				fix = link.Findings[0].Commands[0]
+				return nil
+			}
+		}
+		return fmt.Errorf("want %q of the writers: %s%s", code, stdout, stderr)
+	})
+	return fix
 }
 
 var deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}

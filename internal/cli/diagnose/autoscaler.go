@@ -12,6 +12,7 @@ import (
 	"github.com/go-openapi/jsonpointer"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
@@ -24,9 +25,14 @@ var (
 	autoscalerSection = regexp.MustCompile(`(?i)^(autoscal(e|er|ing)|hpa)$`)
 
 	scalerWriter = regexp.MustCompile(`(?i)autoscal|scaler`)
-	// harmlessWriter matches people, and those who write for an HPA.
-	harmlessWriter = regexp.MustCompile(`^(kubectl|oc$|k9s$|Mozilla$|kube-controller-manager$|vpa-recommender$|keda)|horizontal-pod-autoscaler`)
+	// commandLine matches the tools that people type into.
+	commandLine = regexp.MustCompile(`^(kubectl|oc$|k9s$)`)
 )
+
+// isHarmless is true of people, and of those who write for an HPA.
+func isHarmless(writer string) bool {
+	return commandLine.MatchString(writer) || traces.MeansTheCount(writer, traces.DefaultSetters) || traces.IsAutoscaler(writer) || strings.Contains(writer, "horizontal-pod-autoscaler")
+}
 
 // otherAutoscaler finds an autoscaler beside the HPA, by its switch in the workload's spec or by its writes.
 func (j *judge) otherAutoscaler() {
@@ -104,7 +110,7 @@ func (j *judge) rivalWriter() string {
 		}
 	}
 	suspect := func(writer string, when metav1.Time) bool {
-		return when.After(since) && !when.Before(&j.HPA.CreationTimestamp) && !harmlessWriter.MatchString(writer) && toolCalled(writer) == ""
+		return when.After(since) && !when.Before(&j.HPA.CreationTimestamp) && !isHarmless(writer) && toolCalled(writer) == ""
 	}
 	changes := slices.DeleteFunc(j.recentHistory(), func(c scalebridge.ScaleChange) bool {
 		return c.Reason != scalebridge.ScaleReasonExternal || !suspect(c.User, c.Time)

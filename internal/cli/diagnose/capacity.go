@@ -69,13 +69,13 @@ func (j *judge) pendingPods() {
 		why := pods.Condition(unschedulable[0], corev1.PodScheduled)
 		j.lacksRoom = true
 		j.find(Warning, Finding{
-			Code: "PodsUnschedulable", Cause: fmt.Sprintf("%s cannot be scheduled, so a higher count adds nothing (%s: %s)", count(len(unschedulable), "pod"), why.Reason, why.Message),
+			Code: "PodsUnschedulable", Cause: fmt.Sprintf("%s cannot be scheduled, so a higher count adds nothing (%s: %s)", Plural(len(unschedulable), "pod"), why.Reason, why.Message),
 			Remedy: "add nodes that fit them, or ask less of a node", Commands: []string{j.kubectl("describe", "pod/"+unschedulable[0].Name)},
 		})
 	}
 	if len(waiting) > 0 {
 		j.find(Warning, Finding{
-			Code: "PodsPending", Cause: fmt.Sprintf("%s still Pending, such as %s, which was created %s", count(len(waiting), "pod"), waiting[0].Name, j.ago(waiting[0].CreationTimestamp)),
+			Code: "PodsPending", Cause: fmt.Sprintf("%s still Pending, such as %s, which was created %s", Plural(len(waiting), "pod"), waiting[0].Name, j.ago(waiting[0].CreationTimestamp)),
 			Remedy: "see what they wait for: a scheduler, a volume or an image", Commands: []string{j.kubectl("describe", "pod/"+waiting[0].Name)},
 		})
 	}
@@ -94,7 +94,7 @@ func (j *judge) missingPods() {
 	}
 	finding := Finding{
 		Code:   "PodsNotCreated",
-		Cause:  fmt.Sprintf("only %d of %s exist, so a higher count adds nothing: %s", pods.CountLive(j.Pods), count(j.WantedPods(), "pod"), cmp.Or(refusal, "their controller creates no more")),
+		Cause:  fmt.Sprintf("only %d of %s exist, so a higher count adds nothing: %s", pods.CountLive(j.Pods), Plural(j.WantedPods(), "pod"), cmp.Or(refusal, "their controller creates no more")),
 		Remedy: "see what keeps the controller from creating them", Commands: []string{j.kubectl("describe", j.workloadName())},
 	}
 	if strings.Contains(refusal, "quota") {

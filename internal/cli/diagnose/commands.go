@@ -114,7 +114,8 @@ func nameOf(object *unstructured.Unstructured) string {
 	return kubectlName(object.GroupVersionKind().GroupKind(), object.GetName())
 }
 
-func count[T int | int32](n T, noun string) string {
+// Plural reads like "1 pod" or "3 pods".
+func Plural[T int | int32](n T, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
-	"scalebridge.dev/scalebridge/internal/scale/bounds"
 )
 
 // loudest returns the proposal that wins.
@@ -33,9 +32,9 @@ func (j *judge) arithmetic() int32 {
 	j.begin("arithmetic")
 	winner, replicas := loudest(j.proposals), j.workload.Replicas
 	if winner.HPA == replicas {
-		j.fact("%s is at %.2f of its target, which keeps %s", winner.Metric, winner.Ratio, count(replicas, "replica"))
+		j.fact("%s is at %.2f of its target, which keeps %s", winner.Metric, winner.Ratio, Plural(replicas, "replica"))
 	} else {
-		j.fact("%s is at %.2f of its target, which asks for %s in place of %d", winner.Metric, winner.Ratio, count(winner.HPA, "replica"), replicas)
+		j.fact("%s is at %.2f of its target, which asks for %s in place of %d", winner.Metric, winner.Ratio, Plural(winner.HPA, "replica"), replicas)
 	}
 	if winner.HPA > replicas && isDisabled(j.behavior().ScaleUp) {
 		j.fact("behavior.scaleUp is disabled, so the count stays")
@@ -65,7 +64,7 @@ func (j *judge) overloadedRevision() {
 			Code: "RevisionOverloaded",
 			Cause: fmt.Sprintf("%s is at %s of a target of %s in the revision of pod %s, such as a canary, but the HPA sees only the mean of all pods, %s",
 				p.Metric, p.Busiest, p.Target, busiest.Name, p.Current),
-			Remedy:   fmt.Sprintf("give that revision more pods or less traffic, or abort the rollout; at this rate the workload needs %s", count(p.Needed, "replica")),
+			Remedy:   fmt.Sprintf("give that revision more pods or less traffic, or abort the rollout; at this rate the workload needs %s", Plural(p.Needed, "replica")),
 			Commands: []string{j.showLabels()},
 		}
 		if resourceOf(j.HPA.Spec.Metrics[i]) != "" {
@@ -81,43 +80,4 @@ func (j *judge) behavior() autoscalingv2.HorizontalPodAutoscalerBehavior {
 
 func isDisabled(rules *autoscalingv2.HPAScalingRules) bool {
 	return rules != nil && ptr.Deref(rules.SelectPolicy, "") == autoscalingv2.DisabledPolicySelect
-}
-
-func (j *judge) hpaLimits() bounds.Limits {
-	return bounds.FromSpec(new(ptr.Deref(j.HPA.Spec.MinReplicas, 1)), &j.HPA.Spec.MaxReplicas)
-}
-
-func (j *judge) bounds(asked int32) {
-	j.begin("bounds")
-	limits := j.hpaLimits()
-	j.fact("the HPA allows %d to %d", limits.Min.Replicas, limits.Max.Replicas)
-	// What only extra or starting pods ask for is no reason to raise a bound.
-	started := j.onceStarted()
-	if asked = min(asked, loudest(started).HPA); j.rolling() || j.workload.PodsPerReplica > 1 {
-		asked = min(asked, needed(j.proposals), needed(started))
-	}
-	if j.miscounted || j.lacksRoom {
-		j.fact("what the metrics ask for is not judged until the pods are in order")
-		return
-	}
-	if asked > limits.Max.Replicas {
-		j.find(Warning, Finding{
-			Code: "AtMaxReplicas", Cause: fmt.Sprintf("the metrics ask for %d, but the HPA's maxReplicas is %d", asked, limits.Max.Replicas),
-			Remedy: "raise it, if the cluster has room", Commands: []string{j.patchHPA(map[string]any{"maxReplicas": asked})},
-		})
-	}
-	if j.Bridged == nil {
-		return
-	}
-	written, _ := limits.Clamp(asked)
-	stored, reason := j.Bridged.Limits.Fit(j.workload.Replicas, written)
-	switch {
-	case stored < written:
-		j.find(Warning, Finding{
-			Code: "ClampedByTarget", Cause: fmt.Sprintf("the HPA asks for %d and gets %d, because on %s %s %s", written, stored, j.ref.Kind, j.ref.Name, reason),
-			Remedy: "raise that bound, or lower the HPA's maxReplicas to it", Commands: []string{j.kubectl("edit", j.targetName())},
-		})
-	case stored > written:
-		j.fact("the HPA asks for %d and gets %d, because on %s %s %s", written, stored, j.ref.Kind, j.ref.Name, reason)
-	}
 }

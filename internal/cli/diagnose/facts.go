@@ -3,6 +3,8 @@
 package diagnose
 
 import (
+	"slices"
+
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -12,8 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"scalebridge.dev/scalebridge/internal/cli/argocd"
+	"scalebridge.dev/scalebridge/internal/cli/timeline"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
+	"scalebridge.dev/scalebridge/internal/keepcount/traces"
+	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
@@ -46,6 +52,8 @@ type Facts struct {
 	// Pods are all that the Scale's selector matches.
 	Pods    []*corev1.Pod
 	PodsErr error
+	// Usage is by pod and container. It is read where a request is lacking.
+	Usage map[string]map[string]corev1.ResourceList
 	// Owners holds the owners of the pods, and theirs, where pods are failing or outnumber the replicas.
 	Owners map[types.UID]*unstructured.Unstructured
 	// KnativeRevisions are those of the Knative service that the workload belongs to, where pods are failing.
@@ -62,6 +70,10 @@ type Facts struct {
 	Rescales []*corev1.Event
 	// Notices are the events that Scalebridge has left on the HPA.
 	Notices []*corev1.Event
+	// Scalings are the workload's ScalingReplicaSet events.
+	Scalings []*corev1.Event
+	// Application is the one through which Argo CD deploys the workload, if it could be read.
+	Application *argocd.Application
 
 	// Evidence holds the readings of the HPA's metrics.
 	Evidence hpametrics.Evidence
@@ -78,6 +90,8 @@ type Cluster struct {
 	// Settings are the flags of the Scalebridge server, if it told them.
 	Settings *settings.Settings
 	Webhooks Webhooks
+	// Knative is read for Revisions that have no HPA, if it may be.
+	Knative serving.Config
 }
 
 // API is the state of one API group.
@@ -129,6 +143,24 @@ const resourceMetricsGroup = "metrics.k8s.io"
 
 // Group returns the HPA's target, if that is a ScaleGroup.
 func (f *Facts) Group() *scalebridgev1.ScaleGroup { return ptr.Deref(f.Bridged, Bridged{}).Group }
+
+// Past returns those of the facts that tell how the count came about.
+func (f *Facts) Past() timeline.Sources {
+	sources := timeline.Sources{Now: f.Evidence.Time, HPA: f.HPA, Events: slices.Concat(f.Rescales, f.Notices, f.Scalings)}
+	if f.Scale != nil {
+		sources.Replicas = &f.Scale.Spec.Replicas
+	}
+	if f.Workload != nil {
+		sources.Workload = f.Workload
+	}
+	if f.Bridged != nil {
+		sources.HistoryStart, sources.History = new(f.Target.GetCreationTimestamp()), f.Bridged.History
+	}
+	if path, kept := f.lastKept(); kept != nil {
+		sources.Kept = traces.Records{path: *kept}
+	}
+	return sources
+}
 
 // component returns the part of the workload that the HPA scales, or "" for the whole.
 func (f *Facts) component() string { return ptr.Deref(f.Bridged, Bridged{}).Component }

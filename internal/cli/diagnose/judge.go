@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 )
 
 // judge walks the chain of one HPA. Each link is a method, which says whether the next can be examined.
@@ -19,12 +20,16 @@ type judge struct {
 	group  string
 	report Report
 
-	workload  rules.Workload
+	workload rules.Workload
+	// own are the selected pods, without those of other workloads.
+	own       []*corev1.Pod
 	proposals []rules.Proposal
 	// toldOfLabel is set once a link has said that a label does nothing.
 	toldOfLabel bool
 	// miscounted is set if the selector matches more than the replicas' pods, and lacksRoom if more pods cannot be had.
 	miscounted, lacksRoom bool
+	// misread is set if the HPA divides by requests that pods do not have.
+	misread bool
 	// awaited is set if a metric lacks its value only for the moment.
 	awaited bool
 }
@@ -100,8 +105,9 @@ func (j *judge) controller() {
 	if j.report.Status == Broken || j.idle() {
 		return
 	}
-	for _, condition := range j.HPA.Status.Conditions {
-		if vital := condition.Type == autoscalingv2.AbleToScale || condition.Type == autoscalingv2.ScalingActive; !vital || condition.Status != corev1.ConditionFalse {
+	for _, vital := range []autoscalingv2.HorizontalPodAutoscalerConditionType{autoscalingv2.AbleToScale, autoscalingv2.ScalingActive} {
+		condition := autoscalers.Condition(j.HPA, vital)
+		if condition.Status != corev1.ConditionFalse {
 			continue
 		}
 		if j.awaited && strings.HasSuffix(condition.Reason, "ResourceMetric") {

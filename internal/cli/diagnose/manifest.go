@@ -37,14 +37,14 @@ func (j *judge) appliedCount() *int32 {
 }
 
 // lastKept returns the server's record of the last write that it kept from the HPA's count, or nil.
-func (j *judge) lastKept() (path string, last *traces.Record) {
-	if j.Workload == nil {
+func (f *Facts) lastKept() (path string, last *traces.Record) {
+	if f.Workload == nil {
 		return "", nil
 	}
-	records := traces.RecordsOf(j.Workload)
+	records := traces.RecordsOf(f.Workload)
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		// The path of a component's count has its name, as a field or in a filter.
-		ofAnother := j.component() != "" && !slices.Contains(pathSeparator.Split(key, -1), j.component())
+		ofAnother := f.component() != "" && !slices.Contains(pathSeparator.Split(key, -1), f.component())
 		if r := records[key]; !ofAnother && (last == nil || last.Time.Before(&r.Time)) {
 			path, last = key, &r
 		}
@@ -71,6 +71,8 @@ func (j *judge) appliesReset() *bool {
 	plain := j.Bridged == nil && j.Workload.GroupVersionKind().Group == "apps"
 	_, kept := j.lastKept()
 	switch _, evidence := j.findReset(); {
+	case evidence == "" && j.argoProtects():
+		return new(false)
 	case evidence != "", applied != nil && j.component() == "", slices.ContainsFunc(j.countManagers(), isApply):
 		return new(true)
 	case onRecord && plain:
@@ -89,7 +91,7 @@ func ResetOnceGone(facts *Facts) string {
 	if j.Workload == nil || j.Scale == nil || !labelled && !j.reverted() {
 		return ""
 	}
-	now := fmt.Sprintf("%s in %s has %s", j.workloadName(), j.HPA.Namespace, count(j.Scale.Spec.Replicas, "replica"))
+	now := fmt.Sprintf("%s in %s has %s", j.workloadName(), j.HPA.Namespace, Plural(j.Scale.Spec.Replicas, "replica"))
 	if j.component() != "" {
 		now += " of " + j.component()
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"scalebridge.dev/scalebridge/internal/guard/rules"
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/kube/pods"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	appsv1 "scalebridge.dev/scalebridge/pkg/apis/apps/v1"
@@ -54,15 +55,15 @@ func (j *judge) pods() bool {
 		})
 	}
 	j.fact("%d selected, %d ready", len(j.Pods), pods.Count(j.Pods, pods.Ready))
-	j.failingPods(j.selection())
+	j.own = j.selection()
+	j.failingPods(j.own)
 	j.pendingPods()
+	j.unreadyPods()
 	return true
 }
 
 func (j *judge) switchedOff() bool {
-	return slices.ContainsFunc(j.HPA.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
-		return c.Type == autoscalingv2.ScalingActive && c.Reason == "ScalingDisabled"
-	})
+	return autoscalers.Condition(j.HPA, autoscalingv2.ScalingActive).Reason == "ScalingDisabled"
 }
 
 func (j *judge) failingPods(own []*corev1.Pod) {
@@ -97,7 +98,7 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 		revision := cmp.Or(ownerName(pod), j.revisionOf(pod))
 		finding := Finding{
 			Code:   "SupersededRevisionFails",
-			Cause:  fmt.Sprintf("superseded revision %s still has %s in %s, and the HPA counts them", revision, count(len(superseded), "pod"), pods.FailureOf(pod).Reason),
+			Cause:  fmt.Sprintf("superseded revision %s still has %s in %s, and the HPA counts them", revision, Plural(len(superseded), "pod"), pods.FailureOf(pod).Reason),
 			Remedy: "take those pods away; they will never serve", Commands: []string{j.kubectl("delete", "pod/"+pod.Name)},
 		}
 		if owner := metav1.GetControllerOf(pod); isReplicaSet(owner) {
@@ -107,7 +108,7 @@ func (j *judge) failingPods(own []*corev1.Pod) {
 	}
 	if len(current) > 0 {
 		j.find(Warning, Finding{
-			Code: "PodsFail", Cause: fmt.Sprintf("%s in %s, and a pod without a sample damps the HPA in both directions", count(len(current), "pod"), pods.FailureOf(current[0]).Reason),
+			Code: "PodsFail", Cause: fmt.Sprintf("%s in %s, and a pod without a sample damps the HPA in both directions", Plural(len(current), "pod"), pods.FailureOf(current[0]).Reason),
 			Remedy: "see why they fail", Commands: []string{j.kubectl("describe", "pod/"+current[0].Name)},
 		})
 	}
@@ -130,6 +131,11 @@ func (j *judge) revisionOf(pod *corev1.Pod) string {
 	return strings.Join(values, "/")
 }
 
+// RevisionNumber finds it among the annotations of a pod or its set, or returns "".
+func RevisionNumber(annotations map[string]string) string {
+	return cmp.Or(annotations[appsv1.RevisionAnnotation], annotations["deployment.kubernetes.io/revision"], annotations["rollout.argoproj.io/revision"])
+}
+
 // podOfNewestRevision goes by revision numbers where there are any, and else by which revision began last.
 func (j *judge) podOfNewestRevision(own []*corev1.Pod) *corev1.Pod {
 	first := map[string]*corev1.Pod{}
@@ -143,7 +149,7 @@ func (j *judge) podOfNewestRevision(own []*corev1.Pod) *corev1.Pod {
 		if owner := OwnerOf(pod); isReplicaSet(owner) && j.Owners[owner.UID] != nil {
 			ofSet = j.Owners[owner.UID].GetAnnotations()
 		}
-		text := cmp.Or(pod.Annotations[appsv1.RevisionAnnotation], ofSet["deployment.kubernetes.io/revision"], ofSet["rollout.argoproj.io/revision"])
+		text := cmp.Or(RevisionNumber(pod.Annotations), RevisionNumber(ofSet))
 		n, _ := strconv.ParseInt(text, 10, 64) // Other pods have none.
 		return n
 	}

@@ -73,9 +73,9 @@ func (r *Revision) Failing() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(r.Pods), func(pod *corev1.Pod) bool { return r.failure(pod) == "" })
 }
 
-// failure goes by the default stable window unless the Revision has its own, since few users may read Knative's configuration.
+// failure goes by Knative's defaults for the many users who may not read its configuration.
 func (r *Revision) failure(pod *corev1.Pod) string {
-	window := cmp.Or(serving.NewRevision(r.Object).Window, serving.DefaultWindow)
+	window := r.Cluster.Knative.WindowOf(serving.NewRevision(r.Object))
 	switch {
 	case pods.Failing(pod):
 		return "in " + pods.FailureOf(pod).Reason
@@ -101,7 +101,7 @@ func (r *Revision) kubectl(words ...string) string {
 func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 	finding := Finding{
 		Code:     "SupersededRevisionFails",
-		Cause:    fmt.Sprintf("superseded revision %s gets no traffic, and still has %s %s", r.Object.GetName(), count(len(failing), "pod"), r.failure(failing[0])),
+		Cause:    fmt.Sprintf("superseded revision %s gets no traffic, and still has %s %s", r.Object.GetName(), Plural(len(failing), "pod"), r.failure(failing[0])),
 		Commands: []string{r.kubectl("describe", "pod/"+failing[0].Name)},
 	}
 	const label = scalebridgev1.KnativeLabel
@@ -111,6 +111,9 @@ func (r *Revision) reserveFails(failing []*corev1.Pod) Finding {
 		return finding
 	case optin.Knative.Exempts(r.Object):
 		finding.Remedy = fmt.Sprintf("see why they fail; its annotation %s keeps Scalebridge from retiring it", label)
+		return finding
+	case r.Cluster.Knative.KeepsOnePod(serving.NewRevision(r.Object)) && pods.CountLive(r.Pods) <= 1:
+		finding.Remedy = "see why it fails; with enable-scale-to-zero false, Knative keeps one pod until it collects the revision, and Scalebridge cannot take that away"
 		return finding
 	}
 	var steps, commands []string
@@ -165,7 +168,7 @@ func JudgeRevision(r *Revision) Report {
 		})
 	case decided && wanted >= 0:
 		j.report.Replicas = new(int32(min(wanted, math.MaxInt32)))
-		j.fact("Knative's own, which needs no HPA, wants %s", count(*j.report.Replicas, "replica"))
+		j.fact("Knative's own, which needs no HPA, wants %s", Plural(*j.report.Replicas, "replica"))
 	default:
 		j.fact("Knative's own, which needs no HPA, has not chosen a count yet")
 	}
@@ -181,7 +184,7 @@ func JudgeRevision(r *Revision) Report {
 		j.find(Warning, r.reserveFails(failing))
 	case len(failing) > 0:
 		j.find(Warning, Finding{
-			Code: "PodsFail", Cause: fmt.Sprintf("it has %s %s", count(len(failing), "pod"), r.failure(failing[0])),
+			Code: "PodsFail", Cause: fmt.Sprintf("it has %s %s", Plural(len(failing), "pod"), r.failure(failing[0])),
 			Remedy: "see why they fail", Commands: []string{r.kubectl("describe", "pod/"+failing[0].Name)},
 		})
 	case len(r.Pods) == 0 && wanted > 0 && !reserve:

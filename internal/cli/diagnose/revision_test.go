@@ -40,6 +40,7 @@ func TestARevisionIsRetiredOnlyWhereItCanComeBack(t *testing.T) {
 		"the server is down":         {func(r *Revision) { r.Cluster.Webhooks.Outage, r.Namespace = "down", labelled }, superseded, "kubectl get pods"},
 		"it is about to be retired":  {func(r *Revision) { r.Namespace = labelled }, superseded, "kubectl describe revision"},
 		"it is exempt":               {func(r *Revision) { r.Object.SetAnnotations(map[string]string{"scalebridge.dev/knative": "disabled"}) }, superseded, "kubectl describe pod"},
+		"Knative keeps one pod":      {func(r *Revision) { r.Cluster.Knative = map[string]string{"enable-scale-to-zero": "false"} }, superseded, "kubectl describe pod"},
 		"the next is broken too":     {func(r *Revision) { r.Siblings[0] = revision(3, "active", "False") }, superseded, "kubectl describe pod"},
 		"the traffic is pinned":      {func(r *Revision) { r.Siblings[0] = revision(1, "active", "True") }, superseded, "kubectl describe pod"},
 		"it has a ready pod":         {func(r *Revision) { r.Pods = append(r.Pods, pod(corev1.ConditionTrue, time.Hour)) }, superseded, "kubectl describe pod"},

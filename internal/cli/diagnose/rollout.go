@@ -61,7 +61,7 @@ func (j *judge) guard() {
 	case j.rolling():
 		j.fact("none; a rollout is under way, and does not inflate the count")
 	case extra > 0:
-		j.fact("none; at this load, a rollout's %s would not inflate the count", count(extra, "extra pod"))
+		j.fact("none; at this load, a rollout's %s would not inflate the count", Plural(extra, "extra pod"))
 	default:
 		j.fact("none, and no rollout is under way")
 	}
@@ -85,7 +85,7 @@ func (j *judge) foreseenInflation() string {
 	if typical := j.typicalPods(); extra > 0 && len(typical) > 0 && replicas <= largestStep && replicas < limits.Max.Replicas {
 		surging := rules.Propose(j.withPods(typical, replicas, extra))
 		if winner := loudest(surging); !winner.Shared && winner.HPA > max(replicas, needed(surging), asked) {
-			return fmt.Sprintf("with its %s, the HPA would go from %d to %d although %s", count(extra, "extra pod"), replicas, winner.HPA, winner)
+			return fmt.Sprintf("with its %s, the HPA would go from %d to %d although %s", Plural(extra, "extra pod"), replicas, winner.HPA, winner)
 		}
 	}
 	return ""

@@ -173,7 +173,7 @@ func (s *scene) within(low, high int32) *scene {
 // rescaled adds the Events of the HPA's writes, as the controller words them.
 func (s *scene) rescaled(age time.Duration, reason string, sizes ...int32) *scene {
 	for _, size := range sizes {
-		s.Rescales = append(s.Rescales, &corev1.Event{Message: fmt.Sprintf("New size: %d; reason: %s", size, reason), Count: 1, LastTimestamp: before(age)})
+		s.Rescales = append(s.Rescales, &corev1.Event{Reason: "SuccessfulRescale", Message: fmt.Sprintf("New size: %d; reason: %s", size, reason), Count: 1, LastTimestamp: before(age)})
 	}
 	s.HPA.Status.LastScaleTime = new(before(age))
 	return s
@@ -381,7 +381,7 @@ func TestPodsThatDoNotComeAreFound(t *testing.T) {
 		"an Event before its pods": {scene: justRaised().with(event("old", 3*time.Hour))},
 		"another's Event":          {scene: justRaised().with(event("other", 0))},
 		"no reason, for an hour":   {calm(2).count(5).rescaled(time.Hour, forCPU, 5), "PodsNotCreated", "creates no more", ""},
-		"an ordered start":         {scene: calm(2).last(1).unready().count(5)},
+		"an ordered start":         {scene: calm(2).last(1).unready().aged(time.Minute).count(5)},
 
 		"asleep":            {scene: zero()},
 		"asleep, with CPU":  {scene: zero().metric("cpu", 0, 50)},
@@ -498,7 +498,7 @@ func TestAnOperatorsOwnAutoscalerIsFound(t *testing.T) {
 		"by its choices":      {wrote("python-requests", 0, 3, 5), other, "python-requests", ""},
 		"by its field":        {cache("{}").with(managed("pod-scaler")), other, "pod-scaler", ""},
 		"KEDA's field":        {scene: cache("{}").with(managed("keda-scaler"))},
-		"one write":           {scene: wrote("python-requests", 0, 3)},
+		"one write":           {wrote("python-requests", 0, 3), "CountIsReset", "python-requests", ""},
 		"a person's":          {scene: wrote("kubectl-patch", 0, 3, 5)},
 		"hours ago":           {scene: wrote("cache-autoscaler", 2*time.Hour, 3, 5)},
 		"before its cure":     {scene: wrote("cache-autoscaler", time.Minute, 3, 5).with(managed("kubectl-patch"))},

@@ -96,7 +96,7 @@ func (j *judge) selection() []*corev1.Pod {
 		j.miscounted = true
 		j.find(Warning, j.narrowingRemedy(Finding{
 			Code:  "ForeignPods",
-			Cause: fmt.Sprintf("the selector also matches %s of %s, which the HPA measures and counts as this workload's", count(len(foreign), "pod"), someOf(sets.List(otherOwners))),
+			Cause: fmt.Sprintf("the selector also matches %s of %s, which the HPA measures and counts as this workload's", Plural(len(foreign), "pod"), someOf(sets.List(otherOwners))),
 		}, own, foreign))
 	default:
 		j.surplusPods()
@@ -183,12 +183,12 @@ func (j *judge) surplusPods() {
 		j.miscounted = true
 		j.find(Warning, j.podsPerReplicaRemedy(Finding{
 			Code:  "SeveralPodsPerReplica",
-			Cause: fmt.Sprintf("the selector matches %d pods for %s, and the HPA counts pods, so it asks for %d times too many", len(live), count(replicas, "replica"), each),
+			Cause: fmt.Sprintf("the selector matches %d pods for %s, and the HPA counts pods, so it asks for %d times too many", len(live), Plural(replicas, "replica"), each),
 		}, each))
 	case sorts.Len() == 1 && j.settled():
 		j.miscounted = true
 		j.find(Warning, Finding{
-			Code: "ExtraPods", Cause: fmt.Sprintf("the selector matches %d pods for %s, with no rollout under way, and the HPA counts them all", len(live), count(replicas, "replica")),
+			Code: "ExtraPods", Cause: fmt.Sprintf("the selector matches %d pods for %s, with no rollout under way, and the HPA counts them all", len(live), Plural(replicas, "replica")),
 			Remedy: "see which are no replicas, and leave them out with a ScaleTarget's selector", Commands: []string{j.showLabels()},
 		})
 	}

@@ -88,7 +88,7 @@ func (j *judge) inflation() string {
 		return ""
 	}
 	const warming = "pods that are still warming up inflate the count"
-	cause := fmt.Sprintf("a rollout inflates the count: %s run for %s", count(len(j.Pods), "pod"), count(j.workload.Replicas, "replica"))
+	cause := fmt.Sprintf("a rollout inflates the count: %s run for %s", Plural(len(j.Pods), "pod"), Plural(j.workload.Replicas, "replica"))
 	if j.workload.Shape() == rules.Warming {
 		cause = warming
 	}
@@ -149,7 +149,7 @@ func (j *judge) deflation() string {
 	if ready >= j.WantedPods() || !j.allKnown() || isDisabled(j.behavior().ScaleDown) {
 		return ""
 	}
-	cause := fmt.Sprintf("pods that do not run take the count down: %d ready for %s", ready, count(replicas, "replica"))
+	cause := fmt.Sprintf("pods that do not run take the count down: %d ready for %s", ready, Plural(replicas, "replica"))
 	asked, _ := j.hpaLimits().Clamp(loudest(j.proposals).HPA)
 	var decreases []step
 	if since, short := j.shortSince(); short {

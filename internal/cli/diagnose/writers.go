@@ -65,6 +65,8 @@ func (j *judge) lastWriter() {
 			change.User = "the HPA controller"
 		}
 		j.fact("%s changed the count from %d to %d, %s (%s)", change.User, change.From, change.To, j.ago(change.Time), change.Reason)
+	case j.Bridged == nil && j.setByHPA(managers) && j.wasHeld():
+		j.fact("the HPA controller set the count") // The time in its status may be that of a write that was held.
 	case j.Bridged == nil && j.setByHPA(managers):
 		j.fact("the HPA controller set the count, %s", j.ago(*j.HPA.Status.LastScaleTime))
 	case j.Bridged != nil || len(managers) == 0:

@@ -25,6 +25,8 @@ import (
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
+	"scalebridge.dev/scalebridge/internal/cli/timeline"
+	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/hpa/hpametrics"
 	"scalebridge.dev/scalebridge/internal/hpa/settings"
 )
@@ -79,6 +81,7 @@ func (g *Gatherer) Facts(ctx context.Context) ([]*diagnose.Facts, error) {
 	g.readMetrics(ctx, wanted)
 	g.readCauses(ctx, wanted)
 	g.readEvents(ctx, wanted)
+	g.readApplications(ctx, wanted)
 	g.readNamespaces(ctx, wanted)
 	g.cluster.Webhooks = g.readWebhooks(ctx)
 	g.cluster.Settings = g.settings.Load()
@@ -139,20 +142,24 @@ func (g *Gatherer) listHPAs(ctx context.Context) (all, wanted []*diagnose.Facts,
 
 // events returns those that it can: many users may not list them.
 func (g *Gatherer) events(ctx context.Context, selector string, keyOf func(*corev1.Event) string) map[string][]*corev1.Event {
-	events := map[string][]*corev1.Event{}
+	found := map[string][]*corev1.Event{}
 	_ = eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.EventList, error) {
 		options.FieldSelector = selector
 		return g.kube.CoreV1().Events(g.Namespace).List(ctx, options)
-	}, func(event *corev1.Event) { events[keyOf(event)] = append(events[keyOf(event)], event) })
-	return events
+	}, func(event *corev1.Event) { found[keyOf(event)] = append(found[keyOf(event)], event) })
+	return found
 }
 
 func (g *Gatherer) readEvents(ctx context.Context, wanted []*diagnose.Facts) {
 	const onHPAs = "involvedObject.kind=HorizontalPodAutoscaler,"
 	byUID := func(event *corev1.Event) string { return string(event.InvolvedObject.UID) }
-	rescales, notices := g.events(ctx, onHPAs+"reason=SuccessfulRescale", byUID), g.events(ctx, onHPAs+"source=scalebridge", byUID)
+	rescales, notices := g.events(ctx, onHPAs+"reason="+timeline.ReasonRescale, byUID), g.events(ctx, onHPAs+"source="+events.Component, byUID)
+	scalings := g.events(ctx, "reason="+timeline.ReasonScaling, byUID)
 	for _, facts := range wanted {
 		facts.Rescales, facts.Notices = rescales[string(facts.HPA.UID)], notices[string(facts.HPA.UID)]
+		if facts.Workload != nil {
+			facts.Scalings = scalings[string(facts.Workload.GetUID())]
+		}
 	}
 }
 

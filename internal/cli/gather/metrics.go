@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcev1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"k8s.io/utils/ptr"
@@ -39,6 +40,9 @@ func (g *Gatherer) readMetrics(ctx context.Context, wanted []*diagnose.Facts) {
 		selector := selectorOf(facts)
 		if selector == nil {
 			return
+		}
+		if facts.LacksRequests() {
+			readUsage(facts, listed[facts.HPA.Namespace])
 		}
 		if g.live(facts) || outrunsStatus(facts) {
 			ctx, cancel := context.WithTimeout(ctx, aggregatedTimeout)
@@ -90,6 +94,18 @@ func (g *Gatherer) listSamples(ctx context.Context, namespace string) (samples, 
 		all[home][item.Name] = item
 	}
 	return all, nil
+}
+
+// readUsage adds what it can: without it, advice has only an example.
+func readUsage(facts *diagnose.Facts, listed func() (samples, error)) {
+	all, _ := listed()
+	facts.Usage = map[string]map[string]corev1.ResourceList{}
+	for _, pod := range facts.Pods {
+		facts.Usage[pod.Name] = map[string]corev1.ResourceList{}
+		for _, container := range all[pod.Namespace][pod.Name].Containers {
+			facts.Usage[pod.Name][container.Name] = container.Usage
+		}
+	}
 }
 
 func readListed(facts *diagnose.Facts, spec autoscalingv2.MetricSpec, listed func() (samples, error)) hpametrics.Reading {

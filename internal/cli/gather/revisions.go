@@ -31,6 +31,9 @@ func (g *Gatherer) Revisions(ctx context.Context, wanted func(*unstructured.Unst
 	if len(revisions) == 0 {
 		return nil, ctx.Err()
 	}
+	if config, err := g.kube.CoreV1().ConfigMaps(serving.ConfigNamespace).Get(ctx, serving.ConfigName, metav1.GetOptions{}); err == nil {
+		g.cluster.Knative = config.Data
+	}
 	pods := map[key][]*corev1.Pod{}
 	podsErr := eachItem(ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
 		options.LabelSelector = serving.RevisionLabel

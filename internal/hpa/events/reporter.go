@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// An HPA repeats a refused wish at every poll. The recorder would fold those into one Event,
-	// but would still write it each time.
-	repeatAfter = 5 * time.Minute
+	// Component is the source of all the server's Events.
+	Component = "scalebridge"
+	// RepeatAfter is how long a repeat is held back. An HPA repeats a refused wish at every poll. The
+	// recorder would fold those into one Event, but would still write it each time.
+	RepeatAfter = 5 * time.Minute
 	remembered  = 16384
 )
 
@@ -46,7 +48,7 @@ func (r *Reporter) Warn(kind schema.GroupVersionKind, object metav1.Object, reas
 	for _, about := range r.withHPAs(kind, object) {
 		key := notice{about.UID, reason, message}
 		if _, told := r.recent.Get(key); !told {
-			r.recent.Add(key, nil, repeatAfter)
+			r.recent.Add(key, nil, RepeatAfter)
 			r.recorder.Event(about, corev1.EventTypeWarning, reason, message)
 		}
 	}
@@ -67,7 +69,7 @@ func (r *Reporter) WarnAbout(kind schema.GroupVersionKind, object metav1.Object,
 	if _, told := r.recent.Get(key); told {
 		return
 	}
-	r.recent.Add(key, nil, repeatAfter)
+	r.recent.Add(key, nil, RepeatAfter)
 	r.Warn(kind, object, reason, message)
 }
 

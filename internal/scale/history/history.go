@@ -3,11 +3,12 @@ package history
 
 import "scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 
-const length = 10
+// Length is how many changes a history has room for.
+const Length = 10
 
 // Record returns a new history with entry at its head, and without what no longer fits.
 func Record[Entry any](history []Entry, entry Entry) []Entry {
-	return append([]Entry{entry}, history[:min(len(history), length-1)]...)
+	return append([]Entry{entry}, history[:min(len(history), Length-1)]...)
 }
 
 // IsNews reports whether a write belongs in a history: it changes the count, or a hold keeps it from
