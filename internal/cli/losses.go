@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/cli/gather"
@@ -26,6 +27,7 @@ type loss struct {
 func (o *uninstallOptions) losses(ctx context.Context) []loss {
 	losses := []loss{
 		{heading: "The next apply will reset these counts, which Scalebridge keeps today. Take the count out of each manifest, and apply that, before you remove the chart.", list: (*uninstallOptions).keptCounts},
+		{heading: "These holds will end at once. For a floor that must stay, raise the HPA's minReplicas first.", list: (*uninstallOptions).activeHolds},
 		{heading: "These labels will do nothing. If " + optin.Knative.Key + " is among them, take it off first: only a running server restores retired Revisions.", list: (*uninstallOptions).labels},
 	}
 	for i := range losses {
@@ -69,6 +71,14 @@ func (o *uninstallOptions) keptCounts(ctx context.Context) (entries []string, _ 
 		if entry := diagnose.ResetOnceGone(facts); entry != "" {
 			entries = append(entries, entry)
 		}
+	}
+	return entries, err
+}
+
+func (o *uninstallOptions) activeHolds(ctx context.Context) (entries []string, _ error) {
+	holds, err := gather.Holds(ctx, o.dynamic, metav1.NamespaceAll)
+	for _, hold := range holds {
+		entries = append(entries, "in "+hold.Namespace+", "+diagnose.DescribeHold(hold))
 	}
 	return entries, err
 }

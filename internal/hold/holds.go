@@ -253,7 +253,7 @@ func (h *Holds) holdChanged(old, hold *policyv1.ScaleHold) {
 		}
 	}
 	if hold == nil && rules.HasLimits(old) {
-		h.tellTarget(old, eventEnded, rules.Say(old, "was deleted"))
+		h.tellTarget(old, rules.EventEnded, rules.Say(old, "was deleted"))
 	}
 }
 

@@ -10,15 +10,6 @@ import (
 	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 )
 
-// The reasons of Events.
-const (
-	eventStarted = "HoldStarted"
-	eventRaised  = "HoldRaised"
-	eventKept    = "HoldKept"
-	eventEnded   = "HoldEnded"
-	eventFailed  = "HoldFailed"
-)
-
 // The values of the label outcome.
 const (
 	outcomeRaised = "raised"
@@ -39,14 +30,14 @@ var (
 
 // reportStatus leaves an Event if a hold has begun, ended or come to fail. s is its target, if that is known.
 func (h *Holds) reportStatus(old, hold *policyv1.ScaleHold, s *subject.Subject) {
-	condition, reason := rules.ConditionOf(hold), eventStarted
+	condition, reason := rules.ConditionOf(hold), rules.EventStarted
 	message := rules.Say(hold, condition.Message)
 	switch {
 	case rules.IsFailing(hold) && condition.Reason != rules.ConditionOf(old).Reason:
-		h.Events.Warn(holdKind, hold, eventFailed, condition.Message)
+		h.Events.Warn(holdKind, hold, rules.EventFailed, condition.Message)
 		return
 	case rules.HasLimits(old) && !rules.HasLimits(hold):
-		reason, message = eventEnded, rules.Say(hold, "has let go")+": "+condition.Message
+		reason, message = rules.EventEnded, rules.Say(hold, rules.LetGo)+": "+condition.Message
 	case rules.IsActive(old) || !rules.IsActive(hold):
 		return
 	}

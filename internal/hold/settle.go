@@ -173,7 +173,7 @@ func (h *Holds) raise(s *subject.Subject, hold *policyv1.ScaleHold, floor int32)
 		}
 		if h.counts.stored(target, last, *s, stored); stored > s.Replicas {
 			writes.WithLabelValues(s.Kind.Kind, outcomeRaised).Inc()
-			h.Events.Note(s.Kind, s.Object, eventRaised, fmt.Sprintf("the count went from %d to %d: %s", s.Replicas, stored, why))
+			h.Events.Note(s.Kind, s.Object, rules.EventRaised, fmt.Sprintf("the count went from %d to %d: %s", s.Replicas, stored, why))
 		}
 	}}
 }

@@ -13,9 +13,6 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 )
 
-// repeatAfter is for how long the host keeps an Event, by default. An HPA repeats a held write at every poll.
-const repeatAfter = time.Hour
-
 // Decide implements pipeline.Step.
 func (h *Holds) Decide(_ context.Context, write pipeline.Write, replicas int32) pipeline.Decision {
 	target := write.Target()
@@ -48,14 +45,14 @@ func (h *Holds) Decide(_ context.Context, write pipeline.Write, replicas int32) 
 			increase       bool
 			why            string
 		}
-		outcome, reason := outcomeKept, eventKept
+		outcome, reason := outcomeKept, rules.EventKept
 		if stored > max(write.Replicas, write.Requested) {
-			outcome, reason = outcomeRaised, eventRaised
+			outcome, reason = outcomeRaised, rules.EventRaised
 		}
 		writes.WithLabelValues(write.Kind.Kind, outcome).Inc()
 		key := repeat{write.Object.UID, v.By.UID, stored, write.Requested > stored, why}
 		if _, told := h.told.Get(key); !told || stored != write.Replicas {
-			h.told.Set(key, nil, repeatAfter)
+			h.told.Set(key, nil, rules.RepeatAfter)
 			h.Events.Note(write.Kind, write.Object, reason, pipeline.ClampedMessage(write.Replicas, write.Requested, stored, why))
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/knative/serving"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
+	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -65,6 +66,9 @@ type Facts struct {
 	// Rivals are the other HPAs that have the same target or some of the same pods.
 	Rivals []string
 	Relatives
+
+	// Holds are the ScaleHolds that bind it, or will.
+	Holds []*policyv1.ScaleHold
 
 	// Rescales are the HPA's SuccessfulRescale events, of which a cluster keeps about an hour.
 	Rescales []*corev1.Event

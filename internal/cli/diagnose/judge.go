@@ -60,6 +60,7 @@ func walk(facts *Facts) *judge {
 		j.writers()
 		j.otherAutoscaler()
 	}
+	j.holds()
 	j.controller()
 	return j
 }

@@ -15,10 +15,13 @@ type Protection struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-const noLabel = "no label"
+const (
+	noLabel = "no label"
+	noHold  = "no hold"
+)
 
 // Unasked reports whether nobody has tried to switch it on.
-func (p Protection) Unasked() bool { return p.Reason == noLabel }
+func (p Protection) Unasked() bool { return p.Reason == noLabel || p.Reason == noHold }
 
 // protections are what report shows, in this order. An error says why one is not known.
 var protections = []struct {
@@ -27,6 +30,7 @@ var protections = []struct {
 }{
 	{"guard", (*judge).guardProtection},
 	{"keep-count", (*judge).keepCountProtection},
+	{"hold", (*judge).holdProtection},
 }
 
 func (j *judge) exposeProtections(e *Exposure) (firstErr error) {

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	"scalebridge.dev/scalebridge/internal/kube/ownership"
@@ -58,9 +59,11 @@ func (j *judge) countManagers() []metav1.ManagedFieldsEntry {
 
 func (j *judge) lastWriter() {
 	managers := j.countManagers()
+	// A write that a hold has kept back is recorded too.
+	last := slices.IndexFunc(ptr.Deref(j.Bridged, Bridged{}).History, func(c scalebridge.ScaleChange) bool { return c.From != c.To })
 	switch {
-	case j.Bridged != nil && len(j.Bridged.History) > 0:
-		change := j.Bridged.History[0]
+	case last >= 0:
+		change := j.Bridged.History[last]
 		if j.wroteDirectly(change) {
 			change.User = "the HPA controller"
 		}
@@ -92,7 +95,9 @@ func (j *judge) unlistedAutoscalers() {
 		return
 	}
 	for _, change := range j.recentHistory() {
-		direct := change.Reason == scalebridge.ScaleReasonExternal || change.Reason == scalebridge.ScaleReasonReverted || change.Reason == scalebridge.ScaleReasonReleased
+		direct := slices.Contains([]scalebridge.ScaleReason{
+			scalebridge.ScaleReasonExternal, scalebridge.ScaleReasonReverted, scalebridge.ScaleReasonReleased, scalebridge.ScaleReasonHeld,
+		}, change.Reason)
 		byAutoscaler := autoscalerName.MatchString(change.User) || j.isHPAsOwn(change)
 		if direct || slices.Contains(settings.AutoscalerUsers, change.User) || !byAutoscaler {
 			continue

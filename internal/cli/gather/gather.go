@@ -83,6 +83,7 @@ func (g *Gatherer) Facts(ctx context.Context) ([]*diagnose.Facts, error) {
 	g.readEvents(ctx, wanted)
 	g.readApplications(ctx, wanted)
 	g.readNamespaces(ctx, wanted)
+	g.readHolds(ctx, wanted)
 	g.cluster.Webhooks = g.readWebhooks(ctx)
 	g.cluster.Settings = g.settings.Load()
 	return wanted, ctx.Err()

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	holdrules "scalebridge.dev/scalebridge/internal/hold/rules"
 	"scalebridge.dev/scalebridge/internal/hpa/events"
 	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 )
@@ -99,6 +100,8 @@ type hold struct {
 	got int32
 	// last is when that was last said.
 	last time.Time
+	// ended is when a ScaleHold has let go since, if one has.
+	ended time.Time
 	// counted is set once the entry has the times of the HPA's writes, in place of those of the notice.
 	counted bool
 }
@@ -116,6 +119,11 @@ func (b *builder) readNotices() {
 			continue
 		}
 		seen = append(seen, event)
+		for _, h := range b.holds {
+			if event.Reason == holdrules.EventEnded && h.ended.IsZero() {
+				h.ended = first
+			}
+		}
 		if e := entryOf(event, Note, ByScalebridge); !b.readOwnWrite(event) && !b.readHeldWrite(e) {
 			b.others = append(b.others, e)
 		}
@@ -165,14 +173,26 @@ func (b *builder) readHeldWrite(e *Entry) (continues bool) {
 
 // covers reports whether a write of that time may have met the hold. While the HPA repeats a write, the server seldom repeats its Event.
 func (h *hold) covers(when time.Time) bool {
+	if h.isStanding() {
+		return !when.Before(h.Time.Add(-lag)) && when.Before(cmp.Or(h.ended, h.last.Add(holdrules.RepeatAfter+reaction)))
+	}
 	return !when.Before(h.Time.Add(-lag)) && when.Before(h.last.Add(events.RepeatAfter+reaction))
+}
+
+// isStanding reports whether a ScaleHold is behind it, whose one Event stands for every count on the same side of the one that it keeps.
+func (h *hold) isStanding() bool {
+	return h.Reason == holdrules.EventKept && !strings.Contains(h.Message, holdrules.LetGo)
+}
+
+func (h *hold) meets(asked int32) bool {
+	return *h.Asked == asked || h.isStanding() && cmp.Compare(asked, h.got) == cmp.Compare(*h.Asked, h.got)
 }
 
 // holdOf returns the hold that one of the HPA's writes met, or nil.
 func (b *builder) holdOf(rescale *corev1.Event, when time.Time) (met *hold) {
 	words := rescaleMessage.FindStringSubmatch(messageOf(rescale))
 	for _, h := range b.holds {
-		if words != nil && h.covers(when) && *h.Asked == *number(words[1]) && (met == nil || met.Time.Sub(when).Abs() > h.Time.Sub(when).Abs()) {
+		if words != nil && h.covers(when) && h.meets(*number(words[1])) && (met == nil || met.Time.Sub(when).Abs() > h.Time.Sub(when).Abs()) {
 			met = h
 		}
 	}

@@ -119,6 +119,10 @@ func TestEachSceneIsToldAsItHappened(t *testing.T) {
 			with(12).says("Brand", "it raised the count from 2 to 12", 5).asks(2, "below", 20, 35).says("New", "asked for 2, kept 12: a floor", 20).says("Other", "words", 50),
 			"5 2>12 Scalebridge; 20 asked 2 the HPA x2; 50 Other Scalebridge",
 		},
+		"a floor, which tells of its writes once": {
+			with(4).says("HoldKept", "asked for 2, kept 9: a floor", 20).asks(2, "below", 20, 900).asks(3, "below", 1500, 1800).says("HoldEnded", "it was deleted", 2000).asks(4, "below", 2010),
+			"20 asked 2 the HPA x4; 2000 HoldEnded Scalebridge; 2010 ?>4 the HPA",
+		},
 		"a kept apply":          {with(4).says("CountKept", "helm (alice) asked for 2 in .spec.replicas; it stays at 4", 5, 400), "5 asked 2 helm (alice) x2"},
 		"whose Event has gone":  {kept, "5 asked 2 helm"},
 		"a metric fails":        {with(2).event("HorizontalPodAutoscaler", "hpa", "FailedGetResourceMetric", "no request in app of Pod a", 5, 20).event("HorizontalPodAutoscaler", "hpa", "FailedGetResourceMetric", "no request in app of Pod b", 35), "5 FailedGetResourceMetric the HPA x3"},

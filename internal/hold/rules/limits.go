@@ -100,7 +100,7 @@ func Judge(holds []*policyv1.ScaleHold, s Scaling, present, wanted int32, now ti
 				kept = min(kept, e.MinReplicas)
 			}
 			if v.Replicas < kept && now.Before(e.Time.Add(s.Window)) {
-				v.Replicas, v.By, v.Why = kept, hold, "has let go, and the HPA's scale-down window lasts until "+formatTime(e.Time.Add(s.Window))
+				v.Replicas, v.By, v.Why = kept, hold, LetGo+", and the HPA's scale-down window lasts until "+formatTime(e.Time.Add(s.Window))
 			}
 		}
 		floor := min(limits.MinReplicas, s.MaxReplicas)
