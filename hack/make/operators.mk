@@ -1,6 +1,6 @@
 .PHONY: test-operators
 
-OPERATORS ?= argo kuberay keda knative argo-cd flux
+OPERATORS ?= argo kuberay keda flagger knative argo-cd flux
 
 test-operators: export SCALEBRIDGE_EVERY_KIND := 1
 test-operators: ## Test under real operators, which are built once; OPERATORS=argo picks some

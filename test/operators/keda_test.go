@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,4 +101,46 @@ func TestKEDAsHPAIsGuardedAndNothingOfKEDAsIsEdited(t *testing.T) {
 			t.Errorf("the HPA's owner is %+v", owner)
 		}
 	})
+}
+
+func TestAFloorWakesWhatKEDAPutToSleepAndItsPauseWins(t *testing.T) {
+	t.Parallel()
+	need(t, "keda")
+	w := newWorkload(t, appsv1.SchemeGroupVersion.WithResource("deployments"), "Deployment")
+	w.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1, selector: {matchLabels: {app: web}}, template: %s}}`, podTemplate)
+	// The trigger is active for one minute in four years.
+	w.apply(`{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: web}, spec: {scaleTargetRef: %s,
+  minReplicaCount: 0, maxReplicaCount: 20, pollingInterval: 1, cooldownPeriod: 1, advanced: {horizontalPodAutoscalerConfig: {name: web}},
+  triggers: [{type: cron, metadata: {timezone: UTC, start: "0 3 29 2 *", end: "1 3 29 2 *", desiredReplicas: "1"}}]}}`, w.ref())
+	// settles waits for the counts so far, and checks that no other follows while KEDA polls.
+	settles := func(want ...int64) {
+		t.Helper()
+		check := func() error {
+			if counts := w.history(); !slices.Equal(counts, want) {
+				return fmt.Errorf("the counts are %v, want %v", counts, want)
+			}
+			return nil
+		}
+		clustertest.Eventually(t, check)
+		clustertest.Consistently(t, 5*time.Second, check)
+	}
+	settles(1, 0)
+
+	w.Apply(clustertest.HoldManifest("sale", "minReplicas: 4, targetRef: "+w.ref()))
+	w.WaitForHold("sale", "Holding", "")
+	settles(1, 0, 4)
+	clustertest.Eventually(t, func() error {
+		if told := w.Kubectl("get", "events", "--field-selector=reason=HoldKept", "-o=jsonpath={.items[*].message}"); !strings.Contains(told, "asked for 0, kept 4") {
+			return fmt.Errorf("the Events say %q", told)
+		}
+		return nil
+	})
+
+	w.Kubectl("annotate", "scaledobject/web", "autoscaling.keda.sh/paused-replicas=0")
+	w.WaitForHold("sale", "NoAutoscaler", "KEDA has paused it")
+	settles(1, 0, 4, 0)
+	w.Kubectl("annotate", "scaledobject/web", "autoscaling.keda.sh/paused-replicas-")
+	settles(1, 0, 4, 0, 4)
+	w.Kubectl("delete", "scalehold/sale")
+	settles(1, 0, 4, 0, 4, 0)
 }

@@ -40,6 +40,7 @@ var operators []operator
 
 var known = map[string]operator{
 	"argo":    {Operator: tools.ArgoRollouts, start: startArgo},
+	"flagger": {Operator: tools.Flagger, start: startFlagger},
 	"keda":    {Operator: tools.KEDA, start: startKEDA},
 	"kuberay": {Operator: tools.KubeRay, start: startKubeRay},
 }

@@ -28,6 +28,8 @@ var ArgoRollouts = Operator{"argo-rollouts", "github.com/argoproj/argo-rollouts"
 var (
 	// ArgoCD has the program argo-cd, with the commands argocd-application-controller and argocd-repo-server.
 	ArgoCD = Operator{"argo-cd", "github.com/argoproj/argo-cd/v3", []string{"all"}}
+	// Flagger has the program flagger.
+	Flagger = Operator{"flagger", "github.com/fluxcd/flagger", []string{"all"}}
 	// Flux has the program flux, which applies manifests once.
 	Flux = Operator{"flux", "github.com/fluxcd/pkg/ssa", []string{"all"}}
 	// KEDA has the program operator. Triggers on CPU and memory need no metrics adapter.
