@@ -4,5 +4,6 @@ package main
 var scenes = []scene{
 	deploymentConfigScene,
 	scaleTargetScene,
+	holdScene,
 	guardScene,
 }

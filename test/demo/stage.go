@@ -44,6 +44,8 @@ func (s *stage) kubectl(ctx context.Context, args ...string) (err error) {
 type workload struct {
 	resource  schema.GroupResource
 	name, hpa string
+	// floor is that of a hold, under which the HPA goes on wanting fewer.
+	floor int32
 }
 
 // A move is a total CPU load, and the count that the HPA must reach under it.
@@ -71,6 +73,9 @@ func (s *stage) follow(ctx context.Context, w workload, moves ...move) error {
 			if r != shown {
 				shown = r
 				fmt.Printf(row, fmt.Sprintf("%.1fs", time.Since(start).Seconds()), fmt.Sprintf("%dm", m.milliCPU), r.wish, r.replicas, r.ready)
+			}
+			if m.replicas == w.floor && r.wish < w.floor {
+				r.wish = w.floor
 			}
 			if r != (reading{m.replicas, m.replicas, m.replicas, m.replicas}) {
 				return fmt.Errorf("the HPA did not scale %s to %d: it wants %d, the count is %d, and %d of %d pods are ready",
