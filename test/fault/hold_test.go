@@ -2,6 +2,8 @@ package fault
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -68,4 +70,23 @@ func testAHoldSurvives(t *testing.T, c *cluster.Cluster) {
 		clustertest.Must(t, server.Start(t.Context()))
 	}
 	isKept()
+}
+
+// It takes a release of Helm's, and uninstalls it.
+func testHelmUpgradesTheCRDAndAnUninstallKeepsTheHolds(t *testing.T, c *cluster.Cluster) {
+	ns := clustertest.NewNamespace(t, c)
+	ns.Apply(clustertest.HoldManifest("incident", "freeze: All"))
+	next := t.TempDir()
+	clustertest.Must(t, os.CopyFS(next, os.DirFS(clustertest.Path(t, "artifacts/chart"))))
+	definition := filepath.Join(next, "definitions", "policy.scalebridge.dev_scaleholds.yaml")
+	clustertest.Must(t, os.WriteFile(definition, []byte(strings.Replace(clustertest.ReadFile(t, definition), "name: Freeze", "name: Frozen", 1)), 0o600))
+	// The test has changed the ports of the release's objects.
+	mustHelm(t, c, "upgrade", "scalebridge", next, "--reuse-values", "--force-conflicts")
+	mustHelm(t, c, "uninstall", "scalebridge")
+	clustertest.Eventually(t, func() error {
+		if table := ns.Kubectl("get", "scalehold/incident"); !strings.Contains(table, "FROZEN") {
+			return fmt.Errorf("kubectl get shows:\n%s", table)
+		}
+		return nil
+	})
 }

@@ -140,7 +140,9 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 
 	t.Run("has nothing that only the API needs", func(t *testing.T) {
 		ns := clustertest.In(t, c, cluster.ServerNamespace)
-		if got := ns.Kubectl("get", "apiservices,persistentvolumeclaims,poddisruptionbudgets", "-o=name"); strings.Count(got, "scalebridge") != 1 || !strings.Contains(got, "poddisruptionbudget") {
+		// kube-apiserver registers a CRD's group itself, and labels that.
+		got := ns.Kubectl("get", "apiservices,persistentvolumeclaims,poddisruptionbudgets", "--selector=!kube-aggregator.kubernetes.io/automanaged", "-o=name")
+		if strings.Count(got, "scalebridge") != 1 || !strings.Contains(got, "poddisruptionbudget") {
 			t.Errorf("want a disruption budget, and no APIService or volume:\n%s", got)
 		}
 		const shape = "-o=jsonpath={.items[0].spec.strategy.type} {.items[1].webhooks[*].name}"
@@ -196,7 +198,8 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 		requests, err := audit.Requests(cluster.ServerUser)
 		clustertest.Must(t, err)
 		for _, request := range requests {
-			if request.Code == 403 {
+			// The host refuses anyone's Event in a namespace that is being deleted, and those above have arrived.
+			if request.Code == 403 && request.Resource != "events" {
 				t.Error(request)
 			}
 		}
@@ -234,7 +237,7 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 	}{
 		{"hangs", func(*testing.T) { c.Servers[0].Freeze(); c.Servers[1].Freeze() }},
 		{"is down", func(*testing.T) { c.Servers[0].Kill(); c.Servers[1].Kill() }},
-		{"is uninstalled", func(t *testing.T) { mustHelm(t, c, "uninstall", "scalebridge") }},
+		{"is uninstalled", func(t *testing.T) { testHelmUpgradesTheCRDAndAnUninstallKeepsTheHolds(t, c) }},
 	} {
 		t.Run("leaves a stock cluster when it "+outage.name, func(t *testing.T) {
 			outage.begin(t)
