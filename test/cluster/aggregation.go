@@ -60,3 +60,6 @@ func (c *Cluster) nudge(ctx context.Context, api schema.GroupVersion) {
 	// The caller polls, and so tries again.
 	_, _ = c.Dynamic.Resource(APIServices).Patch(ctx, api.Version+"."+api.Group, types.MergePatchType, patch, metav1.PatchOptions{})
 }
+
+// NotAutomanaged selects the APIServices that lead to a server. kube-apiserver keeps the others itself, one for each CRD's group too.
+const NotAutomanaged = "!kube-aggregator.kubernetes.io/automanaged"

@@ -107,7 +107,7 @@ func TestReleaseWorksWithTheServerDownAndUninstallingKeepsEveryPod(t *testing.T)
 
 	u.must("prepare-uninstall", "--export", export)
 	u.wantReference("web", "Deployment/web")
-	if left := u.Kubectl("get", "apiservices", "-o", "name"); strings.Contains(left, "scalebridge") || strings.Contains(left, "openshift") {
+	if left := u.Kubectl("get", "apiservices", "--selector="+cluster.NotAutomanaged, "-o", "name"); strings.Contains(left, "scalebridge") || strings.Contains(left, "openshift") {
 		t.Errorf("APIServices are left:\n%s", left)
 	}
 	if owners := u.Kubectl("get", "rc/legacy-1", "-o", "jsonpath={.metadata.ownerReferences}"); owners != "" {

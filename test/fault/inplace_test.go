@@ -140,8 +140,7 @@ func TestTheInstallWithoutTheAPI(t *testing.T) {
 
 	t.Run("has nothing that only the API needs", func(t *testing.T) {
 		ns := clustertest.In(t, c, cluster.ServerNamespace)
-		// kube-apiserver registers a CRD's group itself, and labels that.
-		got := ns.Kubectl("get", "apiservices,persistentvolumeclaims,poddisruptionbudgets", "--selector=!kube-aggregator.kubernetes.io/automanaged", "-o=name")
+		got := ns.Kubectl("get", "apiservices,persistentvolumeclaims,poddisruptionbudgets", "--selector="+cluster.NotAutomanaged, "-o=name")
 		if strings.Count(got, "scalebridge") != 1 || !strings.Contains(got, "poddisruptionbudget") {
 			t.Errorf("want a disruption budget, and no APIService or volume:\n%s", got)
 		}

@@ -74,7 +74,7 @@ func (s *shop) restartCollector(apiVersion, kind string) {
 func (s *shop) expectNoAPIService() {
 	s.t.Helper()
 	clustertest.Eventually(s.t, func() error {
-		if left := s.Kubectl("get", "apiservices", "-o=name"); strings.Contains(left, "scalebridge") || strings.Contains(left, "openshift") {
+		if left := s.Kubectl("get", "apiservices", "--selector="+cluster.NotAutomanaged, "-o=name"); strings.Contains(left, "scalebridge") || strings.Contains(left, "openshift") {
 			return fmt.Errorf("APIServices are left:\n%s", left)
 		}
 		return nil
