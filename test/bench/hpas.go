@@ -148,13 +148,20 @@ func (b *bench) profileStep(ctx context.Context, e *testbed, s subject, guarded 
 }
 
 func (e *testbed) timeStep(ctx context.Context, s subject, objects int, want int64) (time.Duration, error) {
+	return e.timeUntil(ctx, s, objects, want, func() error { e.setDemand(want); return nil })
+}
+
+// timeUntil returns the time from the start of cause until each workload has had a count.
+func (e *testbed) timeUntil(ctx context.Context, s subject, objects int, want int64, cause func() error) (time.Duration, error) {
 	workloads := e.Dynamic.Resource(s.workload).Namespace(namespace)
 	list, err := workloads.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return 0, err
 	}
 	start, reached := time.Now(), sets.New[string]()
-	e.setDemand(want)
+	if err := cause(); err != nil {
+		return 0, err
+	}
 	_, err = watchtools.Until(ctx, list.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: workloads.Watch}, func(event watch.Event) (bool, error) {
 		if obj, ok := event.Object.(*unstructured.Unstructured); ok {
 			if count, _, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas"); count == want {

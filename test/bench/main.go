@@ -41,6 +41,7 @@ var parts = []part{
 	{"namespaces", "Many namespaces in use", (*bench).namespaces},
 	{"members", "Members of groups at rest", (*bench).members},
 	{"soak", "Objects that come and go", (*bench).soak},
+	{"holds", "Many ScaleHolds", (*bench).holds},
 	{"hpas", "The HPA controller over many workloads", (*bench).manyHPAs},
 }
 
@@ -69,8 +70,8 @@ func main() {
 	flag.BoolVar(&b.embedded, "embedded", false, "give the server its embedded etcd, and not an external one")
 	flag.DurationVar(&b.soakFor, "soak", 30*time.Minute, "soak: for how long; this is added to -limit")
 	flag.IntVar(&b.strangePods, "pods", 50000, "strangers: pods in namespaces that the server has nothing to do with")
-	flag.IntVar(&b.hpas, "hpas", 1000, "polls, hpas: HorizontalPodAutoscalers")
-	flag.IntVar(&b.periods, "periods", 2, "polls: HPA periods of 15s to watch")
+	flag.IntVar(&b.hpas, "hpas", 1000, "polls, holds, hpas: HorizontalPodAutoscalers")
+	flag.IntVar(&b.periods, "periods", 2, "polls, holds: HPA periods of 15s to watch")
 	flag.IntVar(&b.large, "large", 10000, "growth: objects at the end, half configs and half targets, with two pods each; namespaces: ten times their number")
 	flag.StringVar(&b.profileDir, "profile", "", "`directory` for CPU and heap profiles of the server")
 	flag.DurationVar(&b.limit, "limit", 20*time.Minute, "time after which a part fails")
