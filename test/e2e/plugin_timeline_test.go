@@ -53,6 +53,17 @@ func TestTimelineTellsWhatWasStoredFromWhatWasAskedFor(t *testing.T) {
 		pluginWantText(t, reset(2).Stderr, "stays at 2")
 		u.tells("Asked 1 x1 by shop-operator")
 	})
+	t.Run("a hold", func(t *testing.T) {
+		u := newPluginUser(t)
+		u.deploy(1)
+		u.Apply(clustertest.HoldManifest("sale", "targetRef: "+pluginDeploymentRef+", minReplicas: 3, reason: from 7 to 9"))
+		lines := u.tells(`Stored 1>3 by Scalebridge: HoldRaised.*Asked 1 x([2-9]|\d\d+) by the HPA: HoldKept`)
+		if _, held, _ := strings.Cut(lines, "HoldKept"); strings.Contains(held, "Stored") || strings.Contains(lines, "7>9") {
+			t.Errorf("the count has stayed at 3:\n%s", lines)
+		}
+		u.Kubectl("delete", "scalehold/sale")
+		u.tells(`HoldKept.*Stored 3>1 by the HPA`)
+	})
 	for _, way := range []string{"label", "ScaleTarget", "twin"} {
 		t.Run("a rollout, with a "+way, func(t *testing.T) {
 			u := newPluginUser(t)

@@ -214,7 +214,7 @@ func (j *judge) resetInEvents() (tool, cause string) {
 
 // wasHeld reports whether the HPA may have reported a write that was not stored.
 func (j *judge) wasHeld() bool {
-	held := slices.ContainsFunc(j.Notices, timeline.IsHeld)
+	held := slices.ContainsFunc(j.Notices, timeline.Intervened)
 	return held || j.lastNotice("ScaleGuarded", "ScaleClamped") != nil || j.guardLabel().works() && j.rolling()
 }
 

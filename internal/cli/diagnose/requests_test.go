@@ -101,7 +101,7 @@ func TestAResizeThatIsNotCarriedOutIsFound(t *testing.T) {
 		"stuck":               {resizing(running, "", time.Hour, quarter), code, "in progress", ""},
 		"with no status":      {resizing(pending, "Infeasible", 0, nil), code, "may divide", "patch"},
 		"at the maximum":      {resizing(pending, "Infeasible", 0, quarter).using(0, 200).within(1, 2), code, "", "maxReplicas"},
-		"before 1.33":         {resizing("Other", "", 0, quarter).each(func(pod *corev1.Pod) { pod.Status.Resize = "Infeasible" }), code, "Infeasible", ""}, //nolint:staticcheck // Older hosts have only this field.
+		"before 1.33":         {resizing("Other", "", 0, quarter).each(func(pod *corev1.Pod) { pod.Status.Resize = "Infeasible" }), code, "Infeasible", ""},
 		"under way":           {scene: resizing(running, "", time.Second, quarter)},
 		"of another resource": {scene: resizing(pending, "Infeasible", 0, same)},
 		"beside a total":      {scene: resizing(pending, "Infeasible", 0, quarter).queue(20, 10)},

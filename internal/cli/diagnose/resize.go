@@ -13,7 +13,7 @@ import (
 // stuckResize returns the kubelet's word for a resize in place that it does not carry out, or "".
 func (j *judge) stuckResize(pod *corev1.Pod) string {
 	pending, running := pods.Condition(pod, corev1.PodResizePending), pods.Condition(pod, corev1.PodResizeInProgress)
-	switch before133 := pod.Status.Resize; { //nolint:staticcheck // Older hosts have only this field.
+	switch before133 := pod.Status.Resize; {
 	case pending.Status == corev1.ConditionTrue:
 		return cmp.Or(pending.Reason, "pending")
 	case running.Status == corev1.ConditionTrue && (running.Reason == corev1.PodReasonError || j.since(running.LastTransitionTime) > settlingTime):

@@ -17,6 +17,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/cli/diagnose"
 	"scalebridge.dev/scalebridge/internal/cli/timeline"
 	"scalebridge.dev/scalebridge/internal/scale/history"
+	policyv1 "scalebridge.dev/scalebridge/pkg/apis/policy/v1"
 )
 
 // Reach says how far back one source of a timeline goes.
@@ -69,6 +70,13 @@ func (g *Gatherer) readAllEvents(ctx context.Context, facts *diagnose.Facts, sou
 	own := []object{{"HorizontalPodAutoscaler", facts.HPA.Name}, {ref.Kind, ref.Name}}
 	if facts.Workload != nil {
 		own = append(own, object{facts.Workload.GetKind(), facts.Workload.GetName()})
+	}
+	// A hold that fails says so only on itself. One that cannot be listed is left out.
+	holds, _ := List[policyv1.ScaleHold](ctx, g.dynamic.Resource(policyv1.SchemeGroupVersion.WithResource("scaleholds")).Namespace(g.Namespace))
+	for _, hold := range holds {
+		if target := hold.Spec.TargetRef; target == nil || slices.Contains(own, object{target.Kind, target.Name}) {
+			own = append(own, object{"ScaleHold", hold.Name})
+		}
 	}
 	// Of a pod that is gone, only its name tells whose it was.
 	isOwnPod := func(name string) bool {

@@ -82,10 +82,11 @@ func (b *builder) store(change Entry) bool {
 	case known == nil:
 		b.changes = append(b.changes, &change)
 	case known.By == "":
-		change.From = cmp.Or(known.From, change.From)
+		// The HPA's last Event may be that of a write which was still held.
+		change.Time, change.From = known.Time, cmp.Or(known.From, change.From)
 		*known = change
 	default:
-		known.Reason, known.Message = change.Reason, change.Message
+		known.Reason, known.Message, known.own = change.Reason, change.Message, change.own
 		if change.By == ByHPA {
 			known.By = ByHPA
 		}

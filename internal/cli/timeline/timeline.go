@@ -86,6 +86,8 @@ type Entry struct {
 
 	// direction is that of a write of the HPA: 1, -1, or 0 if its reason does not say.
 	direction int
+	// own is set for a write that the server made by itself.
+	own bool
 }
 
 // ByManager is the Reason of a change whose writer is known from the workload's managed fields.
