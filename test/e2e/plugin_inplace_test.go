@@ -118,6 +118,15 @@ func TestExplainFindsALabelWithNothingBehindItAndNeedsNoAPI(t *testing.T) {
 		t.Errorf("adopt without the API: %s", result)
 	}
 
+	u.Label("scalebridge.dev/keep-count", "enabled")
+	for _, mode := range []string{"--dry-run=client", "--dry-run=none"} {
+		plan := u.must("prepare-uninstall", mode).Stdout
+		if pluginWantText(t, plan, "next apply will reset", "deployment/web in "+u.Name); strings.Contains(plan, "every pod will keep running") {
+			t.Errorf("prepare-uninstall %s promises too much:\n%s", mode, plan)
+		}
+	}
+	u.Kubectl("label", "namespace", u.Name, "scalebridge.dev/keep-count-")
+
 	// An older release has a configuration without these webhooks.
 	u.Kubectl("patch", "mutatingwebhookconfiguration/scalebridge", "--type=json", "-p", `[{"op":"replace","path":"/webhooks/0/name","value":"older.scalebridge.dev"}]`)
 	upgrade := u.finds("web", "WebhookNotInstalled").Commands[0]
