@@ -69,15 +69,18 @@ type apiWiring struct {
 // runWithAPI adds the API to the base, and serves both until ctx ends.
 func runWithAPI(ctx context.Context, base *wiring) error {
 	o := base.options
-	etcd, closeEtcd, err := openEtcd(ctx, o)
-	if err != nil {
+	etcd, err := openEtcd(ctx, o, base.host)
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		// A member was stopped while it waited for the others.
+		return nil
+	} else if err != nil {
 		return err
 	}
-	defer closeEtcd()
+	defer etcd.close()
 	w := &apiWiring{
 		wiring:    base,
-		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, o.embedsEtcd()),
-		locks:     targetstatus.Locks{Etcd: etcd, Prefix: o.recommended.Etcd.StorageConfig.Prefix},
+		reader:    stored.NewReader(etcd, o.recommended.Etcd.StorageConfig.Prefix, etcd.alone),
+		locks:     targetstatus.Locks{Etcd: etcd.Client, Prefix: o.recommended.Etcd.StorageConfig.Prefix},
 		scale:     &scale.Config{Pipeline: base.pipeline, Users: base.users, StatusReplicas: base.guard.StatusReplicas, Keep: base.keeper.KeepOwn},
 		requests:  monitoring.NewRequests(),
 		resources: map[schema.GroupVersion]map[string]rest.Storage{},
@@ -112,6 +115,12 @@ func runWithAPI(ctx context.Context, base *wiring) error {
 	}
 
 	running, ctx := errgroup.WithContext(ctx)
+	if etcd.embedded != nil {
+		if err := legacyregistry.CustomRegister(&monitoring.Members{Etcd: etcd.embedded}); err != nil {
+			return err
+		}
+		running.Go(func() error { return etcd.embedded.Wait(ctx) })
+	}
 	running.Go(func() error { return w.store.Watch(ctx) })
 	running.Go(func() error { return w.run(ctx, server) })
 	return running.Wait()

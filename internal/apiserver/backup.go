@@ -53,7 +53,7 @@ func newRestoreCommand() *cobra.Command {
 	return newStoreCommand(&cobra.Command{
 		Use:   "restore --data-dir DIR FILE",
 		Short: "Make a snapshot the embedded store, from a file or with - from standard input",
-		Long:  "Checks a snapshot and makes it the embedded store. The server must be stopped. A store that is already there is moved aside.",
+		Long:  "Checks a snapshot and makes it the embedded store. The server must be stopped, or be a member that waits for a store. A store that is already there is moved aside.",
 	}, func(command *cobra.Command, dir, file string) error {
 		snapshot := io.NopCloser(command.InOrStdin())
 		if file != standardStream {

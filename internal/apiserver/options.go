@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 
+	"scalebridge.dev/scalebridge/internal/apiserver/embeddedetcd"
 	"scalebridge.dev/scalebridge/internal/apiserver/objectquota"
 	"scalebridge.dev/scalebridge/internal/keepcount/traces"
 	"scalebridge.dev/scalebridge/internal/scalegroup/members"
@@ -40,6 +41,8 @@ type options struct {
 
 	kubeconfig          string
 	dataDir             string
+	etcdMembers         []string
+	etcdName            string
 	namespace           string
 	autoscalerUsers     []string
 	countSetters        []string
@@ -86,7 +89,11 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&o.knative, "knative", false,
 		"Retire Knative Revisions that are superseded and failing, in namespaces labelled scalebridge.dev/knative=retire.")
 	fs.StringVar(&o.dataDir, "data-dir", "",
-		"Directory of the embedded etcd, which is used when --etcd-servers is empty. It serves one replica only, and opens no TCP port.")
+		"Directory of the embedded etcd, which is used when --etcd-servers is empty. Without --etcd-members it serves one replica, and opens no TCP port.")
+	fs.StringSliceVar(&o.etcdMembers, "etcd-members", nil,
+		"NAME=https://HOST:PORT for each of the servers whose embedded etcds form one cluster, in the same order on all. A server listens on its own URL's port, at --bind-address.")
+	fs.StringVar(&o.etcdName, "etcd-name", "",
+		"Which of --etcd-members this server is.")
 	fs.StringVar(&o.namespace, "namespace", "",
 		"The server's own namespace, for its Lease and Secrets. Defaults to the pod's, or else to "+defaultNamespace+".")
 	fs.StringSliceVar(&o.autoscalerUsers, "autoscaler-users", []string{
@@ -115,7 +122,7 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.tlsSecret, "tls-secret", "",
 		"Secret in --namespace in which the server keeps its own CA and serving certificate. It renews them, and fills in the caBundle of its APIServices and webhook.")
 	fs.DurationVar(&o.tlsValidity, "tls-validity", 365*24*time.Hour,
-		"Life of a serving certificate under --tls-secret. The CA lives ten times as long, and each is renewed after two thirds.")
+		"Life of a serving certificate under --tls-secret. The CA lives ten times as long, and each is renewed after two thirds. The certificate of --etcd-members lives as long.")
 	fs.BoolVar(&o.registerOpenShiftGroup, "register-openshift-group", false,
 		"Keep an APIService for apps.openshift.io like that of apps.scalebridge.dev while the group is served, unless another server has it.")
 	fs.BoolVar(&o.allowInsecureMembers, members.InsecureFlag, false,
@@ -144,6 +151,26 @@ func (o *options) embedsEtcd() bool {
 	return len(o.recommended.Etcd.StorageConfig.Transport.ServerList) == 0
 }
 
+// members returns none unless the embedded etcd is one of several.
+func (o *options) members() ([]embeddedetcd.Member, error) {
+	switch {
+	case len(o.etcdMembers) == 0 && o.etcdName == "":
+		return nil, nil
+	case len(o.etcdMembers) == 0:
+		return nil, errors.New("--etcd-name needs --etcd-members")
+	case !o.embedsEtcd():
+		return nil, errors.New("--etcd-members is for the embedded etcd, and --etcd-servers for an external one: give only one of them")
+	}
+	members, err := embeddedetcd.ParseMembers(o.etcdMembers)
+	if err != nil {
+		return nil, fmt.Errorf("--etcd-members: %w", err)
+	}
+	if !slices.ContainsFunc(members, func(m embeddedetcd.Member) bool { return m.Name == o.etcdName }) {
+		return nil, fmt.Errorf("--etcd-name must be one of the names in --etcd-members, not %q", o.etcdName)
+	}
+	return members, nil
+}
+
 func (o *options) validate() error {
 	library := *o.recommended
 	if o.embedsEtcd() {
@@ -153,6 +180,9 @@ func (o *options) validate() error {
 	errs := slices.Concat(o.serverRun.Validate(), library.Validate())
 	if o.serveAPI && o.embedsEtcd() && o.dataDir == "" {
 		errs = append(errs, errors.New("give --data-dir for the embedded etcd, or --etcd-servers for an external one"))
+	}
+	if _, err := o.members(); err != nil {
+		errs = append(errs, err)
 	}
 	if !scalebridge.RolloutGuardMode(o.rolloutGuard).IsKnown() {
 		errs = append(errs, fmt.Errorf("--rollout-guard must be Enabled, Observe or Disabled, not %q", o.rolloutGuard))

@@ -44,7 +44,7 @@ func expectError(t *testing.T, err error, text string) {
 }
 
 func TestAWrongFlagIsNamed(t *testing.T) {
-	const dir = "--data-dir=/data "
+	const dir, three = "--data-dir=/data ", "--etcd-members=a=https://a:1,b=https://b:1,c=https://c:1 "
 	for args, want := range map[string]string{
 		"":                                       "give --data-dir",
 		dir:                                      "",
@@ -65,6 +65,14 @@ func TestAWrongFlagIsNamed(t *testing.T) {
 		dir + "--tls-secret=a --cert-dir=a":      "give only one",
 		dir + "--tls-secret=a --tls-cert-file=a": "give only one",
 		dir + "--secure-port=70000":              "--secure-port",
+
+		dir + three + "--etcd-name=b":       "",
+		dir + three:                         "--etcd-name must be one of",
+		dir + three + "--etcd-name=d":       "--etcd-name must be one of",
+		dir + "--etcd-name=a":               "needs --etcd-members",
+		three + "--etcd-name=a":             "give --data-dir",
+		dir + "--etcd-members=a=http://a:1": "--etcd-members: the URL of a",
+		three + "--etcd-servers=https://e":  "give only one",
 	} {
 		t.Run(args, func(t *testing.T) { expectError(t, parse(t, args).validate(), want) })
 	}

@@ -85,11 +85,11 @@ func (w *wiring) checkNamedStore(ctx context.Context) error {
 	if files, _ := os.ReadDir(w.options.dataDir); w.options.embedsEtcd() && len(files) == 0 {
 		return nil
 	}
-	etcd, closeEtcd, err := openEtcd(ctx, w.options)
+	etcd, err := openEtcd(ctx, w.options, w.host)
 	if err != nil {
 		return err
 	}
-	defer closeEtcd()
+	defer etcd.close()
 	return w.checkStore(ctx, etcd, apps.Resource("deploymentconfigs"), scalebridge.Resource("scaletargets"), scalebridge.Resource("scalegroups"))
 }
 

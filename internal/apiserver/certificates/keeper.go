@@ -25,7 +25,10 @@ type Config struct {
 	// Host is the DNS name under which clients know the server.
 	Host     string
 	Validity time.Duration
-	// Publish makes the server's clients trust a PEM bundle of CAs. It is called again and again.
+	// Peers makes it a certificate with which the replicas also connect to each other. Their etcds
+	// cannot learn of another CA while they run, so that one is kept for as long as any of them has it.
+	Peers bool
+	// Publish, if set, makes the server's clients trust a PEM bundle of CAs. It is called again and again.
 	Publish func(ctx context.Context, bundle []byte) error
 }
 
@@ -48,7 +51,7 @@ var _ dynamiccertificates.CertKeyContentProvider = &Keeper{}
 
 // NewKeeper returns a Keeper that has a certificate, from the Secret or newly made.
 func NewKeeper(ctx context.Context, config Config) (*Keeper, error) {
-	k := &Keeper{config: config, policy: policy{host: config.Host, validity: config.Validity}}
+	k := &Keeper{config: config, policy: policy{host: config.Host, validity: config.Validity, peers: config.Peers}}
 	// If the host only refuses a renewal, the stored certificate serves meanwhile.
 	if err := k.refresh(ctx); err != nil && k.data == nil {
 		return nil, err
@@ -68,7 +71,7 @@ func (k *Keeper) Run(ctx context.Context) {
 			err = k.publish(attempt)
 		}
 		if err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Could not look after the serving certificate")
+			klog.FromContext(ctx).Error(err, "Could not look after a certificate", "secret", k.config.SecretName)
 		}
 	}, k.policy.propagationDelay()/6)
 }
@@ -92,6 +95,11 @@ func (k *Keeper) renewSecret(ctx context.Context) error {
 		return err
 	}
 
+	content := secret.Data
+	if k.config.Peers && decodeKeyring(k.data).hasOlderSignerThan(decodeKeyring(content)) {
+		// The Secret was deleted, and perhaps made anew by a replica that has just started.
+		content = k.data
+	}
 	if stored := decodeKeyring(secret.Data); k.data == nil && stored.verifies(stored.trusted(), k.config.Host, time.Now()) {
 		k.serve(secret.Data)
 	}
@@ -100,7 +108,7 @@ func (k *Keeper) renewSecret(ctx context.Context) error {
 	if bytes.Equal(secret.Data[bundleKey], k.published) {
 		trustedSince = k.trustedSince
 	}
-	renewed, err := k.policy.renew(decodeKeyring(secret.Data), trustedSince, time.Now())
+	renewed, err := k.policy.renew(decodeKeyring(content), trustedSince, time.Now())
 	if err != nil {
 		return err
 	}
@@ -137,6 +145,9 @@ func (k *Keeper) serve(data map[string][]byte) {
 }
 
 func (k *Keeper) publish(ctx context.Context) error {
+	if k.config.Publish == nil {
+		return nil
+	}
 	bundle := k.data[bundleKey]
 	if err := k.config.Publish(ctx, bundle); err != nil {
 		return err
@@ -155,6 +166,13 @@ func (k *Keeper) CurrentCertKeyContent() (certificate, key []byte) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.data[corev1.TLSCertKey], k.data[corev1.TLSPrivateKeyKey]
+}
+
+// CurrentCABundleContent returns the CAs that are trusted, as PEM.
+func (k *Keeper) CurrentCABundleContent() []byte {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.data[bundleKey]
 }
 
 // AddListener asks to be told of each new serving certificate.

@@ -77,6 +77,11 @@ func (k keyring) trusted() []*x509.Certificate {
 	return slices.Concat([]*x509.Certificate{k.signer.certificate}, k.retired)
 }
 
+// hasOlderSignerThan is also true if only this keyring has a signer.
+func (k keyring) hasOlderSignerThan(other keyring) bool {
+	return k.signer != nil && (other.signer == nil || k.signer.issued().Before(other.signer.issued()))
+}
+
 // verifies reports whether a client that trusts the CAs accepts the serving certificate.
 func (k keyring) verifies(cas []*x509.Certificate, host string, now time.Time) bool {
 	if k.serving == nil {
@@ -100,12 +105,16 @@ func newCA(now time.Time, validity time.Duration) (*pair, error) {
 	})
 }
 
-func newServing(ca *pair, host string, now time.Time, validity time.Duration) (*pair, error) {
-	return issue(ca, now, validity, &x509.Certificate{
+func (p policy) newServing(ca *pair, now time.Time) (*pair, error) {
+	usages := []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	if p.peers {
+		usages = append(usages, x509.ExtKeyUsageClientAuth)
+	}
+	return issue(ca, now, p.validity, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "scalebridge"},
-		DNSNames:    []string{host},
+		DNSNames:    []string{p.host},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		ExtKeyUsage: usages,
 	})
 }
 

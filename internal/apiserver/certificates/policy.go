@@ -8,8 +8,17 @@ import (
 // policy decides when certificates are replaced.
 type policy struct {
 	host string
-	// validity is the life of a serving certificate. A CA lives ten times as long.
+	// validity is the life of a serving certificate.
 	validity time.Duration
+	// peers is Config.Peers.
+	peers bool
+}
+
+func (p policy) caValidity() time.Duration {
+	if p.peers {
+		return 100 * 365 * 24 * time.Hour
+	}
+	return 10 * p.validity
 }
 
 // propagationDelay is the time that every replica and every kube-apiserver gets to notice a change.
@@ -21,7 +30,7 @@ func (p policy) propagationDelay() time.Duration { return min(p.validity/8, time
 func (p policy) renew(k keyring, trustedSince, now time.Time) (_ keyring, err error) {
 	if k.signer == nil || k.signer.dueForRenewal(now) {
 		k.retired, trustedSince = k.trusted(), time.Time{}
-		if k.signer, err = newCA(now, 10*p.validity); err != nil {
+		if k.signer, err = newCA(now, p.caValidity()); err != nil {
 			return k, err
 		}
 	}
@@ -39,7 +48,7 @@ func (p policy) renew(k keyring, trustedSince, now time.Time) (_ keyring, err er
 		}
 	}
 	if reissue {
-		k.serving, err = newServing(k.signer, p.host, now, p.validity)
+		k.serving, err = p.newServing(k.signer, now)
 	}
 	return k, err
 }

@@ -52,6 +52,30 @@ func lockDirectory(path string) (*directory, error) {
 	return &directory{path: path, lock: lock}, nil
 }
 
+// openDirectory locks a directory in which etcd is to run.
+func openDirectory(path string) (*directory, error) {
+	dir, err := lockDirectory(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkUsable(dir.path); err != nil {
+		dir.unlock()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// checkUsable takes no lock.
+func checkUsable(path string) error {
+	if err := os.MkdirAll(path, fileutil.PrivateDirMode); err != nil {
+		return fmt.Errorf("creating the data directory: %w", withRemedy(err))
+	}
+	if err := (&directory{path: filepath.Clean(path)}).checkWritable(); err != nil {
+		return fmt.Errorf("the store cannot be written: %w", withRemedy(err))
+	}
+	return nil
+}
+
 func (d *directory) unlock() { _ = d.lock.Close() }
 
 // checkDatabase finds the damage on which etcd would panic, in a goroutine of its own.
@@ -106,7 +130,9 @@ func removeAbandonedSocket(socket string) {
 	if err == nil {
 		_ = connection.Close()
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
-		_ = os.Remove(socket)
+		for _, name := range []string{socketName, caName, keyPairName} {
+			_ = os.Remove(filepath.Join(filepath.Dir(socket), name))
+		}
 		_ = os.Remove(filepath.Dir(socket))
 	}
 }

@@ -3,11 +3,13 @@ package embeddedetcd
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // memberName is the directory, inside a data directory, that holds all of etcd's files.
@@ -27,7 +30,7 @@ func Snapshot(ctx context.Context, dir string, out io.Writer) error {
 	if _, err := os.Stat(filepath.Join(dir, memberName)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no store in %s: %w", dir, err)
 	}
-	server, err := Start(ctx, Config{Dir: dir})
+	server, err := openForSnapshot(ctx, dir)
 	if err == nil {
 		defer server.Close()
 	} else if !errors.Is(err, errLocked) {
@@ -43,11 +46,51 @@ func Snapshot(ctx context.Context, dir string, out io.Writer) error {
 		return err
 	}
 	defer client.Close()
+	// A read makes a member catch up with all that was acknowledged. With no quorum, it gives what it has.
+	catchingUp, cancel := context.WithTimeout(ctx, quorumTimeout)
+	defer cancel()
+	_, _ = client.Get(catchingUp, "any")
 	stream, err := client.SnapshotWithVersion(ctx)
 	if err != nil {
 		return fmt.Errorf("asking for a snapshot: %w", err)
 	}
 	return errors.Join(copySnapshot(out, stream.Snapshot), stream.Snapshot.Close())
+}
+
+// openForSnapshot opens a member's store as far as that member knew it, with no need of the others.
+func openForSnapshot(ctx context.Context, path string) (_ *Server, err error) {
+	switch own, err := readStanding(path); {
+	case err != nil:
+		return nil, err
+	case own.Phase == joining:
+		return nil, fmt.Errorf("the member in %s has not finished copying the store; take the snapshot on another", path)
+	case !own.wasMember():
+		return Start(ctx, Config{Dir: path})
+	}
+	dir, err := openDirectory(path)
+	if err != nil {
+		return nil, err
+	}
+	s := newServer(dir)
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	log, err := dir.inspect()
+	if err != nil {
+		return nil, err
+	}
+	// With no certificate, it is heard by no other member.
+	if err := s.launch(func(c *embed.Config) error { c.ListenClientUrls, c.MaxLearners = nil, math.MaxInt; return nil }); err != nil {
+		return nil, err
+	}
+	if err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		return max(s.etcd.Server.AppliedIndex(), log.snapshot) >= log.committed, nil
+	}); err != nil {
+		return nil, fmt.Errorf("replaying the log in %s: %w", path, err)
+	}
+	return s, s.serveSocket()
 }
 
 // Restore makes a snapshot the store in dir. It moves a store that is there aside, and returns where to.
@@ -69,14 +112,13 @@ func Restore(dir string, in io.Reader) (previous string, err error) {
 		return "", err
 	}
 
-	member := filepath.Join(dir, memberName)
-	previous = member + time.Now().UTC().Format(".before-20060102T150405.000Z")
-	if err := os.Rename(member, previous); errors.Is(err, fs.ErrNotExist) {
-		previous = ""
-	} else if err != nil {
+	if err := (standing{Phase: sole, Restored: time.Now().UnixMicro()}).write(restored); err != nil {
 		return "", err
 	}
-	return previous, os.Rename(filepath.Join(restored, memberName), member)
+	if previous, err = locked.setAside(); err != nil {
+		return "", err
+	}
+	return previous, os.Rename(filepath.Join(restored, memberName), filepath.Join(dir, memberName))
 }
 
 // unpack builds a data directory under staging, and returns its path.
@@ -98,12 +140,13 @@ func unpack(staging string, in io.Reader) (string, error) {
 	}
 	defaults := embed.NewConfig()
 	config := snapshot.RestoreConfig{
-		SnapshotPath:        file.Name(),
-		OutputDataDir:       filepath.Join(staging, "data"),
-		Name:                defaults.Name,
-		PeerURLs:            []string{embed.DefaultInitialAdvertisePeerURLs},
-		InitialCluster:      defaults.InitialCluster,
-		InitialClusterToken: defaults.InitialClusterToken,
+		SnapshotPath:   file.Name(),
+		OutputDataDir:  filepath.Join(staging, "data"),
+		Name:           defaults.Name,
+		PeerURLs:       []string{embed.DefaultInitialAdvertisePeerURLs},
+		InitialCluster: defaults.InitialCluster,
+		// Members of the store that it replaces must not take it for one of them.
+		InitialClusterToken: rand.Text(),
 		// Clients have seen resourceVersions that are newer than the snapshot, and must not see them
 		// again. The clock is ahead of them all, however many restores there have been.
 		RevisionBump:  uint64(max(time.Now().UnixMicro()-status.Revision, 1_000_000)),

@@ -24,7 +24,9 @@ import (
 const (
 	recordName = "scalebridge-store"
 	recordKey  = "identity"
-	storeKey   = "store-identity"
+	// generationKey is there once the store has had several members.
+	generationKey = "generation"
+	storeKey      = "store-identity"
 )
 
 // Config names a store, and the cluster that it is to serve.
@@ -37,11 +39,14 @@ type Config struct {
 
 	// Abandon is the identity of a store that an administrator has given up.
 	Abandon string
+	// Shared says that Etcd is one member of a cluster, and so keeps a request waiting when it has no quorum.
+	Shared bool
 }
 
 // Claim returns the store if the host relies on it, on none yet, or on the abandoned one.
 func Claim(ctx context.Context, config Config) (*Store, error) {
-	s := &Store{etcd: config.Etcd, key: path.Join("/", config.Prefix, storeKey)}
+	s := &Store{etcd: config.Etcd, key: path.Join("/", config.Prefix, storeKey), shared: config.Shared}
+	s.available.Store(newSpell())
 	s.replaced, s.markReplaced = context.WithCancelCause(context.Background())
 	raced := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
 	if err := retry.OnError(retry.DefaultBackoff, raced, func() error { return s.claim(ctx, config) }); err != nil {
@@ -54,12 +59,9 @@ func Claim(ctx context.Context, config Config) (*Store, error) {
 func (s *Store) claim(ctx context.Context, config Config) error {
 	// The record is read first and written last, so a replica that starts beside another never
 	// sees a record of an identity that is not stored yet.
-	records := config.Host.CoreV1().ConfigMaps(config.Namespace)
-	record, err := records.Get(ctx, recordName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		record = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: recordName}}
-	} else if err != nil {
-		return fmt.Errorf("reading the store's identity from the host cluster: %w", err)
+	record, err := readRecord(ctx, config)
+	if err != nil {
+		return err
 	}
 	if err := s.load(ctx); err != nil {
 		return err
@@ -88,6 +90,16 @@ func (s *Store) claim(ctx context.Context, config Config) error {
 		return fmt.Errorf("recording the store's identity in the ConfigMap %s/%s: %w", config.Namespace, recordName, err)
 	}
 	return nil
+}
+
+func readRecord(ctx context.Context, config Config) (*corev1.ConfigMap, error) {
+	record, err := config.Host.CoreV1().ConfigMaps(config.Namespace).Get(ctx, recordName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: recordName}}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the store's identity from the host cluster: %w", err)
+	}
+	return record, nil
 }
 
 // load tries until ctx ends, since one member of an etcd may be silent while the others answer.

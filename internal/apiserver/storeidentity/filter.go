@@ -1,6 +1,8 @@
 package storeidentity
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -27,6 +29,7 @@ func (s *Store) Filter(next http.Handler, serializer runtime.NegotiatedSerialize
 			responsewriters.ErrorNegotiated(err, serializer, schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}, w, r)
 		}
 
+		available := s.available.Load()
 		if info.Verb == "watch" || s.unreachable.Load() || s.replaced.Err() != nil {
 			revision, err := s.verify(r.Context())
 			if err != nil {
@@ -41,9 +44,23 @@ func (s *Store) Filter(next http.Handler, serializer runtime.NegotiatedSerialize
 			}
 		}
 
+		bounded := r
+		if s.shared && info.Verb != "watch" && info.Subresource != "log" {
+			// The request would otherwise wait for a quorum until it timed out, a minute later.
+			ctx, cancel := context.WithCancel(r.Context())
+			defer cancel()
+			defer context.AfterFunc(available, cancel)()
+			bounded = r.WithContext(ctx)
+		}
+
 		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&checkedWriter{ResponseWriter: w, allow: func(code int) bool {
 			isList := info.Verb == "list" && code == http.StatusOK
-			if code != http.StatusNotFound && !isList {
+			mayLackQuorum := s.shared && code >= http.StatusInternalServerError
+			if mayLackQuorum && available.Err() != nil {
+				refuse(unavailable(errors.New("its etcd has no quorum")))
+				return false
+			}
+			if code != http.StatusNotFound && !isList && !mayLackQuorum {
 				return true
 			}
 			_, err := s.verify(r.Context())
@@ -51,7 +68,7 @@ func (s *Store) Filter(next http.Handler, serializer runtime.NegotiatedSerialize
 				refuse(unavailable(err))
 			}
 			return err == nil
-		}}), r)
+		}}), bounded)
 	})
 }
 

@@ -2,10 +2,12 @@ package storeidentity
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -27,10 +29,25 @@ type Store struct {
 	revision atomic.Int64
 	// unreachable is whether the last check got no answer.
 	unreachable atomic.Bool
+	// shared is Config.Shared.
+	shared bool
+	// available ends when a check gets no answer, and another takes its place.
+	available atomic.Pointer[spell]
 
 	// replaced ends, with the cause, when the store turns out to have been replaced.
 	replaced     context.Context
 	markReplaced context.CancelCauseFunc
+}
+
+// A spell is a time without an outage.
+type spell struct {
+	context.Context
+	end context.CancelFunc
+}
+
+func newSpell() *spell {
+	ctx, end := context.WithCancel(context.Background())
+	return &spell{ctx, end}
 }
 
 // Watch returns nil when ctx ends, or an error as soon as the store has been replaced. Only a new
@@ -56,7 +73,9 @@ func (s *Store) verify(ctx context.Context) (int64, error) {
 	earlier := s.revision.Load()
 	response, err := s.read(ctx)
 	if ctx.Err() == nil {
-		s.unreachable.Store(err != nil)
+		if s.unreachable.Store(err != nil); err != nil {
+			s.available.Swap(newSpell()).end()
+		}
 	}
 	if err != nil {
 		return 0, fmt.Errorf("etcd is not answering: %w", err)
@@ -78,7 +97,12 @@ func (s *Store) verify(ctx context.Context) (int64, error) {
 func (s *Store) read(ctx context.Context) (*clientv3.GetResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return s.etcd.Get(ctx, s.key)
+	for {
+		// The client that calls an embedded etcd directly does not try again by itself.
+		if response, err := s.etcd.Get(ctx, s.key); !errors.Is(err, rpctypes.ErrLeaderChanged) {
+			return response, err
+		}
+	}
 }
 
 func (s *Store) lose(how string) error {

@@ -1,12 +1,15 @@
 package storeidentity
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -81,5 +84,35 @@ func TestAReplacedStoreCannotSayThatAnythingIsMissing(t *testing.T) {
 				t.Errorf("%s: the server would run on", name)
 			}
 		}
+	}
+}
+
+// stalling is an etcd that has lost its quorum.
+type stalling struct{ clientv3.KV }
+
+func (stalling) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	return nil, context.DeadlineExceeded
+}
+
+func TestARequestThatWaitsForALostQuorumGets503(t *testing.T) {
+	config := newConfig(t)
+	config.Shared = true
+	store, err := Claim(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	handler := store.Filter(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		store.etcd = stalling{}
+		go func() { _, _ = store.verify(t.Context()) }()
+		<-r.Context().Done()
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}), scheme.Codecs)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	ctx = request.WithRequestInfo(ctx, &request.RequestInfo{IsResourceRequest: true, Verb: "update", APIVersion: "v1"})
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodPut, "/", nil))
+	if response.Code != http.StatusServiceUnavailable || ctx.Err() != nil {
+		t.Errorf("got %d %s, and the request's own context has %v", response.Code, response.Body, ctx.Err())
 	}
 }
