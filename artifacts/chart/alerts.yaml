@@ -23,6 +23,24 @@ groups:
       summary: No replica of Scalebridge can be scraped.
       description: While it is down, rollouts are not guarded and one pass of a GitOps tool can reset every count. Check the server's pods.
       runbook_url: docs/troubleshooting.md#the-server-does-not-start
+  - alert: ScalebridgeStoreMemberLost
+    # One replica that misses it is enough, since two may be cut off from each other alone. An upgrade takes less long.
+    expr: min by (member) (scalebridge_store_member_up) == 0 and on () max(scalebridge_store_has_quorum) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The store's member {{ $labels.member }} is down, or cut off.
+      description: The store works, but stops if another member fails. Check that pod, its volume and its log.
+      runbook_url: docs/troubleshooting.md#a-member-of-the-store-is-down
+  - alert: ScalebridgeStoreQuorumLost
+    # A replica that starts without a quorum reports nothing. ScalebridgeUnavailable covers that.
+    expr: max(scalebridge_store_has_quorum) == 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: Most members of Scalebridge's store are down, or cut off.
+      description: The API answers 503. Bring a second member back, or recover the store from the last.
+      runbook_url: docs/troubleshooting.md#a-member-of-the-store-is-down
   - alert: ScalebridgeScaleRequestsFailing
     expr: |
       sum by (kind) (rate(scalebridge_scale_requests_total{outcome=~"unavailable|error"}[5m]))

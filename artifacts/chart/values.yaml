@@ -26,7 +26,8 @@ servedCluster:
   # Service, on servicePort. Defaults to scalebridge.<namespace>.svc.cluster.local.
   externalName: ""
 
-# Defaults to 1 on the embedded etcd, which allows no more, and otherwise to 2.
+# On the embedded etcd: 1, the default, or 3, which share one store. To change that in a running install, see
+# docs/operations.md. On an external etcd or without the API: any number, and 2 by default.
 replicas: null
 
 etcd:
@@ -35,8 +36,9 @@ etcd:
   # A Secret with ca.crt, tls.crt and tls.key for the external etcd.
   tlsSecret: ""
 
-# The volume of the embedded etcd. Uninstalling the chart keeps it.
+# The volume of the embedded etcd, one for each replica. Uninstalling the chart keeps it.
 persistence:
+  # For one replica only.
   existingClaim: ""
   # Defaults to the cluster's default class.
   storageClass: ""
@@ -93,7 +95,7 @@ servicePort: 443
 # For clusters whose control plane cannot reach pod addresses. Choose another port: the kubelet has 10250.
 hostNetwork: false
 
-# Closes every port but the server's. It has no effect with hostNetwork.
+# Closes every port but the server's, and opens that of the embedded etcd's members only to each other. It has no effect with hostNetwork.
 networkPolicy:
   enabled: false
   # The peers that may connect, which must include kube-apiserver and your scraper. With none, anyone may.

@@ -1,4 +1,4 @@
-.PHONY: manifests verify-manifests dist test-faults-long
+.PHONY: manifests verify-manifests dist test-faults-long test-members-long
 
 manifests: ## Render artifacts/install.yaml from the chart
 	@manifests=$$(hack/render-install.sh "$$(go run ./hack/tool helm)") && printf '%s\n' "$$manifests" > artifacts/install.yaml
@@ -14,3 +14,6 @@ dist: ## Build static servers, the plugin's archives and the chart into dist/ (V
 SEED ?= 1
 test-faults-long: ## Check 50,000 Scale operations for linearizability under 20 faults (SEED)
 	go test -count=1 -timeout=30m -v -run=Linearizable ./test/fault -args -seed=$(SEED) -rounds=5 -operations=50000
+
+test-members-long: ## Check 20,000 on three embedded etcds, under kills, pauses, partitions and wiped volumes (SEED)
+	$(E2E) -v -run=LinearizableWhileMembers ./test/fault -args -members -seed=$(SEED) -rounds=3 -operations=20000

@@ -37,7 +37,7 @@ type Installation struct {
 	// are new and empty.
 	Volumes map[string]string
 	// Replicas defaults to the Deployment's. Several get a balancer, and with
-	// the API need an external etcd.
+	// the API need an external etcd, or the manifest of a StatefulSet.
 	Replicas int
 	// EtcdMembers is the size of an external etcd to start for the server.
 	EtcdMembers int
@@ -57,10 +57,13 @@ func (c *Cluster) Install(ctx context.Context, in Installation) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(objects, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "Deployment" })
+	i := slices.IndexFunc(objects, func(obj *unstructured.Unstructured) bool {
+		return obj.GetKind() == "Deployment" || obj.GetKind() == "StatefulSet"
+	})
 	if i < 0 {
-		return errors.New("the manifest has no Deployment")
+		return errors.New("the manifest has no Deployment or StatefulSet")
 	}
+	// All that is read of it, the two kinds have in common.
 	var deployment appsv1.Deployment
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[i].Object, &deployment); err != nil {
 		return err
@@ -93,9 +96,17 @@ func (c *Cluster) Install(ctx context.Context, in Installation) error {
 	}
 	for _, server := range c.Servers {
 		server.Args = append([]string{"--kubeconfig=" + account.Kubeconfig}, server.Args...)
-		if in.NoStart {
-			continue
+		// No member is ready without the others.
+		if server.Flag("--etcd-members") != "" && !in.NoStart {
+			if err := server.Launch(); err != nil {
+				return err
+			}
 		}
+	}
+	if in.NoStart {
+		return nil
+	}
+	for _, server := range c.Servers {
 		if err := server.Start(ctx); err != nil {
 			return err
 		}
@@ -187,6 +198,11 @@ func (c *Cluster) configureServers(in Installation, deployment *appsv1.Deploymen
 	}
 	if c.Server = c.Servers[0]; len(c.Servers) == 1 {
 		return c.Server.Port, nil
+	}
+	if c.Server.Flag("--etcd-members") != "" {
+		if err := c.configureMembers(); err != nil {
+			return 0, err
+		}
 	}
 	return c.startBalancer()
 }

@@ -23,6 +23,7 @@ type Server struct {
 	service types.NamespacedName
 	// outOfService is set while the balancer sends the replica no new connection.
 	outOfService atomic.Bool
+	isolated     atomic.Bool
 }
 
 // Ready is the replica's readiness probe.

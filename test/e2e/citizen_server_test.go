@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,6 +100,8 @@ func TestEveryMetricThatAnAlertReadsIsServed(t *testing.T) {
 	clustertest.Must(t, err)
 
 	want := regexp.MustCompile(`scalebridge_\w+`).FindAllString(clustertest.ReadFile(t, clustertest.Path(t, "artifacts/chart/alerts.yaml")), -1)
+	// Only three servers report on their store, and test/fault looks for that.
+	want = slices.DeleteFunc(want, func(name string) bool { return strings.HasPrefix(name, "scalebridge_store_") })
 	want = append(want,
 		`scalebridge_scale_requests_total{kind="ScaleTarget",outcome="unavailable",verb="read"}`,
 		fmt.Sprintf(`scalebridge_scaletarget_unready{name="lost",namespace=%q,reason="TargetNotFound"} 1`, ns.Name),

@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -23,8 +25,11 @@ func TestTheChartRefusesHarmfulValues(t *testing.T) {
 	clustertest.SkipIfShort(t)
 	helm := clustertest.Tool(t, "helm")
 	for values, want := range map[string]string{
-		"replicas=2": "the embedded etcd serves one replica",
-		"replica=2":  "replica",
+		"replicas=2":                              "one replica or three",
+		"replicas=4":                              "one replica or three",
+		"replicas=3,port=12380":                   "choose another",
+		"replicas=3,persistence.existingClaim=a":  "data-scalebridge-0",
+		"replica=2":                               "replica",
 		"api.enabled=false,webhook.enabled=false": "turn one of the two on",
 		"api.enable=false":                        "enable",
 		"etcd.servers={https://etcd:2379}":        "etcd.tlsSecret",
@@ -60,6 +65,7 @@ func TestTheChartsVariantsAreValidAndRunRestricted(t *testing.T) {
 		nil,
 		{"--set=api.enabled=false,networkPolicy.enabled=true"},
 		{"--set=deploymentConfigs.enabled=false,networkPolicy.enabled=true,networkPolicy.from[0].ipBlock.cidr=10.0.0.0/8,networkPolicy.egress[0].ports[0].port=443"},
+		{threeMembers, "--set=networkPolicy.enabled=true,networkPolicy.egress[0].ports[0].port=443,persistence.storageClass=fast"},
 		{externalEtcd, "--set=replicas=3,serveOpenShiftGroup=false,webhook.enabled=false,podSecurityContext.runAsUser=null"},
 		{"--set=persistence.existingClaim=mine,image.pullSecrets={mine},nodeSelector.pool=system,tolerations[0].operator=Exists,autoscalerUsers={a,b},extraArgs={--v=2}"},
 	} {
@@ -78,6 +84,14 @@ func TestTheChartsVariantsAreValidAndRunRestricted(t *testing.T) {
 		if got := slices.ContainsFunc(objects, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == kind }); got != want {
 			t.Errorf("with an external etcd and monitoring, has a %s: %t, want %t", kind, got, want)
 		}
+	}
+}
+
+func TestOnlyMembersMayReachEachOthersPort(t *testing.T) {
+	policy := rendered[networkingv1.NetworkPolicy](t, "networkpolicy.yaml", threeMembers, "--set=networkPolicy.enabled=true").Spec
+	want := []networkingv1.NetworkPolicyPeer{{PodSelector: &policy.PodSelector}}
+	if len(policy.Ingress) != 2 || policy.Ingress[1].Ports[0].Port.IntVal != 12380 || !cmp.Equal(policy.Ingress[1].From, want) {
+		t.Errorf("the policy admits %v", policy.Ingress)
 	}
 }
 

@@ -2,9 +2,11 @@ package fault
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +23,7 @@ var (
 	seed       = flag.Uint64("seed", 1, "Seed of the order of faults and of the requests.")
 	rounds     = flag.Int("rounds", 1, "How often each fault is injected.")
 	operations = flag.Int64("operations", 3000, "The least number of answered requests to check.")
+	members    = flag.Bool("members", false, "Also check three servers that share their embedded etcd.")
 )
 
 const (
@@ -33,6 +36,70 @@ func TestScaleIsLinearizableWhileReplicasAndEtcdFail(t *testing.T) {
 	t.Parallel()
 	// With no controller manager, a count can be any number without costing a pod.
 	c := clustertest.Start(t, cluster.Options{NoControllerManager: true, Scalebridge: cluster.Installation{Replicas: 2, EtcdMembers: 3}})
+	replica := func(random *rand.Rand) *cluster.Process { return c.Servers[random.IntN(len(c.Servers))].Process }
+	etcdLeader := func(*rand.Rand) *cluster.Process {
+		leader, err := c.Etcd.Leader(t.Context())
+		clustertest.Must(t, err)
+		return leader
+	}
+	checkLinearizable(t, c, []fault{
+		{"a replica is killed", func(r *rand.Rand) *cluster.Process { return kill(replica(r)) }},
+		{"a replica is paused", func(r *rand.Rand) *cluster.Process { return pause(replica(r)) }},
+		{"etcd's leader is killed", func(r *rand.Rand) *cluster.Process { return kill(etcdLeader(r)) }},
+		{"etcd's leader is paused", func(r *rand.Rand) *cluster.Process { return pause(etcdLeader(r)) }},
+	})
+}
+
+func TestScaleIsLinearizableWhileMembersFail(t *testing.T) {
+	if !*members {
+		t.Skip("takes minutes: run make test-members-long")
+	}
+	t.Parallel()
+	c := clustertest.Start(t, cluster.Options{NoControllerManager: true, Scalebridge: cluster.Installation{Manifest: render(t, threeMembers)}})
+	// Each fault meets the members in turn, and so the leader too.
+	inTurn := func(inject func(*cluster.Server)) func(*rand.Rand) *cluster.Process {
+		turn := 0
+		return func(*rand.Rand) *cluster.Process {
+			victim := c.Servers[turn%len(c.Servers)]
+			turn++
+			inject(victim)
+			return victim.Process
+		}
+	}
+	checkLinearizable(t, c, []fault{
+		{"a member is killed", inTurn(func(s *cluster.Server) { s.Kill() })},
+		{"a member is paused", inTurn(func(s *cluster.Server) { s.Freeze() })},
+		{"a member is cut off", inTurn(func(s *cluster.Server) {
+			s.Isolate(true)
+			// That it turns unready shows that the cut holds.
+			clustertest.Eventually(t, func() error {
+				if s.Ready(t.Context()) == nil {
+					return errors.New("it is still ready")
+				}
+				return nil
+			})
+		})},
+		{"a member's volume is wiped", inTurn(func(s *cluster.Server) { wipe(t, s) })},
+	})
+}
+
+// A fault returns the process that it has harmed, which is mended a little later.
+type fault struct {
+	name   string
+	inject func(*rand.Rand) *cluster.Process
+}
+
+func kill(p *cluster.Process) *cluster.Process {
+	p.Kill()
+	return p
+}
+
+func pause(p *cluster.Process) *cluster.Process {
+	p.Freeze()
+	return p
+}
+
+func checkLinearizable(t *testing.T, c *cluster.Cluster, faults []fault) {
 	ns := clustertest.NewNamespace(t, c)
 	r := &recorder{namespace: ns.Name, origin: time.Now(), histories: map[string][]operation{}}
 	r.lastCount.Store(initialCount)
@@ -54,7 +121,7 @@ func TestScaleIsLinearizableWhileReplicasAndEtcdFail(t *testing.T) {
 	for worker := range workers {
 		load.Go(func() { r.work(ctx, worker, routes[worker%len(routes)]) })
 	}
-	injectFaults(t, c, r)
+	injectFaults(t, c, r, faults)
 	stop()
 	load.Wait()
 
@@ -83,13 +150,9 @@ func TestScaleIsLinearizableWhileReplicasAndEtcdFail(t *testing.T) {
 }
 
 // injectFaults spreads the operations evenly before, between and after the faults.
-func injectFaults(t *testing.T, c *cluster.Cluster, r *recorder) {
+func injectFaults(t *testing.T, c *cluster.Cluster, r *recorder, faults []fault) {
 	random := rand.New(rand.NewPCG(*seed, 0))
-	type fault struct{ etcd, freeze bool }
-	var schedule []fault
-	for range *rounds {
-		schedule = append(schedule, fault{}, fault{freeze: true}, fault{etcd: true}, fault{etcd: true, freeze: true})
-	}
+	schedule := slices.Repeat(faults, *rounds)
 	random.Shuffle(len(schedule), func(i, j int) { schedule[i], schedule[j] = schedule[j], schedule[i] })
 	progress := func() {
 		want := r.answered.Load() + *operations/int64(len(schedule)+1) + 1
@@ -103,21 +166,14 @@ func injectFaults(t *testing.T, c *cluster.Cluster, r *recorder) {
 
 	for _, f := range schedule {
 		progress()
-		victim := c.Servers[random.IntN(len(c.Servers))].Process
-		if f.etcd {
-			var err error
-			victim, err = c.Etcd.Leader(t.Context())
-			clustertest.Must(t, err)
-		}
-		t.Logf("fault: %+v", f)
-		if f.freeze {
-			victim.Freeze()
-		} else {
-			victim.Kill()
-		}
+		t.Log(f.name)
+		victim := f.inject(random)
 		// This is the length of the fault: enough for an election, and for requests to time out.
 		time.Sleep(2*time.Second + time.Duration(random.Int64N(int64(2*time.Second))))
 		victim.Thaw()
+		for _, server := range c.Servers {
+			server.Isolate(false)
+		}
 		clustertest.Must(t, victim.Start(t.Context()))
 	}
 	progress()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/discovery"
 
 	"scalebridge.dev/scalebridge/test/cluster"
@@ -18,7 +19,7 @@ const Volume = "/var/lib/volume"
 const volumeManifest = `
 apiVersion: v1
 kind: PersistentVolume
-metadata: {name: volume}
+metadata: {name: %s}
 spec:
   capacity: {storage: 5Gi}
   accessModes: [ReadWriteOnce]
@@ -50,8 +51,21 @@ func (n *Node) InstallRelease() {
 // AddVolume offers Volume, which root owns, as a PersistentVolume of the type "local" or "hostPath".
 func (n *Node) AddVolume(volumeType string) {
 	n.t.Helper()
-	clustertest.Must(n.t, os.Mkdir(Volume, 0o755))
-	clustertest.Must(n.t, n.Apply(n.t.Context(), "", fmt.Sprintf(volumeManifest, volumeType, Volume, Name)))
+	n.addVolume(volumeType, Volume)
+}
+
+// AddVolumes offers so many further local volumes.
+func (n *Node) AddVolumes(count int) {
+	n.t.Helper()
+	for range count {
+		n.addVolume("local", Volume+"-"+rand.String(5))
+	}
+}
+
+func (n *Node) addVolume(volumeType, dir string) {
+	n.t.Helper()
+	clustertest.Must(n.t, os.Mkdir(dir, 0o755))
+	clustertest.Must(n.t, n.Apply(n.t.Context(), "", fmt.Sprintf(volumeManifest, filepath.Base(dir), volumeType, dir, Name)))
 }
 
 // StartInstall is the helm install of Install alone.
@@ -64,6 +78,18 @@ func (n *Node) StartInstall(args ...string) {
 func (n *Node) WaitForServer() {
 	n.t.Helper()
 	n.must("kubectl", "--namespace", cluster.ServerNamespace, "rollout", "status", "deployment/scalebridge", "--timeout=110s")
+	n.waitForAPIs()
+}
+
+// WaitForMembers is WaitForServer for the three pods of a StatefulSet.
+func (n *Node) WaitForMembers() {
+	n.t.Helper()
+	n.must("kubectl", "--namespace", cluster.ServerNamespace, "rollout", "status", "statefulset/scalebridge", "--timeout=110s")
+	n.waitForAPIs()
+}
+
+func (n *Node) waitForAPIs() {
+	n.t.Helper()
 	clustertest.Eventually(n.t, func() error {
 		_, discovered, _, err := n.Kube.Discovery().(discovery.AggregatedDiscoveryInterface).GroupsAndMaybeResources()
 		if err != nil {

@@ -60,7 +60,8 @@ func TestARecipeStopsAtTheCommandThatFails(t *testing.T) {
 kubectl() { echo "$*" >>calls; (($(wc -l <calls) != FAILING)); }
 helm() { kubectl "$@"; }
 `
-	for _, heading := range []string{"Back up", "Restore", "Move to an external etcd", "Leave for good"} {
+	for _, heading := range []string{"Back up", "Restore", "Move to an external etcd", "Leave for good",
+		"Grow to three servers", "Back up three servers", "Restore three servers", "Recover from one volume", "Go back to one server"} {
 		for failing := 1; ; failing++ {
 			dir := t.TempDir()
 			backup := filepath.Join(dir, "backup.db")

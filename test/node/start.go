@@ -27,6 +27,7 @@ func (n *Node) start() {
 	n.Cluster = clustertest.Start(t, cluster.Options{NodeAddress: address, NoScalebridge: true})
 	t.Cleanup(n.describeFailure)
 	n.writeConfiguration()
+	n.serveDNS()
 	n.must("kubectl", "create", "clusterrolebinding", "kubelet-client", "--clusterrole=system:kubelet-api-admin", "--user=kube-apiserver")
 
 	n.run(func(context.Context) error {

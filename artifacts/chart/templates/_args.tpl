@@ -20,7 +20,16 @@
 {{- end }}
 {{- if include "scalebridge.embeddedEtcd" . }}
 - --data-dir=/var/lib/scalebridge/etcd
-{{- else }}
+{{- end }}
+{{- if include "scalebridge.members" . }}
+{{- $members := list }}
+{{- range until (int .Values.replicas) }}
+{{- $members = append $members (printf "scalebridge-%d=https://scalebridge-%d.scalebridge-peers.%s.svc:%s" . . $.Release.Namespace (include "scalebridge.peerPort" $)) }}
+{{- end }}
+- --etcd-members={{ join "," $members }}
+- --etcd-name=$(POD_NAME)
+{{- end }}
+{{- if not (include "scalebridge.singleServer" .) }}
 {{- /* A replica serves on while the Service forgets it. With one replica that would only lengthen the outage. */}}
 - --shutdown-delay-duration=10s
 {{- end }}

@@ -13,6 +13,22 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{ .Values.replicas | default (include "scalebridge.embeddedEtcd" . | empty | ternary 2 1) }}
 {{- end }}
 
+{{/* It is in each member's URL, which its volume remembers. With hostNetwork, etcd's usual 2380 may be the cluster's own. */}}
+{{- define "scalebridge.peerPort" -}}
+12380
+{{- end }}
+
+{{/* What a new claim for the embedded etcd asks for. */}}
+{{- define "scalebridge.claimSpec" -}}
+accessModes: [ReadWriteOnce]
+{{- with .Values.persistence.storageClass }}
+storageClassName: {{ quote . }}
+{{- end }}
+resources:
+  requests:
+    storage: {{ .Values.persistence.size }}
+{{- end }}
+
 {{/* The subjects of a binding to the server. */}}
 {{- define "scalebridge.subjects" -}}
 subjects:

@@ -20,6 +20,15 @@
 {{ if not .Values.etcd.servers }}{{ include "scalebridge.api" . }}{{ end }}
 {{- end }}
 
+{{/* The embedded etcd is either one server's, or a cluster of members. */}}
+{{- define "scalebridge.members" -}}
+{{ if gt (.Values.replicas | default 1 | int) 1 }}{{ include "scalebridge.embeddedEtcd" . }}{{ end }}
+{{- end }}
+
+{{- define "scalebridge.singleServer" -}}
+{{ if not (include "scalebridge.members" .) }}{{ include "scalebridge.embeddedEtcd" . }}{{ end }}
+{{- end }}
+
 {{- define "scalebridge.servesAnother" -}}
 {{ if (.Values.servedCluster).kubeconfigSecret }}true{{ end }}
 {{- end }}
@@ -75,4 +84,13 @@ annotations:
   {{- end }}
 {{- end }}
 {{- $found }}
+{{- end }}
+
+{{/* Whether the installed server is of a kind, has an embedded etcd, and has not been scaled to 0. Takes (list $ KIND). */}}
+{{- define "scalebridge.runsOnVolume" -}}
+{{- with lookup "apps/v1" (last .) (first .).Release.Namespace "scalebridge" }}
+{{- if .spec.replicas }}
+{{- range (first .spec.template.spec.containers).args }}{{ if hasPrefix "--data-dir=" . }}true{{ end }}{{ end }}
+{{- end }}
+{{- end }}
 {{- end }}

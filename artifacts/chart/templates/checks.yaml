@@ -1,6 +1,19 @@
 {{- /* Mistakes that the schema cannot explain. This file renders nothing. */ -}}
-{{- if and (include "scalebridge.embeddedEtcd" .) (gt (include "scalebridge.replicas" . | int) 1) }}
-{{- fail "replicas: the embedded etcd serves one replica; set etcd.servers to run more" }}
+{{- if include "scalebridge.members" . }}
+{{- if ne (int .Values.replicas) 3 }}
+{{- fail "replicas: the embedded etcd serves one replica or three, since most of its members must be up; set 3, or set etcd.servers to run any number" }}
+{{- end }}
+{{- if .Values.persistence.existingClaim }}
+{{- fail "persistence.existingClaim: three replicas use the claims data-scalebridge-0, -1 and -2, which are made unless they exist; set it to \"\"" }}
+{{- end }}
+{{- if eq (int .Values.port) (include "scalebridge.peerPort" . | int) }}
+{{- fail "port: the three replicas reach each other on that one; choose another" }}
+{{- end }}
+{{- if include "scalebridge.runsOnVolume" (list . "Deployment") }}
+{{- fail "replicas: a StatefulSet cannot mount the single server's volume, so the store moves by a snapshot; follow \"Grow to three servers\" in docs/operations.md, which takes one, runs `kubectl scale deployment/scalebridge --replicas=0`, upgrades, and restores it into scalebridge-0" }}
+{{- end }}
+{{- else if and (include "scalebridge.singleServer" .) (include "scalebridge.runsOnVolume" (list . "StatefulSet")) }}
+{{- fail "replicas: three servers have the store, and one alone would lack it; keep replicas=3, or follow \"Go back to one server\" in docs/operations.md, which takes a snapshot, runs `kubectl scale statefulset/scalebridge --replicas=0`, upgrades, and restores it" }}
 {{- end }}
 {{- if and (include "scalebridge.externalEtcd" .) (not .Values.etcd.tlsSecret) }}
 {{- fail "etcd.tlsSecret: name the Secret that holds ca.crt, tls.crt and tls.key for etcd.servers" }}

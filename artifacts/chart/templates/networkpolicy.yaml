@@ -18,8 +18,18 @@ spec:
     from:
     {{- toYaml . | nindent 4 }}
     {{- end }}
+  {{- $peers := list (dict "podSelector" (dict "matchLabels" (include "scalebridge.selector" . | fromYaml))) }}
+  {{- $peerPorts := list (dict "protocol" "TCP" "port" (include "scalebridge.peerPort" . | int)) }}
+  {{- if include "scalebridge.members" . }}
+  {{- list (dict "ports" $peerPorts "from" $peers) | toYaml | nindent 2 }}
+  {{- end }}
   {{- with .Values.networkPolicy.egress }}
   egress:
   {{- toYaml . | nindent 2 }}
+  {{- if include "scalebridge.members" $ }}
+  {{- list (dict "ports" $peerPorts "to" $peers) | toYaml | nindent 2 }}
+  # The members find each other by name.
+  - ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
+  {{- end }}
   {{- end }}
 {{- end }}

@@ -58,14 +58,17 @@ rules:
   resources: [leases]
   resourceNames: [scalebridge]
   verbs: [get, update]
-{{- if not .Values.tls.existingSecret }}
+{{- $secrets := list }}
+{{- if not .Values.tls.existingSecret }}{{ $secrets = append $secrets "scalebridge-tls" }}{{ end }}
+{{- if include "scalebridge.members" . }}{{ $secrets = append $secrets "scalebridge-peers" }}{{ end }}
+{{- with $secrets }}
 # The server's own CA and certificate.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]
 - apiGroups: [""]
   resources: [secrets]
-  resourceNames: [scalebridge-tls]
+  resourceNames: [{{ join ", " . }}]
   verbs: [get, update]
 {{- end }}
 ---

@@ -1,4 +1,4 @@
-{{- if and (include "scalebridge.embeddedEtcd" .) (not .Values.persistence.existingClaim) }}
+{{- if and (include "scalebridge.singleServer" .) (not .Values.persistence.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -10,11 +10,5 @@ metadata:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
-  accessModes: [ReadWriteOnce]
-  {{- with .Values.persistence.storageClass }}
-  storageClassName: {{ quote . }}
-  {{- end }}
-  resources:
-    requests:
-      storage: {{ .Values.persistence.size }}
+  {{- include "scalebridge.claimSpec" . | nindent 2 }}
 {{- end }}

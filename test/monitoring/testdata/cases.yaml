@@ -178,3 +178,27 @@ tests:
   promql_expr_test:
   - {expr: *firing, eval_time: 9m, exp_samples: []}
   - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="ScalebridgeHoldFailing"}', value: 1}]}
+- name: a member of the store is replaced in an upgrade, and later lost
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_store_has_quorum{pod="a"}', values: 1+0x40}
+  - {series: 'scalebridge_store_member_up{pod="a",member="a"}', values: 1+0x40}
+  - {series: 'scalebridge_store_member_up{pod="a",member="c"}', values: 1 0 0 1+0x6 0+0x9 1+0x20}
+  - {series: 'scalebridge_store_member_up{pod="b",member="c"}', values: 1 0 0 1+0x37}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 2m, exp_samples: []}
+  - {expr: *firing, eval_time: 9m, exp_samples: []}
+  - {expr: *firing, eval_time: 16m, exp_samples: [{labels: '{alertname="ScalebridgeStoreMemberLost"}', value: 1}]}
+  - {expr: *firing, eval_time: 21m, exp_samples: []}
+- name: one member is cut off, and then all are
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x40}
+  - {series: 'scalebridge_store_has_quorum{pod="a"}', values: 0+0x40}
+  - {series: 'scalebridge_store_has_quorum{pod="b"}', values: 1+0x9 0+0x30}
+  - {series: 'scalebridge_store_member_up{pod="b",member="a"}', values: 0+0x40}
+  - {series: 'scalebridge_store_member_up{pod="b",member="b"}', values: 1+0x9 0+0x30}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="ScalebridgeStoreMemberLost"}', value: 1}]}
+  - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ScalebridgeStoreQuorumLost"}', value: 1}]}

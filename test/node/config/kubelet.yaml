@@ -9,8 +9,8 @@ cgroupDriver: cgroupfs
 failSwapOn: false
 oomScoreAdj: 0
 maxOpenFiles: 4096
-# Nothing answers there, and nothing asks. Without it every pod gets warnings.
-clusterDNS: [10.96.0.10]
+# See dns.go.
+clusterDNS: ["${ADDRESS}"]
 resolvConf: ""
 makeIPTablesUtilChains: false
 volumePluginDir: /var/lib/volume-plugins
