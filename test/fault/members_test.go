@@ -26,9 +26,15 @@ func wipe(t *testing.T, server *cluster.Server) {
 
 func TestThreeServersKeepOneStoreThroughLostVolumes(t *testing.T) {
 	t.Parallel()
-	c := clustertest.Start(t, cluster.Options{Scalebridge: cluster.Installation{Manifest: render(t, threeMembers)}})
+	encryption := filepath.Join(t.TempDir(), "encryption.yaml")
+	clustertest.Must(t, os.WriteFile(encryption, fmt.Appendf(nil, `{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
+		"resources": [{"resources": ["*.*"], "providers": [{"secretbox": {"keys": [{"name": "first", "secret": "%s="}]}}]}]}`, strings.Repeat("A", 43)), 0o600))
+	c := clustertest.Start(t, cluster.Options{Scalebridge: cluster.Installation{
+		Manifest: render(t, threeMembers),
+		Flags:    []string{"--encryption-provider-config=" + encryption},
+	}})
 	ns := clustertest.NewNamespace(t, c)
-	deploy(t, ns, "web", 2, "app:1")
+	deploy(t, ns, "web", 2, "secret-image")
 	pods := podUIDs(ns)
 	var direct []*cluster.Client
 	for _, server := range c.Servers {
@@ -66,6 +72,26 @@ func TestThreeServersKeepOneStoreThroughLostVolumes(t *testing.T) {
 	expectServed(last)
 	clustertest.Must(t, c.Servers[0].Start(t.Context()))
 	expectServed(direct[0])
+
+	t.Log("the second's volume is put back by a moment, which the others may not have heard of")
+	second, earlier := c.Servers[1], t.TempDir()
+	second.Freeze()
+	clustertest.Must(t, os.CopyFS(earlier, os.DirFS(second.Flag("--data-dir"))))
+	second.Thaw()
+	clustertest.Eventually(t, func() error { return ns.As(direct[1]).TryApply(config("later", 0, "app:1")) })
+	second.Kill()
+	second.Args = append(second.Args, "--data-dir="+earlier)
+	if err := second.Start(t.Context()); err != nil {
+		t.Log("raft has noticed, and panicked")
+		clustertest.Must(t, second.Start(t.Context()))
+	}
+	clustertest.Eventually(t, func() error {
+		err := scaleRequest(direct[1], "GET", ns.Name, "later").Do(t.Context()).Error()
+		if apierrors.IsNotFound(err) {
+			t.Fatal("it serves its earlier copy")
+		}
+		return err
+	})
 
 	t.Log("two lose theirs, and each answer of the third is 503, from the first on")
 	wipe(t, c.Servers[0])
@@ -118,6 +144,9 @@ func TestThreeServersKeepOneStoreThroughLostVolumes(t *testing.T) {
 		if result := ns.Run("", step.server.Path, step.command, "--data-dir", step.server.Flag("--data-dir"), backup); result.ExitCode != 0 {
 			t.Fatal(result)
 		}
+	}
+	if content := clustertest.ReadFile(t, backup); strings.Contains(content, "secret-image") || !strings.Contains(content, "k8s:enc:secretbox") {
+		t.Error("the snapshot is not encrypted")
 	}
 	expectExit(t, c.Servers[2], "was replaced under the running server")
 	for i, server := range c.Servers {

@@ -34,8 +34,6 @@ func (s *shop) poll() (stop func() time.Duration) {
 				Timeout(hpaPeriod).MaxRetries(0).Do(ctx).Error()
 			if longest = max(longest, time.Since(answered)); err == nil {
 				answered = time.Now()
-			} else if ctx.Err() == nil {
-				s.t.Logf("a read failed: %v", err)
 			}
 		}
 		result <- longest

@@ -40,7 +40,8 @@ spec:
       httpGet: {scheme: HTTPS, port: https, path: /livez}
       periodSeconds: 2
       timeoutSeconds: 2
-      failureThreshold: 150
+      {{- /* A member may be waiting for a snapshot, which cannot be given to a container in back-off. */}}
+      failureThreshold: {{ include "scalebridge.members" . | empty | ternary 150 1800 }}
     livenessProbe:
       httpGet: {scheme: HTTPS, port: https, path: /livez}
       timeoutSeconds: 10
