@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the chart with its default values, for kubectl apply. Takes the paths of helm and of the chart.
+# Prints the chart for kubectl apply. Takes the paths of helm and of the chart, and further arguments for Helm.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,4 +14,4 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 EOF
 # Versions of Helm differ in their blank lines.
-"${1:-helm}" template scalebridge "${2:-artifacts/chart}" --namespace scalebridge-system --kube-version 1.34.0 | sed '/^$/d'
+"${1:-helm}" template scalebridge "${2:-artifacts/chart}" --namespace scalebridge-system --kube-version 1.34.0 "${@:3}" | sed '/^$/d'

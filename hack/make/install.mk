@@ -1,12 +1,12 @@
 .PHONY: manifests verify-manifests dist test-faults-long test-members-long
 
-manifests: ## Render artifacts/install.yaml from the chart
-	@manifests=$$(hack/render-install.sh "$$(go run ./hack/tool helm)") && printf '%s\n' "$$manifests" > artifacts/install.yaml
+manifests: ## Render artifacts/install.yaml and the kustomize bases from the chart
+	@hack/update-manifests.sh "$$(go run ./hack/tool helm)"
 
 verify: verify-manifests
-verify-manifests: ## Check the chart, and that artifacts/install.yaml is up to date
+verify-manifests: ## Check the chart, and that what is rendered from it is up to date
 	@helm=$$(go run ./hack/tool helm) && "$$helm" lint --quiet --strict --kube-version 1.34.0 artifacts/chart && \
-		hack/render-install.sh "$$helm" | diff -u artifacts/install.yaml -
+		hack/update-manifests.sh "$$helm" --verify
 
 dist: ## Build static servers, the plugin's archives and the chart into dist/ (VERSION, PLUGIN_PLATFORMS, DOWNLOAD_URL)
 	@hack/dist.sh "$$(go run ./hack/tool helm)"
