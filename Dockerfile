@@ -1,4 +1,5 @@
-# Run `make dist` first. The server is one static binary that holds the public CA roots, so the image needs no base.
+# For Docker or buildah, after `make dist`; `make image` needs neither.
+# The server is one static binary that holds the public CA roots, so the image needs no base.
 FROM scratch
 ARG TARGETARCH
 COPY dist/scalebridge-apiserver_linux_${TARGETARCH} /scalebridge-apiserver

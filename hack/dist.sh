@@ -1,21 +1,10 @@
 #!/usr/bin/env bash
 # Builds a release into dist/. Takes the path of helm; reads VERSION, SERVER_PLATFORMS,
-# PLUGIN_PLATFORMS and DOWNLOAD_URL.
+# PLUGIN_PLATFORMS, DOWNLOAD_URL and RELEASED_IMAGE, which becomes the chart's image.repository.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 helm=${1:-helm}
-version=${VERSION:-$(sed -n 's/^appVersion: *//p' artifacts/chart/Chart.yaml)}
-if [[ ! $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ ]]; then
-  echo "VERSION must be like v1.2.3 or v1.2.3-rc.1, not \"$version\"" >&2
-  exit 1
-fi
-
-# build PACKAGE OS/ARCH OUTPUT
-build() {
-  echo "==> building $1 for $2 (minutes, if Go's build cache lacks that platform)"
-  CGO_ENABLED=0 GOOS=${2%/*} GOARCH=${2#*/} go build -trimpath \
-    -ldflags="-s -w -X scalebridge.dev/scalebridge/internal/version.release=$version" -o "$3" "$1"
-}
+source hack/build.sh
 
 rm -rf dist
 mkdir dist
@@ -37,7 +26,15 @@ for platform in ${PLUGIN_PLATFORMS:-linux/amd64 linux/arm64}; do
   tar -czf "dist/kubectl-scalebridge_${version}_${platform/\//_}.tar.gz" -C "$staging" "${files[@]}"
 done
 
-"$helm" package artifacts/chart --version "${version#v}" --app-version "$version" --destination dist >/dev/null
+cp -R artifacts/chart "$staging/chart"
+if [[ -n ${RELEASED_IMAGE:-} ]]; then
+  awk '$0 == "  repository: scalebridge" {$0 = "  repository: \"" ENVIRON["RELEASED_IMAGE"] "\""; found = 1} {print} END {exit !found}' \
+    artifacts/chart/values.yaml >"$staging/chart/values.yaml" || {
+    echo "artifacts/chart/values.yaml has no line \"  repository: scalebridge\" to replace" >&2
+    exit 1
+  }
+fi
+"$helm" package "$staging/chart" --version "${version#v}" --app-version "$version" --destination dist >/dev/null
 hack/render-install.sh "$helm" "dist/scalebridge-${version#v}.tgz" >dist/install.yaml
 if [[ -n ${DOWNLOAD_URL:-} ]]; then
   artifacts/krew/render.sh "$version" dist "$DOWNLOAD_URL" >dist/scalebridge.yaml

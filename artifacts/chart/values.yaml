@@ -1,5 +1,5 @@
 image:
-  # No image is published. Build one from the Dockerfile and push it to a registry of yours.
+  # `make image REGISTRY=registry.example.com` pushes registry.example.com/scalebridge.
   repository: scalebridge
   # Defaults to the chart's appVersion.
   tag: ""

@@ -1,6 +1,6 @@
 // Command tool installs a pinned program if it is missing, and prints its path.
 //
-//	go run ./hack/tool helm|oc|golangci-lint
+//	go run ./hack/tool helm|oc|golangci-lint|actionlint
 //	go run ./hack/tool kubernetes    # prints a directory; KUBE_VERSION picks the release
 package main
 
@@ -25,7 +25,7 @@ func main() {
 func find(ctx context.Context, args []string) (string, error) {
 	switch {
 	case len(args) != 1:
-		return "", errors.New("name one of kubernetes, oc, helm and golangci-lint")
+		return "", errors.New("name one of kubernetes, oc, helm, golangci-lint and actionlint")
 	case args[0] == "kubernetes":
 		return tools.Kubernetes(ctx, "")
 	default:

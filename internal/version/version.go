@@ -3,7 +3,7 @@ package version
 
 import "runtime/debug"
 
-// release is set by the linker in `make dist`.
+// release is set by the linker in `make dist` and `make image`.
 var release string
 
 // Get returns the release, or else the module version that the Go toolchain recorded.

@@ -35,6 +35,7 @@ var programs = map[string]struct{ version, condaPackage, goPackage string }{
 	"helm3":         {"3.19.0", "kubernetes-helm", "helm.sh/helm/v3/cmd/helm"},
 	"redis-server":  {"8.8.0", "redis-server", ""},
 	"prometheus":    {"2.34.0", "prometheus", ""},
+	"actionlint":    {"1.7.12", "actionlint", "github.com/rhysd/actionlint/cmd/actionlint"},
 	"golangci-lint": {"2.12.2", "golangci-lint", "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 }
 
@@ -66,11 +67,11 @@ func Kubernetes(ctx context.Context, version string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-// Find returns the path of "oc", "helm", "helm3", "redis-server", "golangci-lint", "prometheus" or "promtool".
+// Find returns the path of "oc", "helm", "helm3", "redis-server", "golangci-lint", "actionlint", "prometheus" or "promtool".
 func Find(ctx context.Context, name string) (string, error) {
 	program, ok := programs[name]
 	if !ok && name != "promtool" {
-		return "", fmt.Errorf("unknown tool %q: use oc, helm, helm3, redis-server, golangci-lint, prometheus or promtool", name)
+		return "", fmt.Errorf("unknown tool %q: use oc, helm, helm3, redis-server, golangci-lint, actionlint, prometheus or promtool", name)
 	}
 	if dir := os.Getenv("KUBE_BIN_DIR"); dir != "" && exists(filepath.Join(dir, name)) {
 		return filepath.Abs(filepath.Join(dir, name))
