@@ -42,7 +42,7 @@ func (n *Node) Install(args ...string) {
 // InstallRelease is Install for the chart and the server of the released commit.
 func (n *Node) InstallRelease() {
 	n.t.Helper()
-	n.loadServer(n.programs.Release)
+	n.loadRelease()
 	n.AddVolume("local")
 	n.helmInstall(n.programs.Release)
 	n.WaitForServer()

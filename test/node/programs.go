@@ -42,7 +42,7 @@ var findPrograms = sync.OnceValues(func() (p programs, err error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return p, err
 	}
-	dist := exec.CommandContext(ctx, "make", "-C", root, "dist", "VERSION=", "DOWNLOAD_URL=")
+	dist := exec.CommandContext(ctx, "make", "-C", root, "image-tools", "dist", "VERSION=", "DOWNLOAD_URL=")
 	// A blank list is no platform, where an empty one is the default.
 	dist.Env = append(os.Environ(), "SERVER_PLATFORMS=linux/"+runtime.GOARCH, "PLUGIN_PLATFORMS= ")
 	if output, err := dist.CombinedOutput(); err != nil {

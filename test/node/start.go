@@ -48,7 +48,7 @@ func (n *Node) start() {
 	n.loadProgram(image, filepath.Join(n.programs.MetricsServer, "bin", "metrics-server"))
 	manifest := n.must("kubectl", "kustomize", filepath.Join(n.programs.MetricsServer, "manifests"))
 	clustertest.Must(t, n.Apply(t.Context(), "", regexp.MustCompile(`image: \S+`).ReplaceAllString(manifest, "image: "+image)))
-	n.loadServer(clustertest.Path(t, "."))
+	n.pullServer()
 	t.Log("the node is ready")
 }
 
