@@ -41,3 +41,12 @@ func LacksMetrics(hpa *autoscalingv2.HorizontalPodAutoscaler) (since time.Time, 
 	active := Condition(hpa, autoscalingv2.ScalingActive)
 	return active.LastTransitionTime.Time, active.Status == corev1.ConditionFalse && strings.HasPrefix(active.Reason, "FailedGet")
 }
+
+// WantsFewer reports whether an HPA's last poll asked for a decrease, or would have but for its scaleDown policies.
+// Those silence it after a write that was held, too.
+func WantsFewer(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	if Rescaled(hpa) {
+		return hpa.Status.DesiredReplicas < hpa.Status.CurrentReplicas
+	}
+	return Condition(hpa, autoscalingv2.ScalingLimited).Reason == "ScaleDownLimit" && Condition(hpa, autoscalingv2.ScalingActive).Status == corev1.ConditionTrue
+}

@@ -29,7 +29,7 @@ func TestTheLedgerTellsWhatBecameOfEachWrite(t *testing.T) {
 		"one that the policies forget":  {[]poll{{4, 6}, {6, 6}, {6, 6}, {6, 7}, {7, 7}}, 7, []string{"6 to 7"}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			ledger := &Ledger{rescales: utilcache.NewExpiring()}
+			ledger := &Ledger{rescales: utilcache.NewExpiring(), releases: utilcache.NewExpiring()}
 			hpa := &autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{Behavior: &autoscalingv2.HorizontalPodAutoscalerBehavior{
 				ScaleUp: &autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 2, PeriodSeconds: 60}}},
 			}}}
@@ -51,6 +51,43 @@ func TestTheLedgerTellsWhatBecameOfEachWrite(t *testing.T) {
 			}
 			if !slices.Equal(got, c.want) {
 				t.Errorf("%s: got %q, want %q", name, got, c.want)
+			}
+		})
+	}
+}
+
+func TestALateDecreaseCountsOnceAndFromWhenItWasMade(t *testing.T) {
+	for _, releasedHere := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			ledger := &Ledger{rescales: utilcache.NewExpiring(), releases: utilcache.NewExpiring()}
+			hpa := &autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{Behavior: &autoscalingv2.HorizontalPodAutoscalerBehavior{
+				ScaleDown: &autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 3, PeriodSeconds: 60}}},
+			}}}
+			poll := func(saw, wanted int32) {
+				old, reason := hpa.DeepCopy(), "ReadyForNewScale"
+				if wanted != saw {
+					reason, hpa.Status.LastScaleTime = "SucceededRescale", new(metav1.Now())
+				}
+				hpa.Status.CurrentReplicas, hpa.Status.DesiredReplicas = saw, wanted
+				hpa.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{
+					{Type: autoscalingv2.AbleToScale, Reason: reason}, {Type: autoscalingv2.ScalingActive, Status: "True"}, {Type: autoscalingv2.ScalingLimited, Reason: "ScaleDownLimit"},
+				}
+				ledger.enter(old, hpa)
+				time.Sleep(20 * time.Second)
+			}
+			poll(12, 9)
+			poll(12, 12)
+			if releasedHere {
+				ledger.Release(hpa, Change{time.Now(), 12, 10})
+			}
+			poll(10, 10)
+			// The HPA has forgotten its write by now, and would take 3 more.
+			var changes []Change
+			for _, r := range ledger.Rescales(hpa, 10) {
+				changes = append(changes, r.Change)
+			}
+			if lowest := LowestAllowed(hpa, 10, changes, time.Now()); lowest != 9 {
+				t.Errorf("released here: %t: the count may fall to %d, want 9, after %+v", releasedHere, lowest, changes)
 			}
 		})
 	}

@@ -33,7 +33,34 @@ type Behavior struct {
 
 // Decide implements Step.
 func (b Behavior) Decide(_ context.Context, write Write, replicas int32) Decision {
-	hpas := b.Autoscalers.For(write.Target())
+	hpas, now := b.Autoscalers.For(write.Target()), time.Now()
+	decision := b.limit(write, replicas, hpas)
+	if write.User != ScaleInManager {
+		return decision
+	}
+	return decision.then(Decision{Replicas: decision.Replicas, Commit: func(_ context.Context, stored int32) {
+		for _, hpa := range hpas {
+			b.Ledger.Release(hpa, behavior.Change{Time: now, From: write.Replicas, To: stored})
+		}
+	}})
+}
+
+// Lowest returns how far the policies will let a correction lower a workload's count at some time.
+func (b Behavior) Lowest(workload *subject.Subject, at time.Time) int32 {
+	s := *workload
+	b.Recall(&s)
+	return b.lowest(&s, b.Autoscalers.For(s.Target()), at)
+}
+
+func (b Behavior) lowest(s *subject.Subject, hpas []*autoscalingv2.HorizontalPodAutoscaler, at time.Time) int32 {
+	lowest := s.Replicas
+	for _, hpa := range hpas {
+		lowest = min(lowest, behavior.LowestAllowed(hpa, s.Replicas, b.changes(s, hpa), at), hpa.Spec.MaxReplicas)
+	}
+	return lowest
+}
+
+func (b Behavior) limit(write Write, replicas int32, hpas []*autoscalingv2.HorizontalPodAutoscaler) Decision {
 	toFloor := write.Replicas < replicas && replicas <= write.Floor
 	if replicas == write.Replicas || write.Replicas == 0 || toFloor || len(hpas) == 0 || autoscalers.IsKEDA(write.User) {
 		return Decision{Replicas: replicas}
@@ -51,11 +78,9 @@ func (b Behavior) Decide(_ context.Context, write Write, replicas int32) Decisio
 	}
 
 	// Of several HPAs, any could have made the change. None lets a policy keep a count outside its own bounds.
-	lowest, highest := write.Replicas, max(write.Replicas, write.Floor)
+	lowest, highest := b.lowest(&s, hpas, time.Now()), max(write.Replicas, write.Floor)
 	for _, hpa := range hpas {
-		changes := b.changes(&s, hpa)
-		lowest = min(lowest, behavior.LowestAllowed(hpa, write.Replicas, changes, time.Now()), hpa.Spec.MaxReplicas)
-		highest = max(highest, behavior.HighestAllowed(hpa, write.Replicas, changes, time.Now()), ptr.Deref(hpa.Spec.MinReplicas, 1))
+		highest = max(highest, behavior.HighestAllowed(hpa, write.Replicas, b.changes(&s, hpa), time.Now()), ptr.Deref(hpa.Spec.MinReplicas, 1))
 	}
 	allowed, why := min(max(replicas, lowest), highest), "scaleUp policies allow no more"
 	if allowed == replicas {
