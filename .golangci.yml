@@ -55,6 +55,7 @@ linters:
         guard: {<<: *layer, files: ["${base-path}/internal/guard/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/guard]}
         hold: {<<: *layer, files: ["${base-path}/internal/hold/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/hold]}
         keepcount: {<<: *layer, files: ["${base-path}/internal/keepcount/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/keepcount]}
+        scalein: {<<: *layer, files: ["${base-path}/internal/scalein/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/scalein]}
         knative: {<<: *layer, files: ["${base-path}/internal/knative/**", "!$test"], allow: [*kube, *hpa, *scale, scalebridge.dev/scalebridge/internal/knative]}
     importas:
       alias:

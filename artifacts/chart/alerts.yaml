@@ -128,6 +128,20 @@ groups:
       summary: '{{ $value }} ScaleHolds cannot do what they say ({{ $labels.reason }}).'
       description: Run `kubectl get scaleholds -A`. The message of a hold's condition Active has the cause and the remedy.
       runbook_url: docs/troubleshooting.md#a-hold-is-not-active
+  - alert: ScalebridgeScaleInUnprotected
+    expr: sum(increase(scalebridge_scale_in_unprotected_decreases_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Safe scale-in cannot mark pods, so decreases take busy ones too.
+      description: The Event ScaleInUnprotected names the workload and the cause.
+      runbook_url: docs/troubleshooting.md#a-decrease-took-a-busy-pod
+  - alert: ScalebridgeBusyPodsRemoved
+    expr: sum(increase(scalebridge_scale_in_busy_pods_removed_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Pods under safe scale-in were deleted while they were busy.
+      description: The Event BusyPodRemoved names them. If ScaleInTimedOut came before it, their jobs outlast their busy-timeout.
+      runbook_url: docs/troubleshooting.md#a-decrease-took-a-busy-pod
   - alert: ScalebridgeCertificateExpiring
     expr: min(scalebridge_serving_certificate_expiration_timestamp_seconds) - time() < 14 * 86400
     for: 1h

@@ -13,6 +13,10 @@ api:
 deploymentConfigs:
   # With false, the server has no right on pods beyond reading, and mends no stale reference in an HPA.
   enabled: true
+scaleIn:
+  # With true, a decrease takes idle pods and spares busy ones, in namespaces labelled scalebridge.dev/scale-in.
+  # The server may then list nodes, and change two annotations of the pods in those namespaces.
+  enabled: false
 knative:
   # With true, superseded Revisions that fail are retired, in namespaces labelled scalebridge.dev/knative=retire.
   enabled: false

@@ -36,8 +36,8 @@ type options struct {
 	serverRun   *genericoptions.ServerRunOptions
 	recommended *genericoptions.RecommendedOptions
 
-	// serveAPI, deploymentConfigs and knative choose the parts of the server.
-	serveAPI, deploymentConfigs, knative bool
+	// These choose the parts of the server.
+	serveAPI, deploymentConfigs, knative, scaleIn bool
 
 	kubeconfig          string
 	dataDir             string
@@ -88,6 +88,8 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 		"Serve DeploymentConfigs, in either group, and roll them out. False is refused while any exists.")
 	fs.BoolVar(&o.knative, "knative", false,
 		"Retire Knative Revisions that are superseded and failing, in namespaces labelled scalebridge.dev/knative=retire.")
+	fs.BoolVar(&o.scaleIn, "scale-in", false,
+		"Have an autoscaler's decrease take idle pods and spare busy ones, in namespaces labelled scalebridge.dev/scale-in. It needs the rights and the policy of the chart's scaleIn.enabled.")
 	fs.StringVar(&o.dataDir, "data-dir", "",
 		"Directory of the embedded etcd, which is used when --etcd-servers is empty. Without --etcd-members it serves one replica, and opens no TCP port.")
 	fs.StringSliceVar(&o.etcdMembers, "etcd-members", nil,

@@ -36,11 +36,16 @@ func wirePipeline(w *wiring) (err error) {
 	if err != nil {
 		return err
 	}
-	w.pipeline = pipeline.Pipeline{Events: w.events, Steps: []pipeline.Step{
-		w.guard,
-		w.holds,
-		pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Ledger: ledger, Recall: records.Recall},
-	}}
+	steps := []pipeline.Step{w.guard, w.holds}
+	policies := pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Ledger: ledger, Recall: records.Recall}
+	if w.options.scaleIn {
+		scaleIn, err := newScaleIn(w, policies, reconciler)
+		if err != nil {
+			return err
+		}
+		steps = append(steps, scaleIn)
+	}
+	w.pipeline = pipeline.Pipeline{Events: w.events, Steps: append(steps, policies)}
 	w.tasks = append(w.tasks, func(ctx context.Context) { reconciler.Run(ctx, w.pipeline) })
 	w.inPlace, err = pipeline.NewWebhook(pipeline.WebhookConfig{Pipeline: w.pipeline, Autoscalers: w.autoscalers, Users: w.users, Scales: w.scales, Called: w.guard.Called})
 	return err

@@ -66,6 +66,10 @@ func wireWebhooks(w *wiring) (err error) {
 	}
 	guardOtherKinds := registration.Webhook{Name: "other-kinds." + registration.Guard, Model: registration.Guard, Subresources: []string{"scale"}}
 	w.hooks.Feed(guardOtherKinds, w.inPlaceUnder(optin.Guard, autoscaled))
+	if w.options.scaleIn {
+		scaleInOtherKinds := registration.Webhook{Name: "other-kinds." + registration.ScaleIn, Model: registration.ScaleIn, Subresources: []string{"scale"}}
+		w.hooks.Feed(scaleInOtherKinds, w.inPlaceUnder(optin.ScaleIn, autoscaled))
+	}
 	w.hooks.Feed(keepcount.OtherKinds, w.inPlaceUnder(optin.KeepCount, autoscaled))
 	return registration.Follow(w.hooks, hpas.Informer(), func(hpa *autoscalingv2.HorizontalPodAutoscaler) autoscalingv2.CrossVersionObjectReference {
 		return hpa.Spec.ScaleTargetRef

@@ -26,7 +26,7 @@ func (k *Keeper) RevertWebhook() registration.Webhook {
 				Name:       "may-change-the-count",
 				Expression: fmt.Sprintf("request.operation == 'UPDATE' && (request.?subResource.orValue('') != '' || request.userInfo.username != %q && object.?spec != oldObject.?spec)", k.Self),
 			},
-			Besides: []string{registration.Guard, registration.KeepCount},
+			Besides: []string{registration.Guard, registration.ScaleIn, registration.KeepCount},
 		},
 	}
 }

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,9 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"scalebridge.dev/scalebridge/internal/kube/webhook"
@@ -63,7 +66,7 @@ func TestTheChartsVariantsAreValidAndRunRestricted(t *testing.T) {
 	ns.Apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: " + ns.Name + ", labels: {pod-security.kubernetes.io/warn: restricted}}")
 	for _, variant := range [][]string{
 		nil,
-		{"--set=api.enabled=false,networkPolicy.enabled=true"},
+		{"--set=api.enabled=false,networkPolicy.enabled=true,scaleIn.enabled=true"},
 		{"--set=deploymentConfigs.enabled=false,networkPolicy.enabled=true,networkPolicy.from[0].ipBlock.cidr=10.0.0.0/8,networkPolicy.egress[0].ports[0].port=443"},
 		{threeMembers, "--set=networkPolicy.enabled=true,networkPolicy.egress[0].ports[0].port=443,persistence.storageClass=fast"},
 		{externalEtcd, "--set=replicas=3,serveOpenShiftGroup=false,webhook.enabled=false,podSecurityContext.runAsUser=null"},
@@ -116,6 +119,39 @@ func TestTheChartBoundsWhatAHungServerCosts(t *testing.T) {
 	probe := rendered[appsv1.Deployment](t, "deployment.yaml").Spec.Template.Spec.Containers[0].ReadinessProbe
 	if worst := probe.FailureThreshold * (probe.PeriodSeconds + probe.TimeoutSeconds); worst > 10 || probe.FailureThreshold < 2 {
 		t.Errorf("the readiness probe is %v; want it to fail within 10 s, but not at the first slow answer", probe)
+	}
+}
+
+func TestSafeScaleInCostsNothingUntilItIsTurnedOn(t *testing.T) {
+	off, on := render(t), render(t, "--set=scaleIn.enabled=true")
+	for _, text := range []string{"--scale-in", "scale-in.scalebridge.dev", "scalebridge:scale-in", "kind: ValidatingAdmissionPolicy", "[nodes]"} {
+		if strings.Contains(off, text) || !strings.Contains(on, text) {
+			t.Errorf("%q is in the default install: %t, and in one with scaleIn.enabled: %t", text, strings.Contains(off, text), strings.Contains(on, text))
+		}
+	}
+	if off != render(t, "--set=scaleIn=null") {
+		t.Error("values that lack scaleIn give another install")
+	}
+	if regexp.MustCompile(`resources: \[pods\]\n *verbs: .*(patch|update)`).MatchString(off) {
+		t.Error("the default install may change pods")
+	}
+
+	// A write must pass the pipeline once.
+	hooks := rendered[admissionregistrationv1.MutatingWebhookConfiguration](t, "webhook.yaml", "--set=scaleIn.enabled=true").Webhooks
+	hooks = slices.DeleteFunc(hooks, func(hook admissionregistrationv1.MutatingWebhook) bool {
+		return *hook.ClientConfig.Service.Path != "/webhooks/guard"
+	})
+	for values, want := range map[[2]string]int{{"", ""}: 0, {"enabled", ""}: 1, {"", "observe"}: 1, {"observe", "enabled"}: 1, {"disabled", "enabled"}: 1} {
+		calls := 0
+		for _, hook := range hooks {
+			selector, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
+			if clustertest.Must(t, err); selector.Matches(labels.Set{"scalebridge.dev/guard": values[0], "scalebridge.dev/scale-in": values[1]}) {
+				calls++
+			}
+		}
+		if calls != want {
+			t.Errorf("with the labels guard and scale-in at %q, a write makes %d calls, want %d", values, calls, want)
+		}
 	}
 }
 

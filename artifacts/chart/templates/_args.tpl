@@ -9,6 +9,9 @@
 {{- else if not (include "scalebridge.deploymentConfigs" .) }}
 - --deployment-configs=false
 {{- end }}
+{{- if (.Values.scaleIn).enabled }}
+- --scale-in
+{{- end }}
 {{- if (.Values.knative).enabled }}
 - --knative
 {{- end }}

@@ -104,11 +104,12 @@ protected as they are served. Takes (list $ OPERATIONS SUFFIX), with a suffix fo
 
 {{/*
 The namespaceSelector of a label's webhook. A selector is atomic, so a server-side apply conflicts unless it repeats
-what others have added, as AKS did to older releases. Takes (list $ NAME VALUES), for the label scalebridge.dev/NAME.
+what others have added, as AKS did to older releases. Takes (list $ NAME VALUES UNLESS), for the label
+scalebridge.dev/NAME. UNLESS, if it is not empty, names another that must have none of the values.
 */}}
 {{- define "scalebridge.namespaceSelector" -}}
 {{- $name := index . 1 }}
-{{- $ours := dict "key" (print "scalebridge.dev/" $name) "operator" "In" "values" (last .) }}
+{{- $ours := dict "key" (print "scalebridge.dev/" $name) "operator" "In" "values" (index . 2) }}
 {{- $selector := dict }}
 {{- if not (include "scalebridge.servesAnother" (first .)) }}
 {{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "scalebridge").webhooks }}
@@ -119,7 +120,11 @@ what others have added, as AKS did to older releases. Takes (list $ NAME VALUES)
 {{- range $selector.matchExpressions }}
 {{- $expressions = append $expressions (eq .key $ours.key | ternary $ours .) }}
 {{- end }}
-{{- set $selector "matchExpressions" (append $expressions $ours | uniq) | toYaml }}
+{{- $expressions = append $expressions $ours }}
+{{- with last . }}
+{{- $expressions = append $expressions (dict "key" (print "scalebridge.dev/" .) "operator" "NotIn" "values" $ours.values) }}
+{{- end }}
+{{- set $selector "matchExpressions" (uniq $expressions) | toYaml }}
 {{- end }}
 
 {{/* Who serves apps.openshift.io now: "us", "another", or nothing if nobody does or Helm cannot ask. */}}

@@ -19,7 +19,7 @@ data:
         # Karmada would create it in every member cluster, and delete it there when it is deleted.
         namespace.karmada.io/skip-auto-propagation: "true"
   objects: |
-    {{- range list "holds" "rbac" "rbac-api" "rbac-deploymentconfig" "rbac-guard" "rbac-knative" "rbac-metrics" "rbac-policies" "rbac-scalegroup" "rbac-scaletarget" "apiservices" "webhook" }}
+    {{- range list "holds" "rbac" "rbac-api" "rbac-deploymentconfig" "rbac-guard" "rbac-knative" "rbac-metrics" "rbac-policies" "rbac-scalegroup" "rbac-scalein" "rbac-scaletarget" "apiservices" "webhook" }}
     {{- with include (printf "%s/%s.yaml" $.Template.BasePath .) $there | trim }}
     ---
     {{- trimPrefix "---\n" . | nindent 4 }}

@@ -36,27 +36,30 @@ webhooks:
 {{- end }}
 {{- $self := printf "system:serviceaccount:%s:scalebridge" .Release.Namespace }}
 {{- /*
-GKE Autopilot refuses a wildcard for a rule's group and resource. So the server adds a copy of each of the next two for other kinds
+GKE Autopilot refuses a wildcard for a rule's group and resource. So the server adds a copy of each of the rest for other kinds
 that HPAs target, and one of the last for the objects that ScaleTargets with externalChanges: Revert name.
 */}}
-- name: guard.scalebridge.dev
+{{- /* Both lead to the one pipeline, which a write must pass once. So the second leaves out what the first is sent. */}}
+{{- range $label := (.Values.scaleIn).enabled | default false | ternary (list "guard" "scale-in") (list "guard") }}
+- name: {{ $label }}.scalebridge.dev
   admissionReviewVersions: [v1]
   clientConfig:
-    {{- include "scalebridge.clientConfig" (list . "/webhooks/guard") | nindent 4 }}
+    {{- include "scalebridge.clientConfig" (list $ "/webhooks/guard") | nindent 4 }}
   failurePolicy: Ignore
   matchPolicy: Equivalent
   sideEffects: NoneOnDryRun
   timeoutSeconds: 1
   namespaceSelector:
-    {{- include "scalebridge.namespaceSelector" (list . "guard" (list "enabled" "observe")) | nindent 4 }}
+    {{- include "scalebridge.namespaceSelector" (list $ $label (list "enabled" "observe") (eq $label "scale-in" | ternary "guard" "")) | nindent 4 }}
   rules:
-  {{- include "scalebridge.workloadRules" (list . "UPDATE" "/scale") | trim | nindent 2 }}
+  {{- include "scalebridge.workloadRules" (list $ "UPDATE" "/scale") | trim | nindent 2 }}
   matchConditions:
   - name: not-ours
     expression: {{ printf "request.userInfo.username != %q" $self | quote }}
   # The control plane's other users are sent so that an HPA which writes as one of them is noticed.
   - name: may-be-an-autoscaler
-    expression: {{ printf "request.userInfo.username.startsWith('system:') || request.userInfo.username in %s" (toJson .Values.autoscalerUsers) | quote }}
+    expression: {{ printf "request.userInfo.username.startsWith('system:') || request.userInfo.username in %s" (toJson $.Values.autoscalerUsers) | quote }}
+{{- end }}
 - name: keep-count.scalebridge.dev
   admissionReviewVersions: [v1]
   clientConfig:
@@ -68,7 +71,7 @@ that HPAs target, and one of the last for the objects that ScaleTargets with ext
   sideEffects: NoneOnDryRun
   timeoutSeconds: 1
   namespaceSelector:
-    {{- include "scalebridge.namespaceSelector" (list . "keep-count" (list "enabled" "observe")) | nindent 4 }}
+    {{- include "scalebridge.namespaceSelector" (list . "keep-count" (list "enabled" "observe") "") | nindent 4 }}
   rules:
   {{- include "scalebridge.workloadRules" (list . "CREATE, UPDATE" "") | trim | nindent 2 }}
   {{- include "scalebridge.workloadRules" (list . "UPDATE" "/scale") | trim | nindent 2 }}

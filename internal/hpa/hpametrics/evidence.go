@@ -10,8 +10,8 @@ import (
 type Reading struct {
 	// Pods holds the samples of a Resource, ContainerResource or Pods metric, by pod name.
 	Pods map[string]int64
-	// Starts says when the period that a sample covers began, where that is known.
-	Starts map[string]time.Time
+	// Starts says when the period that a sample covers began, and Ends when it was taken, where that is known.
+	Starts, Ends map[string]time.Time
 	// Window is the length of the longest of those periods.
 	Window time.Duration
 	// Value is the value of an Object metric, or the sum of the series of an External one.

@@ -34,7 +34,7 @@ func (q query) read(spec autoscalingv2.MetricSpec) Reading {
 	case spec.ContainerResource != nil:
 		r = q.readResource(spec.ContainerResource.Name, spec.ContainerResource.Container)
 	case spec.Pods != nil:
-		r.Pods, r.Err = q.readPods(spec.Pods.Metric)
+		r = q.readPods(spec.Pods.Metric)
 	case spec.Object != nil:
 		r.Value, r.Err = q.readObject(spec.Object.Metric, spec.Object.DescribedObject)
 	case spec.External != nil:
@@ -63,7 +63,7 @@ func (q query) readResource(name corev1.ResourceName, container string) Reading 
 		if usage, ok := usageOf(pod.Containers, name, container); ok {
 			r.Pods[pod.Name] = usage
 		}
-		if !pod.Timestamp.IsZero() {
+		if r.sampledAt(pod.Name, pod.Timestamp); !pod.Timestamp.IsZero() {
 			if r.Starts == nil {
 				r.Starts = make(map[string]time.Time, len(items))
 			}
@@ -71,6 +71,16 @@ func (q query) readResource(name corev1.ResourceName, container string) Reading 
 		}
 	}
 	return r
+}
+
+func (r *Reading) sampledAt(pod string, at metav1.Time) {
+	if at.IsZero() {
+		return
+	}
+	if r.Ends == nil {
+		r.Ends = map[string]time.Time{}
+	}
+	r.Ends[pod] = at.Time
 }
 
 // usageOf sums the named container or, without a name, all of them. A partial sum is no sample.
@@ -92,20 +102,21 @@ func usageOf(containers []resourcev1beta1.ContainerMetrics, name corev1.Resource
 	return thousandths(sum), found
 }
 
-func (q query) readPods(metric autoscalingv2.MetricIdentifier) (map[string]int64, error) {
+func (q query) readPods(metric autoscalingv2.MetricIdentifier) Reading {
 	series, err := seriesOf(metric)
 	if err != nil {
-		return nil, err
+		return Reading{Err: err}
 	}
 	list, err := q.custom.NamespacedMetrics(q.namespace).GetForObjects(schema.GroupKind{Kind: "Pod"}, q.pods, metric.Name, series)
 	if err != nil {
-		return nil, q.customFailed(err)
+		return Reading{Err: q.customFailed(err)}
 	}
-	samples := make(map[string]int64, len(list.Items))
+	r := Reading{Pods: make(map[string]int64, len(list.Items))}
 	for _, item := range list.Items {
-		samples[item.DescribedObject.Name] = thousandths(item.Value)
+		r.Pods[item.DescribedObject.Name] = thousandths(item.Value)
+		r.sampledAt(item.DescribedObject.Name, item.Timestamp)
 	}
-	return samples, nil
+	return r
 }
 
 func (q query) readObject(metric autoscalingv2.MetricIdentifier, ref autoscalingv2.CrossVersionObjectReference) (int64, error) {

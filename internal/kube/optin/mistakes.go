@@ -18,7 +18,7 @@ import (
 const EventUnknownValue = "UnknownValue"
 
 // All are the labels.
-var All = []Label{Guard, KeepCount, Knative}
+var All = []Label{Guard, KeepCount, ScaleIn, Knative}
 
 // MistakeOn says what is wrong with a namespace's label, or returns "". The value disabled does what it says.
 func (l Label) MistakeOn(namespace metav1.Object) string {

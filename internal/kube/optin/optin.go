@@ -24,6 +24,7 @@ type Label struct {
 var (
 	Guard     = Label{scalebridgev1.GuardLabel, []string{scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve}}
 	KeepCount = Label{scalebridgev1.KeepCountLabel, []string{scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve}}
+	ScaleIn   = Label{scalebridgev1.ScaleInLabel, []string{scalebridgev1.LabelEnabled, scalebridgev1.LabelObserve}}
 	Knative   = Label{scalebridgev1.KnativeLabel, []string{scalebridgev1.LabelRetire}}
 )
 

@@ -1,6 +1,8 @@
 package pods
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,8 +23,8 @@ func newTrimmer() trimmer {
 	return trimmer{labels: lru.New(recentWorkloads), specs: lru.New(recentWorkloads)}
 }
 
-// trim keeps what the server reads of a pod: its identity, labels, owners, requests, phase,
-// readiness and warm-up. The rest is most of a pod's size.
+// trim keeps what the server reads of a pod: its identity, labels, owners, node, requests, phase, readiness,
+// deletion cost and the annotations that are meant for the server. The rest is most of a pod's size.
 func (t trimmer) trim(obj any) (any, error) {
 	pod, ok := obj.(*corev1.Pod)
 	if !ok {
@@ -52,8 +54,11 @@ func (t trimmer) trim(obj any) (any, error) {
 		Spec:   *share(t.specs, string(encoded), spec),
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime},
 	}
-	if warmup, ok := pod.Annotations[scalebridgev1.WarmupAnnotation]; ok {
-		trimmed.Annotations = map[string]string{scalebridgev1.WarmupAnnotation: warmup}
+	trimmed.Spec.NodeName = pod.Spec.NodeName
+	for key, value := range pod.Annotations {
+		if key == corev1.PodDeletionCost || strings.HasPrefix(key, scalebridgev1.GroupName+"/") {
+			metav1.SetMetaDataAnnotation(&trimmed.ObjectMeta, key, value)
+		}
 	}
 	if ready := Condition(pod, corev1.PodReady); ready.Type != "" {
 		trimmed.Status.Conditions = []corev1.PodCondition{{Type: ready.Type, Status: ready.Status, LastTransitionTime: ready.LastTransitionTime}}

@@ -13,12 +13,12 @@ func TestTrimmingKeepsWhatIsReadAndNoMore(t *testing.T) {
 	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
 	requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: {}}}
 	want := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "web", Labels: map[string]string{"app": "web"}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Resources: requests}}},
+		ObjectMeta: metav1.ObjectMeta{Name: "web", Labels: map[string]string{"app": "web"}, Annotations: map[string]string{corev1.PodDeletionCost: "7", "scalebridge.dev/busy": "true"}},
+		Spec:       corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Name: "web", Resources: requests}}},
 		Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{ready}},
 	}
 	pod := want.DeepCopy()
-	pod.Annotations = map[string]string{"big": "value"}
+	pod.Annotations["big"] = "value"
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PASSWORD"}}
 	pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodScheduled})
 	got, err := newTrimmer().trim(pod)

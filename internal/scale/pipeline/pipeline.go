@@ -52,7 +52,7 @@ type Decision struct {
 	Warnings []string
 	// Commit, if set, is called with the count that was stored, once the write has succeeded.
 	Commit func(ctx context.Context, stored int32)
-	// Report, if set, takes its place for a write of KEDA's in place, which nothing confirms. It may leave an Event and a metric, and no more.
+	// Report, if set, takes its place for a write of KEDA's in place, which nothing confirms. It may tell and remember, but write no count and no pod.
 	Report func(ctx context.Context, stored int32)
 }
 

@@ -202,3 +202,14 @@ tests:
   promql_expr_test:
   - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="ScalebridgeStoreMemberLost"}', value: 1}]}
   - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ScalebridgeStoreQuorumLost"}', value: 1}]}
+- name: a decrease goes through unmarked, and later a busy pod is removed
+  interval: 1m
+  input_series:
+  - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 9999999+0x60}
+  - {series: 'scalebridge_scale_in_unprotected_decreases_total{pod="a"}', values: 0+0x5 1+0x55}
+  - {series: 'scalebridge_scale_in_busy_pods_removed_total{pod="a"}', values: 0+0x30 2+0x30}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 4m, exp_samples: []}
+  - {expr: *firing, eval_time: 8m, exp_samples: [{labels: '{alertname="ScalebridgeScaleInUnprotected"}', value: 1}]}
+  - {expr: *firing, eval_time: 33m, exp_samples: [{labels: '{alertname="ScalebridgeBusyPodsRemoved"}', value: 1}]}
+  - {expr: *firing, eval_time: 55m, exp_samples: []}

@@ -21,6 +21,10 @@ series:
 - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="a"}', values: 90000+0x1440}
 - {series: 'scalebridge_serving_certificate_expiration_timestamp_seconds{pod="b"}', values: 99000+0x1440}
 - {series: 'scalebridge_keep_count_writes_total{pod="a",namespace="shop",outcome="kept"}', values: 0+2x1440}
+- {series: 'scalebridge_scale_in_waiting_decreases{pod="a"}', values: 2+0x1440}
+- {series: 'scalebridge_scale_in_waiting_decreases{pod="b"}', values: 1+0x1440}
+- {series: 'scalebridge_scale_in_spared_pods_total{pod="a",mode="enabled"}', values: 0+2x1440}
+- {series: 'scalebridge_scale_in_busy_pods_removed_total{pod="a"}', values: 0+0x1420 4+0x20}
 panels:
   Saved yesterday: [[{labels: '{}', value: 15}], [{labels: '{}', value: 30}], [{labels: '{}', value: 60}]]
   Could have been saved yesterday: [[{labels: '{}', value: 16}], [{labels: '{}', value: 16}], [{labels: '{}', value: 32}]]
@@ -34,3 +38,4 @@ panels:
   Writes not simply granted, by workload: [[{labels: '{kind="Deployment",namespace="shop",name="web",outcome="held"}', value: 40}, {labels: '{kind="Deployment",namespace="shop",name="web",outcome="unchecked"}', value: 10}]]
   Rescales that the webhook missed, by workload: [[{labels: '{kind="Deployment",namespace="shop",name="web"}', value: 2}]]
   Counts kept an hour, by namespace: [[{labels: '{namespace="shop",outcome="kept"}', value: 120}]]
+  Safe scale-in, in all namespaces: [[{labels: '{}', value: 3}], [{labels: '{mode="enabled"}', value: 120}], [{labels: '{}', value: 4}]]
