@@ -26,7 +26,7 @@ var pluginFollowed sync.Map
 
 // pluginCodesWithoutAFix only come with commands that look.
 var pluginCodesWithoutAFix = []string{
-	"ControllerFails", "ExtraPods", "GroupConflict", "GroupDegraded", "GroupUnsatisfiable", "GuardUnchecked", "HoldNotInForce", "KindNotServed", "MetricUnavailable",
+	"ControllerFails", "DecreaseWaiting", "ExtraPods", "GroupConflict", "GroupDegraded", "GroupUnsatisfiable", "GuardUnchecked", "HoldNotInForce", "KindNotServed", "MetricUnavailable",
 	"NoPods", "PodsFail", "PodsNotCreated", "PodsNotReady", "PodsPending", "RevisionNotReady", "RevisionOverloaded", "ScaleUnavailable", "WebhookUnavailable",
 }
 

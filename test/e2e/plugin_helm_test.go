@@ -91,4 +91,8 @@ func TestAdviceThatChangesTheReleaseWorks(t *testing.T) {
 	u.loadFor(2)
 	u.healthy("web")
 	pluginWantText(t, c.Server.Flag("--autoscaler-users"), other.Client.UserName, "horizontal-pod-autoscaler")
+
+	t.Log("Safe scale-in is off until it is asked for.")
+	u.Label("scalebridge.dev/scale-in", "enabled")
+	u.followsWithHelm("web", u.finds("web", "WebhookNotInstalled", "safe scale-in is not installed"))
 }

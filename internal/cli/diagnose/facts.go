@@ -81,6 +81,8 @@ type Facts struct {
 
 	// Evidence holds the readings of the HPA's metrics.
 	Evidence hpametrics.Evidence
+	// BusyEvidence holds those of the metrics that tell which pods are busy, while the HPA wants fewer.
+	BusyEvidence hpametrics.Evidence
 }
 
 // Cluster holds the facts that all HPAs share.

@@ -53,6 +53,7 @@ func walk(facts *Facts) *judge {
 			// The HPA goes on scaling up by the metrics that it has.
 			j.guard()
 		}
+		j.scaleIn()
 	} else {
 		j.sources()
 	}

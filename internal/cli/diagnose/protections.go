@@ -31,6 +31,7 @@ var protections = []struct {
 	{"guard", (*judge).guardProtection},
 	{"keep-count", (*judge).keepCountProtection},
 	{"hold", (*judge).holdProtection},
+	{"scale-in", (*judge).scaleInProtection},
 }
 
 func (j *judge) exposeProtections(e *Exposure) (firstErr error) {

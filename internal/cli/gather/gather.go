@@ -79,6 +79,7 @@ func (g *Gatherer) Facts(ctx context.Context) ([]*diagnose.Facts, error) {
 	g.Progress("listing pods")
 	g.readPods(ctx, all)
 	g.readMetrics(ctx, wanted)
+	g.readBusyMetrics(ctx, wanted)
 	g.readCauses(ctx, wanted)
 	g.readEvents(ctx, wanted)
 	g.readApplications(ctx, wanted)

@@ -23,7 +23,9 @@ const (
 	clockSkew = 10 * time.Second
 )
 
-var webhookLabels = map[string]string{"guard.scalebridge.dev": scalebridgev1.GuardLabel, "keep-count.scalebridge.dev": scalebridgev1.KeepCountLabel}
+var webhookLabels = map[string]string{
+	"guard.scalebridge.dev": scalebridgev1.GuardLabel, "keep-count.scalebridge.dev": scalebridgev1.KeepCountLabel, "scale-in.scalebridge.dev": scalebridgev1.ScaleInLabel,
+}
 
 func (g *Gatherer) namespaces(ctx context.Context) (map[string]*corev1.Namespace, error) {
 	client, found := g.kube.CoreV1().Namespaces(), map[string]*corev1.Namespace{}

@@ -68,7 +68,7 @@ func claimsOf(facts *diagnose.Facts) []types.UID {
 func trimmed(pod *corev1.Pod) *corev1.Pod {
 	small := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: pod.Status}
 	small.ManagedFields = nil
-	small.Spec.Resources, small.Spec.Overhead = pod.Spec.Resources, pod.Spec.Overhead
+	small.Spec.Resources, small.Spec.Overhead, small.Spec.NodeName = pod.Spec.Resources, pod.Spec.Overhead, pod.Spec.NodeName
 	trim := func(containers []corev1.Container) (kept []corev1.Container) {
 		for _, c := range containers {
 			kept = append(kept, corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
