@@ -49,7 +49,7 @@ test-race-server: ## Run the main job, the contract and the guard against a serv
 test-matrix: ## Run the main job, and the labels' own, on each of KUBE_VERSIONS (1.30 1.34 1.37)
 	@for version in $(KUBE_VERSIONS); do \
 		echo "==> Kubernetes $$version"; \
-		KUBE_VERSION=$$version $(E2E) -run '^Test(MainJob|TheLabelLeavesNothing|WhoeverMeansACount|TheLabelLeavesTheCountToTheHPA|TheGuardLosesNoWrite)' ./test/e2e; \
+		KUBE_VERSION=$$version $(E2E) -run '^Test(MainJob|TheLabelLeavesNothing|WhoeverMeansACount|TheLabelLeavesTheCountToTheHPA|TheGuardLosesNoWrite|TheServerCanMarkPods)' ./test/e2e; \
 	done
 
 bench: ## Measure /scale against its peers; ARGS=-help lists the options

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -29,6 +30,8 @@ const ServerNamespace = "scalebridge-system"
 type Installation struct {
 	// Manifest replaces install.yaml, with the output of helm template, say.
 	Manifest string
+	// Set has values for the chart, such as scaleIn.enabled=true, with which install.yaml is rendered anew. That takes Helm.
+	Set []string
 	// Binary is a server that is already built. SCALEBRIDGE_BINARY sets it too.
 	Binary string
 	// Flags come after the pod's own arguments, and so override them.
@@ -169,8 +172,21 @@ func (in *Installation) complete(ctx context.Context) (err error) {
 		return err
 	}
 	manifest, err := os.ReadFile(filepath.Join(root, "artifacts", "install.yaml"))
+	if len(in.Set) > 0 {
+		manifest, err = renderInstall(ctx, root, in.Set)
+	}
 	in.Manifest = string(manifest)
 	return err
+}
+
+func renderInstall(ctx context.Context, root string, set []string) ([]byte, error) {
+	helm, err := tools.Find(ctx, "helm")
+	if err != nil {
+		return nil, err
+	}
+	render := exec.CommandContext(ctx, filepath.Join(root, "hack", "render-install.sh"), helm, "artifacts/chart", "--set="+strings.Join(set, ","))
+	render.Stderr = os.Stderr
+	return render.Output()
 }
 
 // configureServers fills in Servers, and returns the port of their Service.

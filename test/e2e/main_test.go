@@ -42,7 +42,8 @@ func run(m *testing.M) (err error) {
 		fmt.Println("skipping the end-to-end tests: they need a control plane, which -short leaves out")
 		return nil
 	}
-	shared, err = cluster.Start(context.Background(), cluster.Options{})
+	// Safe scale-in does nothing without its label, so every other test also shows that.
+	shared, err = cluster.Start(context.Background(), cluster.Options{Scalebridge: cluster.Installation{Set: []string{"scaleIn.enabled=true"}}})
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ var (
 	milliCPU        = flag.Int("millicpu", 0, "CPU to use, in thousandths of a core")
 	startup         = flag.Duration("startup", 0, "how long -startup-millicpu holds in place of -millicpu")
 	startupMilliCPU = flag.Int("startup-millicpu", 0, "CPU to use while starting")
+	workMilliCPU    = flag.Int("work-millicpu", 50, "CPU to use from a request for /work on")
 	listen          = flag.String("listen", "", "address at which to answer a readiness probe")
 	readyAfter      = flag.Duration("ready-after", 0, "how long that probe fails")
 )
@@ -27,7 +28,10 @@ func main() {
 	started := time.Now()
 	if *listen != "" {
 		go func() {
-			log.Fatal(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			log.Fatal(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/work" {
+					go burn(func() int { return *workMilliCPU })
+				}
 				if time.Since(started) < *readyAfter {
 					w.WriteHeader(http.StatusServiceUnavailable)
 				}
@@ -35,7 +39,12 @@ func main() {
 		}()
 	}
 	if *milliCPU > 0 || *startupMilliCPU > 0 {
-		go burn(started)
+		go burn(func() int {
+			if time.Since(started) < *startup {
+				return *startupMilliCPU
+			}
+			return *milliCPU
+		})
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
@@ -43,14 +52,10 @@ func main() {
 }
 
 // burn counts the CPU time that it gets, not the time that passes, so its usage is the same on a busy machine.
-func burn(started time.Time) {
+func burn(rate func() int) {
 	due := used()
 	for range time.Tick(period) {
-		rate := *milliCPU
-		if time.Since(started) < *startup {
-			rate = *startupMilliCPU
-		}
-		due += period * time.Duration(rate) / 1000
+		due += period * time.Duration(rate()) / 1000
 		for used() < due {
 			continue
 		}
