@@ -63,7 +63,7 @@ func run(ctx context.Context, dev bool, only string) error {
 	if len(chosen) == 0 {
 		return fmt.Errorf("there is no scene %q: choose from %s", only, strings.Join(sceneNames(), ", "))
 	}
-	c, err := cluster.Start(ctx, cluster.Options{NoControllerManager: true, Progress: step})
+	c, err := cluster.Start(ctx, cluster.Options{NoControllerManager: true, Progress: step, Scalebridge: cluster.Installation{Set: []string{"scaleIn.enabled=true"}}})
 	if err != nil {
 		return err
 	}

@@ -5,5 +5,6 @@ var scenes = []scene{
 	deploymentConfigScene,
 	scaleTargetScene,
 	holdScene,
+	scaleInScene,
 	guardScene,
 }
