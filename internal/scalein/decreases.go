@@ -53,7 +53,7 @@ type entry struct {
 	fresh  bool
 	// superseded is set once the HPA has written again, and that went to another replica, or was held by an earlier step.
 	superseded bool
-	// lastLive has each pod as it last was while it counted as a replica.
+	// lastLive has each pod as it last was while it counted as a replica, or nil once its removal has been told.
 	lastLive map[types.UID]*corev1.Pod
 	known    knowledge
 	// decrease is for Settle alone, which never runs twice at once for a workload.
@@ -101,7 +101,8 @@ func (d *decreases) ask(r request, before []*corev1.Pod) {
 }
 
 func (e *entry) see(pod *corev1.Pod) {
-	if pods.Live(pod) {
+	// The cache shows a removal before it tells of that, with the pod as it was.
+	if last, seen := e.lastLive[pod.UID]; pods.Live(pod) && (!seen || last != nil) {
 		e.lastLive[pod.UID] = pod
 	}
 }
@@ -159,9 +160,8 @@ func (d *decreases) removed(target autoscalers.Target, seen []types.UID, selecte
 	}
 	d.with(target, func(e *entry) {
 		for _, uid := range seen {
-			if !present[uid] {
-				removed = append(removed, e.lastLive[uid])
-				delete(e.lastLive, uid)
+			if last := e.lastLive[uid]; last != nil && !present[uid] {
+				removed, e.lastLive[uid] = append(removed, last), nil
 			}
 		}
 	})

@@ -41,8 +41,8 @@ type decrease struct {
 	knowledge
 	// since is when the decrease was first asked for. It is zero while none is.
 	since time.Time
-	// confirmed is when the count was last known to be the live one. It is zero if that is to be read.
-	confirmed time.Time
+	// confirmed is set unless the live count is to be read.
+	confirmed bool
 	// unreadable is set if the server has no right to the workload's Scale.
 	unreadable bool
 	// failed is when a write of the count last did.
@@ -64,7 +64,7 @@ func (d *decrease) renew(r request) {
 			d.since = time.Time{}
 		}
 	}
-	if d.request, d.confirmed = r, (time.Time{}); d.since.IsZero() {
+	if d.request, d.confirmed = r, false; d.since.IsZero() {
 		d.since, d.spared, d.overdue, d.told, d.samples.awaited = r.at, sets.New[types.UID](), sets.New[types.UID](), notice{}, time.Time{}
 	}
 }
@@ -105,7 +105,7 @@ func (s *Step) Settle(ctx context.Context, target autoscalers.Target) (*pipeline
 		s.decreases.forget(target)
 		return nil, nil
 	}
-	if d.confirmed.IsZero() {
+	if !d.confirmed {
 		if err := s.confirm(ctx, d); err != nil {
 			return nil, err
 		}
@@ -182,7 +182,7 @@ func (s *Step) confirm(ctx context.Context, d *decrease) error {
 			d.exempt = err == nil && optin.ScaleIn.Exempts(object)
 		}
 	}
-	d.confirmed = time.Now()
+	d.confirmed = true
 	return nil
 }
 
@@ -217,11 +217,10 @@ func (s *Step) advance(ctx context.Context, d *decrease, hpa *autoscalingv2.Hori
 			return nil
 		}
 	}
-	if before := d.Replicas; time.Since(d.confirmed) > recheckPeriod {
-		// Another replica may have written the count. After an error, the next Settle reads it again.
-		if d.confirmed = (time.Time{}); s.confirm(ctx, d) != nil || d.Replicas != before || d.to >= before {
-			return nil
-		}
+	// Another replica's round may have ended just now. After an error, the next Settle reads the count again.
+	before := d.Replicas
+	if d.confirmed = false; s.confirm(ctx, d) != nil || d.Replicas != before || d.to >= before {
+		return nil
 	}
 	return s.startRound(ctx, d, hpa, selected, to, wanted)
 }
@@ -242,7 +241,7 @@ func (s *Step) letThrough(d *decrease, wanted int32, cause error) *pipeline.Corr
 func (s *Step) correction(d *decrease, to int32, report func(from int32)) *pipeline.Correction {
 	from := d.Replicas
 	// If nothing is written, the likeliest cause is that the count has changed.
-	d.confirmed = time.Time{}
+	d.confirmed = false
 	return &pipeline.Correction{
 		Subject: d.Subject, To: to, Author: pipeline.ScaleInManager, Why: "safe scale-in had held the decrease",
 		Done: func(stored int32, err error) {
@@ -252,7 +251,7 @@ func (s *Step) correction(d *decrease, to int32, report func(from int32)) *pipel
 				return
 			}
 			s.unwritable.Delete(d.Target())
-			d.Subject, d.from, d.confirmed = withReplicas(d.Subject, stored), stored, time.Now()
+			d.Subject, d.from, d.confirmed = withReplicas(d.Subject, stored), stored, true
 			if stored < from {
 				report(from)
 			}

@@ -245,7 +245,7 @@ func (f *Fleet) Events() []string {
 	return slices.Clone(f.events)
 }
 
-// Patches counts the requests to patch a pod, dry runs aside.
+// Patches counts the requests to patch a pod that exists, dry runs aside.
 func (f *Fleet) Patches() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -100,7 +100,7 @@ func (f *Fleet) patch(action clienttesting.Action) (bool, runtime.Object, error)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	pod, dryRun := f.pods[request.Name], len(request.PatchOptions.DryRun) > 0
-	if !dryRun {
+	if pod != nil && !dryRun {
 		f.patches++
 	}
 	switch {
