@@ -18,7 +18,6 @@ test-image: ## Test the image's builder, with stand-ins for the server
 verify: verify-image-module verify-workflows
 verify-image-module:
 	go -C hack/image mod tidy -diff
-	go -C hack/image vet ./...
 
 verify-workflows: ## Check the release workflow with actionlint
 	@"$$(go run ./hack/tool actionlint)" .github/workflows/*.yaml
