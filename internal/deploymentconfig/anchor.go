@@ -96,8 +96,14 @@ func (c *Controller) deleteLatecomers(ctx context.Context, name cache.ObjectName
 	d := entry.(deletion)
 	for _, r := range c.labelledFor(name) {
 		at, ours := c.anchored.Get(r.UID)
-		late := ours && d.seen.Sub(at.(time.Time)) < deletionRace
-		if !late || !revisions.IsAnchored(r) || !revisions.IsOwned(r, d.config) {
+		if !ours || d.seen.Sub(at.(time.Time)) >= deletionRace {
+			continue
+		}
+		unseen := revisions.IsAnchored(r) && revisions.IsOwned(r, d.config)
+		// The garbage collector looks at each new revision. If it read this one with its anchor, and the
+		// config once that had gone, it has taken off what was by then the last owner.
+		disowned := len(r.OwnerReferences) == 0 && !r.unanchored.IsZero() && at.(time.Time).Before(d.seen)
+		if !unseen && !disowned {
 			continue
 		}
 		if err := c.deleteRevision(ctx, r, &r.ResourceVersion); err != nil {

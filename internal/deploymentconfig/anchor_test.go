@@ -96,20 +96,24 @@ func TestOnlyARevisionThatRacedWithACascadingDeletionIsDeleted(t *testing.T) {
 		last        *appsv1.DeploymentConfig
 		tombstone   *cache.DeletedFinalStateUnknown
 		owners      []metav1.OwnerReference
+		unanchored  time.Time
 		age         time.Duration
 		wantDeleted bool
 	}{
-		"in the background":               {last: config, owners: both, wantDeleted: true},
-		"in the foreground":               {last: deleting(metav1.FinalizerDeleteDependents), owners: both, wantDeleted: true},
-		"after the garbage collector":     {last: config, owners: both[1:], wantDeleted: true},
-		"it is to be orphaned":            {last: deleting(metav1.FinalizerOrphanDependents), owners: both},
-		"the deletion saw it":             {last: config, owners: both[:1]},
-		"it is a later config's":          {last: config, owners: []metav1.OwnerReference{namesake, anchor}},
-		"the store was restored":          {last: config, tombstone: &cache.DeletedFinalStateUnknown{Obj: config}, owners: both},
-		"the key was deleted in the etcd": {last: config, owners: both, age: 2 * deletionRace},
+		"in the background":                 {last: config, owners: both, wantDeleted: true},
+		"in the foreground":                 {last: deleting(metav1.FinalizerDeleteDependents), owners: both, wantDeleted: true},
+		"after the garbage collector":       {last: config, owners: both[1:], wantDeleted: true},
+		"it is to be orphaned":              {last: deleting(metav1.FinalizerOrphanDependents), owners: both},
+		"the deletion saw it":               {last: config, owners: both[:1]},
+		"the collector disowned it even so": {last: config, unanchored: time.Now(), age: time.Second, wantDeleted: true},
+		"a later config has orphaned it":    {last: config, unanchored: time.Now(), age: -time.Second},
+		"someone else has":                  {last: config, age: time.Second},
+		"it is a later config's":            {last: config, owners: []metav1.OwnerReference{namesake, anchor}},
+		"the store was restored":            {last: config, tombstone: &cache.DeletedFinalStateUnknown{Obj: config}, owners: both},
+		"the key was deleted in the etcd":   {last: config, owners: both, age: 2 * deletionRace},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := controllerWithRevision(t, config, tc.owners, time.Time{})
+			c := controllerWithRevision(t, config, tc.owners, tc.unanchored)
 			c.anchored.Set(c.revisions.List()[0].(*revision).UID, time.Now().Add(-tc.age), anchorBackoff)
 			c.configDeleted(cache.DeletedObject[*appsv1.DeploymentConfig]{OptionalObj: tc.last, FinalStateUnknown: tc.tombstone})
 			if err := c.sync(t.Context(), cache.MetaObjectToName(config)); err != nil {
