@@ -101,6 +101,14 @@ func TestARiseThatComesWithNewPodsWaitsNoLongerThanTheirYouth(t *testing.T) {
 	s.look(each(5, 100), 10, 10)
 }
 
+func TestAFirstTotalThatLacksSomePodsIsNotTrusted(t *testing.T) {
+	s := &story{t: t, Workload: midRollout(5, 5, 0).Workload}
+	s.Startup = rules.Startup{Period: startupPeriod}.AfterPods(s.Workload, guardWindow)
+	// The old pods are idle, and all the load is on the new ones, which have no samples yet.
+	s.start(5, 5).look(each(5, 1), 5, 5)
+	s.look(split(5, 1, 5, 80), 8, 8)
+}
+
 func TestPodsThatStartQuietlyAreTrustedAtOnce(t *testing.T) {
 	s := newStory(t, startupPeriod).start(0, 4)
 	s.look(each(4, 65), 5, 5)

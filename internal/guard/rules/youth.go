@@ -144,6 +144,9 @@ func (c calculator) book(s *Startup, m metric, r hpametrics.Reading, counted cen
 	switch newcomer := slices.ContainsFunc(y.alone, func(young sample) bool { return !t.seen.Has(idOf(young.pod)) }); {
 	case !known && slices.ContainsFunc(y.alone, func(young sample) bool { return c.declaresWarmup(young.pod) }):
 		return
+	case !known && (!whole || y.serving < float64(pods.Count(c.Pods, pods.Ready))-0.01):
+		// A first total that lacked some pods' part would have that load taken for their start, for as long as they are young.
+		return
 	case !known, len(y.alone) == 0 && (allMeasured || y.used > t.trusted):
 		t = trusting(y.used)
 	case !whole, len(y.alone) == 0:
