@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/cache"
@@ -179,6 +180,19 @@ func TestACountThatIsPutBackBetweenTwoPollsIsRaisedAgain(t *testing.T) {
 		s.change(func() { s.replicas = 2 })
 		s.poll(2)
 		s.expect(9, policyv1.ReasonHolding, "")
+	})
+}
+
+func TestAHoldIsNotActiveBeforeARaiseThatMetAnotherCountIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		s.holdAt(1)
+		s.change(func() { s.replicas = 4 })
+		_, err := s.holds.PolicyV1().ScaleHolds("shop").Patch(t.Context(), "sale", types.MergePatchType, []byte(`{"spec": {"minReplicas": 9}}`), metav1.PatchOptions{})
+		s.must(err)
+		s.expect(4, policyv1.ReasonHolding, "at least 1")
+		time.Sleep(retryPause)
+		s.expect(9, policyv1.ReasonHolding, "at least 9")
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 const (
 	// retryPause follows a raise that met another count, and refusalPause one that failed, or that the target's bounds cut short.
 	retryPause, refusalPause = time.Second, 30 * time.Second
+	// After maxMissed such raises in a row, the status no longer waits for one.
+	maxMissed = 3
 	// After maxUndone raises in a row that lasted less than undoneWithin, there is one in each contestPause.
 	// Each round of such a fight starts pods and ends them, which is worse than no floor.
 	maxUndone    = 3
@@ -25,6 +27,8 @@ type raises struct {
 	floor int32
 	// next is the earliest time of another attempt.
 	next time.Time
+	// missed counts the attempts in a row that have met another count.
+	missed int
 	// ceiling and err are as in rules.Facts.
 	ceiling int32
 	err     error
@@ -52,7 +56,7 @@ func (r raises) below(floor int32, now time.Time) raises {
 
 // after notes the answer to a write.
 func (r raises) after(stored int32, err error, now time.Time) raises {
-	switch r.ceiling, r.err = 0, err; {
+	switch r.missed, r.ceiling, r.err = 0, 0, err; {
 	case err != nil:
 		r.next = now.Add(refusalPause)
 	case stored < r.floor:

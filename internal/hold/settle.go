@@ -64,7 +64,9 @@ func (h *Holds) Settle(ctx context.Context, target autoscalers.Target) (*pipelin
 			return h.raise(seen.scale, highest, floor), nil
 		}
 		f.Ceiling, f.RaiseErr = r.ceiling, r.err
-		h.enqueue(target, r.next.Sub(f.Now))
+		if h.enqueue(target, r.next.Sub(f.Now)); r.missed > 0 && r.missed <= maxMissed {
+			return nil, nil
+		}
 	}
 
 	var errs []error
@@ -161,7 +163,7 @@ func (h *Holds) forget(target autoscalers.Target) {
 
 func (h *Holds) raise(s *subject.Subject, hold *policyv1.ScaleHold, floor int32) *pipeline.Correction {
 	target, why := s.Target(), rules.Say(hold, rules.Describe(policyv1.Limits{MinReplicas: floor}))
-	h.updateRaises(target, func(r raises) raises { r.next = time.Now().Add(retryPause); return r })
+	h.updateRaises(target, func(r raises) raises { r.next, r.missed = time.Now().Add(retryPause), r.missed+1; return r })
 	// If nothing is written, the count is no longer the one that was read.
 	last := h.counts.take(target)
 	h.enqueue(target, 0)
