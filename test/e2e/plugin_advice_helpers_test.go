@@ -41,6 +41,7 @@ func allAdviceWasFollowed() error {
 		return err
 	}
 	_, table, _ := strings.Cut(string(manual), "### Findings")
+	table, _, _ = strings.Cut(table, "\n#")
 	rows := regexp.MustCompile("(?m)^\\| `([\\w`, ]+)` \\|").FindAllStringSubmatch(table, -1)
 	if len(rows) == 0 {
 		return errors.New("the manual has no table of findings")
