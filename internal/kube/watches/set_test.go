@@ -63,17 +63,25 @@ func (w *world) get(kind, namespace string) *fakeWatch {
 	return f
 }
 
+// told returns the watches of whose end the user has been told.
+func (w *world) told() (closed []string) {
+	w.locked(func() { closed = slices.Clone(w.closed) })
+	return closed
+}
+
 // has checks which watches are running, once some time has passed.
 func (w *world) has(after time.Duration, want ...string) {
 	w.t.Helper()
 	time.Sleep(after)
 	synctest.Wait()
 	var running []string
-	for _, f := range w.opened {
-		if f.ctx.Err() == nil {
-			running = append(running, f.name)
+	w.locked(func() {
+		for _, f := range w.opened {
+			if f.ctx.Err() == nil {
+				running = append(running, f.name)
+			}
 		}
-	}
+	})
 	if !slices.Equal(running, want) {
 		w.t.Errorf("the watches are %q, want %q", running, want)
 	}
@@ -93,8 +101,8 @@ func TestAWatchLastsWhileItIsInUseOrAskedFor(t *testing.T) {
 		w.get("pods", "asked")
 		w.has(50*time.Second, "pods/used", "pods/asked")
 		w.has(time.Hour, "pods/used")
-		if _, found := w.Lookup("pods", "idle"); found || !slices.Equal(w.closed, []string{"pods/idle", "pods/asked"}) {
-			t.Errorf("an idle watch is found: %t; the user was told of %q", found, w.closed)
+		if _, found := w.Lookup("pods", "idle"); found || !slices.Equal(w.told(), []string{"pods/idle", "pods/asked"}) {
+			t.Errorf("an idle watch is found: %t; the user was told of %q", found, w.told())
 		}
 
 		w.locked(func() { clear(w.inUse) })
@@ -118,8 +126,8 @@ func TestTheClustersWatchTakesOverOnceItHasSynced(t *testing.T) {
 		}
 		w.locked(func() { cluster.synced = true })
 		w.has(2*period, "pods/", "jobs/a")
-		if w.get("pods", "0") != cluster || len(w.closed) != MaxNamespaces {
-			t.Errorf("%s answers, and the user was told of %d watches", w.get("pods", "0").name, len(w.closed))
+		if w.get("pods", "0") != cluster || len(w.told()) != MaxNamespaces {
+			t.Errorf("%s answers, and the user was told of %d watches", w.get("pods", "0").name, len(w.told()))
 		}
 		w.has(2 * time.Hour)
 	})
