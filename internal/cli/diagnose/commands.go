@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -56,8 +57,8 @@ func (j *judge) hpaName() string { return "hpa/" + j.HPA.Name }
 
 // scaledObject names the ScaledObject from which KEDA writes the HPA anew, or returns "".
 func (j *judge) scaledObject() string {
-	if owner := metav1.GetControllerOf(j.HPA); owner != nil && owner.Kind == scaledObjectKind.Kind {
-		return kubectlName(scaledObjectKind, owner.Name)
+	if owner := metav1.GetControllerOf(j.HPA); owner != nil && owner.Kind == autoscalers.ScaledObject.Kind {
+		return kubectlName(autoscalers.ScaledObject, owner.Name)
 	}
 	return ""
 }

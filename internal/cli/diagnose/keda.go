@@ -11,10 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
-
-var scaledObjectKind = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
 
 // ScaledObject is what matters here of KEDA's kind.
 type ScaledObject struct {
@@ -62,7 +61,7 @@ func JudgeScalers(reports []Report, scalers []*ScaledObject) []Report {
 			Cause: fmt.Sprintf("ScaledObject %s uses %s. KEDA reads the environment from its target's spec.template, which a %s lacks, so the scaler gets empty values, and cannot start the workload from 0",
 				s.Name, someOf(settings), ref.Kind),
 			Remedy:   "give those settings in a TriggerAuthentication with secretTargetRef, or as literal values in the trigger's metadata",
-			Commands: []string{kubectlIn(s.Namespace, "edit", kubectlName(scaledObjectKind, s.Name))},
+			Commands: []string{kubectlIn(s.Namespace, "edit", kubectlName(autoscalers.ScaledObject, s.Name))},
 		}}}
 		i := slices.IndexFunc(reports, func(r Report) bool { return r.Namespace == s.Namespace && r.Name == s.HPAName() })
 		if i < 0 {

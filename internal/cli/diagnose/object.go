@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 )
 
@@ -62,7 +63,7 @@ func (o *Object) Autoscalers(all []*Facts) []*Facts {
 func (o *Object) scaledBy(f *Facts) bool {
 	ref, owner := f.HPA.Spec.ScaleTargetRef, metav1.GetControllerOf(f.HPA)
 	switch {
-	case owner != nil && owner.Kind == scaledObjectKind.Kind && o.Includes(owner.UID), o.Scaler != nil && o.Scaler.HPAName() == f.HPA.Name:
+	case owner != nil && owner.Kind == autoscalers.ScaledObject.Kind && o.Includes(owner.UID), o.Scaler != nil && o.Scaler.HPAName() == f.HPA.Name:
 		return true
 	case f.Target == nil:
 		return slices.ContainsFunc(append([]Relative{o.Relative}, o.Fronts...), func(r Relative) bool {
@@ -91,7 +92,7 @@ func JudgeUnscaled(o *Object) Report {
 	if ready != nil && ready.Status == metav1.ConditionFalse {
 		finding.Cause += fmt.Sprintf("; %s is not ready (%s): %s", top, ready.Reason, ready.Message)
 	}
-	switch keda := top.groupKind() == scaledObjectKind; {
+	switch keda := top.groupKind() == autoscalers.ScaledObject; {
 	case top.Object == nil:
 		finding.Remedy = fmt.Sprintf("see whether %s, which is not in this namespace or could not be read, can be autoscaled", top)
 		finding.Commands = []string{kubectlIn(namespace, "describe", o.kubectlName())}
