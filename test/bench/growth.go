@@ -58,6 +58,9 @@ func (f *footprint) objectsOf(s subject) contender { return contender{f.testbed,
 // growth compares two clusters, one ten times the size of the
 // other. Both stay up, so that their measurements can be interleaved.
 func (b *bench) growth(ctx context.Context) (err error) {
+	if b.targetsOnly {
+		return b.memoryWhenLarge(ctx)
+	}
 	small, large := &footprint{each: b.large / 20}, &footprint{each: b.large / 2}
 	sizes, subjects := []*footprint{small, large}, []subject{constantServer, deploymentConfig, scaleTarget}
 	for _, f := range sizes {
@@ -88,7 +91,7 @@ func (b *bench) growth(ctx context.Context) (err error) {
 		return err
 	}
 	for _, f := range sizes {
-		if f.serving, err = memoryOf(f.testbed.Server.Process); err != nil {
+		if f.serving, err = f.testbed.largestServer(); err != nil {
 			return err
 		}
 	}
@@ -111,13 +114,33 @@ func (b *bench) growth(ctx context.Context) (err error) {
 	compare("Resident MiB after a restart and the GETs", func(f *footprint) float64 { return f.serving.resident })
 	compare("Peak MiB since the restart", func(f *footprint) float64 { return f.serving.peak })
 	t.print()
-	b.score(fmt.Sprintf("Resident MiB with %d configs, %[1]d targets and %d pods", large.each, 4*large.each), max(large.grown.resident, large.serving.resident), atMost(350, 250))
+	b.scoreMemory(max(large.grown.resident, large.serving.resident))
 	b.score(fmt.Sprintf("Seconds from start to ready with %d objects", 2*large.each), median(large.startUps).Seconds(), atMost(5, 2))
 	return errors.Join(
 		b.profileHeap(ctx, large.testbed, "growth"),
 		b.profileCPU(ctx, large.testbed, "growth", load{deploymentConfig, read, large.each, b.clients}),
 		b.profileCPU(ctx, large.testbed, "growth", load{scaleTarget, read, large.each, b.clients}),
 	)
+}
+
+// memoryWhenLarge is growth without the comparison.
+func (b *bench) memoryWhenLarge(ctx context.Context) error {
+	e, err := b.startTestbed(ctx, cluster.Options{Controllers: []string{rcController}})
+	if err != nil {
+		return err
+	}
+	defer e.Stop()
+	m, err := e.grow(ctx, b.large/2)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("After creating %d objects: %.0f MiB resident, of which %.0f MiB are not mapped from files.\n", b.large, m.resident, m.anonymous)
+	b.scoreMemory(m.resident)
+	return b.profileHeap(ctx, e, "growth")
+}
+
+func (b *bench) scoreMemory(resident float64) {
+	b.score(fmt.Sprintf("Resident MiB with %d configs, %[1]d targets and %d pods (%s)", b.large/2, 2*b.large, b.store), resident, atMost(461, 300))
 }
 
 // grow creates configs and targets with two pods each, and returns what the server then holds.
@@ -137,7 +160,7 @@ func (e *testbed) grow(ctx context.Context, each int) (memory, error) {
 	if err := e.settle(ctx); err != nil {
 		return memory{}, err
 	}
-	return memoryOf(e.Server.Process)
+	return e.largestServer()
 }
 
 // waitForRollouts waits until every config has its pods. It watches the

@@ -7,22 +7,18 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/metrics"
 )
@@ -72,83 +68,6 @@ func (b *bench) polls(ctx context.Context) error {
 	t.print()
 	b.score("Requests to the host per HPA poll, the Lease's included", float64(len(ofServer))/float64(polls), atMost(0.1, 0.01))
 	return nil
-}
-
-// manyHPAs times the real HPA controller over ScaleTargets and over Deployments.
-// At a period of 1s it is never idle, so the time is its work and not its
-// waiting. No workload controller runs: a count is reached when it is stored.
-func (b *bench) manyHPAs(ctx context.Context) error {
-	// The HPA doubles a count at most, or goes to 4.
-	steps := []int64{4, 8, 16}
-	t := table{{"WORKLOADS", "SECONDS TO 4, 8, 16", "MEDIAN", "RATIO"}}
-	var peer time.Duration
-	for _, each := range []struct {
-		subject
-		guarded bool
-		goal    goal
-	}{{subject: deployment}, {scaleTarget, false, atMost(1.4, 1.1)}, {deployment, true, atMost(1.2, 1.05)}} {
-		times, err := b.timeSteps(ctx, each.subject, each.guarded, steps)
-		if err != nil {
-			return err
-		}
-		var seconds []string
-		for _, d := range times {
-			seconds = append(seconds, fmt.Sprintf("%.1f", d.Seconds()))
-		}
-		peer = cmp.Or(peer, median(times))
-		title, ratio := fmt.Sprintf("%d of %s", b.hpas, each.title), median(times).Seconds()/peer.Seconds()
-		if each.guarded {
-			title += ", guarded in place"
-		}
-		t.add("%s\t%s\t%.1f\t%.2f", title, strings.Join(seconds, ", "), median(times).Seconds(), ratio)
-		if each.goal != (goal{}) {
-			b.score("Time to double "+title+", as a ratio", ratio, each.goal)
-		}
-	}
-	t.print()
-	return nil
-}
-
-func (b *bench) timeSteps(ctx context.Context, s subject, guarded bool, steps []int64) (times []time.Duration, err error) {
-	e, err := b.startTestbed(ctx, cluster.Options{Fsync: true, Controllers: []string{hpaController}})
-	if err != nil {
-		return nil, err
-	}
-	defer e.Stop()
-	if guarded {
-		label := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, scalebridgev1.GuardLabel, scalebridgev1.LabelEnabled)
-		if _, err := e.Kube.CoreV1().Namespaces().Patch(ctx, namespace, types.MergePatchType, label, metav1.PatchOptions{}); err != nil {
-			return nil, err
-		}
-	}
-	// The HPAs would take the machine from the creation of the rest.
-	e.ControllerManager.Kill()
-	if err := e.autoscale(ctx, b.hpas, s); err != nil {
-		return nil, err
-	}
-	for _, want := range steps {
-		progress("raising %s to %d", s.title, want)
-		elapsed, err := e.timeStep(ctx, s, b.hpas, want)
-		if err != nil {
-			return nil, err
-		}
-		times = append(times, elapsed)
-	}
-	return times, b.profileStep(ctx, e, s, guarded, 2*steps[len(steps)-1])
-}
-
-// profileStep takes one more step, unmeasured.
-func (b *bench) profileStep(ctx context.Context, e *testbed, s subject, guarded bool, want int64) error {
-	bypassesServer := s == deployment && !guarded
-	if b.profileDir == "" || bypassesServer {
-		return nil
-	}
-	e.setDemand(want)
-	return e.saveProfile(ctx, "profile?seconds=8", filepath.Join(b.profileDir, "hpas-"+s.id+".cpu.pprof"))
-}
-
-func (e *testbed) timeStep(ctx context.Context, s subject, objects int, want int64) (time.Duration, error) {
-	return e.timeUntil(ctx, s, objects, want, func() error { e.setDemand(want); return nil })
 }
 
 // timeUntil returns the time from the start of cause until each workload has had a count.

@@ -98,8 +98,8 @@ type load struct {
 type sample struct {
 	latencies []time.Duration
 	elapsed   time.Duration
-	// The CPU times include the work that the slice left over for controllers.
-	serverCPU, hostCPU time.Duration
+	// cpu includes the work that the slice left over for controllers.
+	cpu cpuUsage
 }
 
 // apply keeps up a load for a time. Any failed request fails it.
@@ -132,12 +132,11 @@ func (e *testbed) apply(ctx context.Context, l load, duration time.Duration) ([]
 }
 
 func (e *testbed) measure(ctx context.Context, l load, duration time.Duration) (sample, error) {
-	serverBefore, serverErr := cpuTime(e.Server.Process)
-	hostBefore, hostErr := cpuTime(e.APIServer)
+	before, usageErr := e.cpuUsage()
 	start := time.Now()
 	latencies, err := e.apply(ctx, l, duration)
 	elapsed := time.Since(start)
-	if err := errors.Join(serverErr, hostErr, err); err != nil {
+	if err := errors.Join(usageErr, err); err != nil {
 		return sample{}, err
 	}
 	if l.subject == deploymentConfig || l.subject == scaleTarget {
@@ -145,12 +144,11 @@ func (e *testbed) measure(ctx context.Context, l load, duration time.Duration) (
 		err = sleep(ctx, l.operation.aftermath)
 	}
 	err = cmp.Or(err, e.settle(ctx))
-	serverAfter, serverErr := cpuTime(e.Server.Process)
-	hostAfter, hostErr := cpuTime(e.APIServer)
+	after, usageErr := e.cpuUsage()
 	if undo := l.operation.undo; undo != nil && err == nil {
 		err = inParallel(ctx, l.objects, func(ctx context.Context, i int) error { return undo(e, ctx, l.subject, i) })
 	}
-	return sample{latencies, elapsed, serverAfter - serverBefore, hostAfter - hostBefore}, errors.Join(serverErr, hostErr, err)
+	return sample{latencies, elapsed, after.since(before)}, errors.Join(usageErr, err)
 }
 
 // A series is one load's samples, a round each.
@@ -213,8 +211,8 @@ func (s series) cpu() (server, host float64) {
 	var operations float64
 	for _, sample := range s {
 		operations += float64(len(sample.latencies))
-		server += milliseconds(sample.serverCPU)
-		host += milliseconds(sample.hostCPU)
+		server += milliseconds(sample.cpu.server)
+		host += milliseconds(sample.cpu.host)
 	}
 	return server / operations, host / operations
 }

@@ -26,30 +26,32 @@ import (
 type part struct {
 	name, title string
 	run         func(*bench, context.Context) error
+	// perStore has it repeated for each of -stores.
+	perStore bool
 }
 
 var parts = []part{
-	{"idle", "Memory when idle", (*bench).idle},
-	{"rates", "Requests to /scale", (*bench).rates},
-	{"inplace", "The install without the API", (*bench).inPlace},
-	{"keepcount", "Writes that keep-count has no reason to change", (*bench).keepCount},
-	{"conflicts", "Writes that meet status churn", (*bench).conflicts},
-	{"webhook", "The guard's webhook under status churn", (*bench).webhook},
-	{"polls", "Requests to the host for each poll of an HPA", (*bench).polls},
-	{"growth", "Ten times the objects", (*bench).growth},
-	{"strangers", "Other people's objects", (*bench).strangers},
-	{"namespaces", "Many namespaces in use", (*bench).namespaces},
-	{"members", "Members of groups at rest", (*bench).members},
-	{"soak", "Objects that come and go", (*bench).soak},
-	{"holds", "Many ScaleHolds", (*bench).holds},
-	{"hpas", "The HPA controller over many workloads", (*bench).manyHPAs},
+	{"idle", "Memory when idle", (*bench).idle, false},
+	{"rates", "Requests to /scale", (*bench).rates, true},
+	{"inplace", "The install without the API", (*bench).inPlace, false},
+	{"keepcount", "Writes that keep-count has no reason to change", (*bench).keepCount, false},
+	{"conflicts", "Writes that meet status churn", (*bench).conflicts, false},
+	{"webhook", "The guard's webhook under status churn", (*bench).webhook, false},
+	{"polls", "Requests to the host for each poll of an HPA", (*bench).polls, false},
+	{"growth", "Ten times the objects", (*bench).growth, true},
+	{"strangers", "Other people's objects", (*bench).strangers, false},
+	{"namespaces", "Many namespaces in use", (*bench).namespaces, false},
+	{"members", "Members of groups at rest", (*bench).members, false},
+	{"soak", "Objects that come and go", (*bench).soak, false},
+	{"holds", "Many ScaleHolds", (*bench).holds, false},
+	{"hpas", "The HPA controller over many workloads", (*bench).manyHPAs, true},
 }
 
 // bench holds the flags and the results of one run.
 type bench struct {
 	objects, clients, rounds int
 	slice                    time.Duration
-	embedded                 bool
+	targetsOnly              bool
 	soakFor                  time.Duration
 	strangePods              int
 	hpas, periods            int
@@ -57,17 +59,20 @@ type bench struct {
 	profileDir               string
 	limit                    time.Duration
 
+	// store is the one that is being measured.
+	store     store
 	scorecard []score
 }
 
 func main() {
 	b := &bench{}
 	chosen := flag.String("parts", "idle,rates,conflicts,members", "what to measure: all, or some of "+strings.Join(partNames(), ","))
+	stores := flag.String("stores", string(external), "rates, hpas, growth: repeat them for each of these: external (one server and an etcd), embedded (one server), three (servers)")
 	flag.IntVar(&b.objects, "objects", 256, "rates, inplace, keepcount: objects of each kind")
 	flag.IntVar(&b.clients, "clients", 16, "rates, inplace, keepcount, growth: concurrent clients")
 	flag.IntVar(&b.rounds, "rounds", 7, "rates, inplace, keepcount, conflicts, webhook, growth: rounds, each of which visits every kind")
 	flag.DurationVar(&b.slice, "slice", 4*time.Second, "rates, keepcount, conflicts, webhook, growth: time given to one kind in one round")
-	flag.BoolVar(&b.embedded, "embedded", false, "give the server its embedded etcd, and not an external one")
+	flag.BoolVar(&b.targetsOnly, "targets-only", false, "rates, hpas, growth: measure no more than a ScaleTarget beside its peer, and the memory")
 	flag.DurationVar(&b.soakFor, "soak", 30*time.Minute, "soak: for how long; this is added to -limit")
 	flag.IntVar(&b.strangePods, "pods", 50000, "strangers: pods in namespaces that the server has nothing to do with")
 	flag.IntVar(&b.hpas, "hpas", 1000, "polls, holds, hpas: HorizontalPodAutoscalers")
@@ -81,7 +86,7 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := b.run(ctx, *chosen)
+	err := b.run(ctx, *chosen, *stores)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -89,12 +94,16 @@ func main() {
 	}
 }
 
-func (b *bench) run(ctx context.Context, chosen string) error {
+func (b *bench) run(ctx context.Context, chosen, chosenStores string) error {
 	names := strings.Split(chosen, ",")
 	if chosen == "all" {
 		names = partNames()
 	}
 	if err := b.validate(names); err != nil {
+		return err
+	}
+	stores, err := parseStores(chosenStores)
+	if err != nil {
 		return err
 	}
 	fmt.Printf("%d cores (%s), %s\n", runtime.NumCPU(), processorName(), runtime.Version())
@@ -103,19 +112,31 @@ func (b *bench) run(ctx context.Context, chosen string) error {
 		if !slices.Contains(names, p.name) {
 			continue
 		}
-		fmt.Printf("\n## %s (%s)\n\n", p.title, p.name)
-		limit := b.limit
-		if p.name == "soak" {
-			limit += b.soakFor
+		each := stores[:1]
+		if p.perStore {
+			each = stores
 		}
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		err := p.run(b, ctx)
-		cancel()
-		if err != nil {
-			return fmt.Errorf("%s: %w", p.name, err)
+		for _, b.store = range each {
+			if err := b.runPart(ctx, p); err != nil {
+				return fmt.Errorf("%s: %w", p.name, err)
+			}
 		}
 	}
 	return nil
+}
+
+func (b *bench) runPart(ctx context.Context, p part) error {
+	name, limit := p.name, b.limit
+	if p.perStore {
+		name += ", " + string(b.store)
+	}
+	if p.name == "soak" {
+		limit += b.soakFor
+	}
+	fmt.Printf("\n## %s (%s)\n\n", p.title, name)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return p.run(b, ctx)
 }
 
 func (b *bench) validate(names []string) error {

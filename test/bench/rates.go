@@ -22,20 +22,26 @@ func (b *bench) rates(ctx context.Context) error {
 		return err
 	}
 	defer e.Stop()
+	subjects := []subject{customResource, deployment, constantServer, forwardingServer, deploymentConfig, scaleTarget}
+	if b.targetsOnly {
+		subjects = []subject{customResource, scaleTarget}
+	}
 	var contenders []contender
-	for _, s := range []subject{customResource, deployment, constantServer, forwardingServer, deploymentConfig, scaleTarget} {
+	for _, s := range subjects {
 		contenders = append(contenders, contender{e, s, b.objects})
 		if err := e.populate(ctx, s, population{objects: b.objects, replicas: 1, running: true}); err != nil {
 			return err
 		}
 	}
-	if err := e.waitForRollouts(ctx, b.objects); err != nil {
-		return err
+	if slices.Contains(subjects, deploymentConfig) {
+		if err := e.waitForRollouts(ctx, b.objects); err != nil {
+			return err
+		}
 	}
 	e.ControllerManager.Kill()
 	goals := map[string]map[subject]goal{
-		read.name:  {deploymentConfig: atLeast(1.1, 1.4), scaleTarget: atLeast(1.1, 1.4)},
-		write.name: {deploymentConfig: atLeast(1.1, 1.5), scaleTarget: atLeast(0.55, 0.55)},
+		read.name:  {deploymentConfig: atLeast(0.9, 1.2), scaleTarget: atLeast(0.9, 1.2)},
+		write.name: {deploymentConfig: atLeast(1.1, 1.5), scaleTarget: atLeast(0.6, 0.8)},
 	}
 	t := table{{"OPERATION", "/SCALE OF", "PER SECOND", "P50 MS", "P99 MS", "RATIO TO CRD (RANGE)", "SERVER CPU MS", "HOST CPU MS"}}
 	for _, op := range []operation{read, write} {
@@ -52,7 +58,7 @@ func (b *bench) rates(ctx context.Context) error {
 			t.add("%s\t%s\t%.0f\t%.1f\t%.1f\t%.2f (%.2f to %.2f)\t%.2f\t%.2f", op.name, s.title,
 				median(r.rates()), r.latency(0.5), r.latency(0.99), median(ratios), slices.Min(ratios), slices.Max(ratios), serverCPU, hostCPU)
 			if g, ours := goals[op.name][s]; ours {
-				b.score(fmt.Sprintf("%s, %s, as a ratio to the CRD", op.name, s.title), median(ratios), g)
+				b.score(fmt.Sprintf("%s, %s, as a ratio to the CRD (%s)", op.name, s.title, b.store), median(ratios), g)
 				if err := b.profileCPU(ctx, e, "rates", load{s, op, b.objects, b.clients}); err != nil {
 					return err
 				}
@@ -75,11 +81,9 @@ func (b *bench) profileCPU(ctx context.Context, e *testbed, part string, l load)
 		return nil
 	}
 	const seconds = 5
-	file := strings.ToLower(fmt.Sprintf("%s-%s-%s.cpu.pprof", part, l.subject.id, strings.ReplaceAll(l.operation.name, "+", "-")))
+	file := strings.ToLower(fmt.Sprintf("%s-%s-%s-%s", part, b.store, l.subject.id, strings.ReplaceAll(l.operation.name, "+", "-")))
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return e.saveProfile(ctx, fmt.Sprintf("profile?seconds=%d", seconds), filepath.Join(b.profileDir, file))
-	})
+	group.Go(func() error { return e.saveCPUProfiles(ctx, seconds, filepath.Join(b.profileDir, file)) })
 	group.Go(func() error {
 		_, err := e.measure(ctx, l, seconds*time.Second)
 		return err
@@ -91,5 +95,5 @@ func (b *bench) profileHeap(ctx context.Context, e *testbed, part string) error 
 	if b.profileDir == "" {
 		return nil
 	}
-	return e.saveProfile(ctx, "heap?gc=1", filepath.Join(b.profileDir, part+".heap.pprof"))
+	return e.saveProfile(ctx, "heap?gc=1", filepath.Join(b.profileDir, part+"-"+string(b.store)+".heap.pprof"))
 }

@@ -133,7 +133,7 @@ func (s subject) objects(name string, p population) (objects []object) {
 		}
 	}
 	if p.autoscaled {
-		add(autoscalers, "HorizontalPodAutoscaler", fmt.Sprintf(`"scaleTargetRef":{"apiVersion":%q,"kind":%q,"name":%q},"maxReplicas":100,`+
+		add(autoscalers, "HorizontalPodAutoscaler", fmt.Sprintf(`"scaleTargetRef":{"apiVersion":%q,"kind":%q,"name":%q},"maxReplicas":10000,`+
 			`"metrics":[{"type":"External","external":{"metric":{"name":%q},"target":{"type":"AverageValue","averageValue":"1"}}}]`,
 			s.scale.GroupVersion(), s.kind, name, demandMetric))
 	}

@@ -36,10 +36,7 @@ var noControllers = []string{}
 
 func (b *bench) startTestbed(ctx context.Context, options cluster.Options) (*testbed, error) {
 	progress("starting a cluster")
-	options.NoControllerManager = true
-	if !b.embedded {
-		options.Scalebridge.EtcdMembers = 1
-	}
+	options.NoControllerManager, options.Scalebridge = true, installations[b.store]
 	c, err := cluster.Start(ctx, options)
 	if err != nil {
 		return nil, err
