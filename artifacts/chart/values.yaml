@@ -8,7 +8,7 @@ image:
 
 # The parts of the install. Turning one off is refused while its objects exist.
 api:
-  # With false, only the labels of namespaces work: there is no etcd, volume, APIService or DeploymentConfig.
+  # With false, only the labels of namespaces and ScaleHolds work: there is no etcd, volume, APIService or DeploymentConfig.
   enabled: true
 deploymentConfigs:
   # With false, the server has no right on pods beyond reading, and mends no stale reference in an HPA.
@@ -89,7 +89,7 @@ targets: {}
 #   configmaps: None
 policyParameters: {}
 
-# The webhooks, which guard and keep counts in place, and mend stale references in HorizontalPodAutoscalers.
+# The webhooks, which the labels of namespaces and ScaleHolds need, and which mend stale references in HorizontalPodAutoscalers.
 webhook:
   enabled: true
 
