@@ -73,6 +73,8 @@ func TestOfflineCommandsAnswerOrNameTheFault(t *testing.T) {
 		{args: "release hpa/web --all", code: 2, want: "either"},
 		{args: "explian", code: 2, want: "explain"},
 		{args: "adopt --help", want: "kubectl scalebridge adopt hpa/NAME"},
+		{args: "--help", want: "hold and unhold need the Scalebridge server"},
+		{args: "explain --help", want: "guard, scale-in, writers and holds"},
 		{args: "--version", want: version.Get() + "\n"},
 		{args: "options", want: "--kubeconfig"},
 		{args: "__complete try --profile ray", want: "ray-worker-group"},

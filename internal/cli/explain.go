@@ -66,7 +66,7 @@ func newExplainCommand(env *environment) *cobra.Command {
 with or without the Scalebridge server, and changes nothing.
 
 It walks the chain that the HPA depends on: reference, discovery, scale, selector, pods, requests,
-metrics, arithmetic, bounds, guard and writers, and marks the first link that is broken.
+metrics, arithmetic, bounds, guard, scale-in, writers and holds, and marks the first link that is broken.
 
 A bare NAME is an HPA's. Given a workload, a ScaleTarget, a ScaleGroup, a ScaledObject or a Knative
 Revision, it explains whatever scales that, or why nothing does. Without a name, it also reports the

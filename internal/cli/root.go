@@ -60,7 +60,8 @@ func newRootCommand(env *environment) *cobra.Command {
 		Short: "Find out why a HorizontalPodAutoscaler is not scaling, and mend it",
 		Long: `Find out why a HorizontalPodAutoscaler is not scaling, and mend it.
 
-explain, report, timeline and cutover work on any cluster. try and migrate need no cluster. adopt needs the Scalebridge API.`,
+hold and unhold need the Scalebridge server, and adopt its API. try and migrate need no cluster.
+The rest work on any cluster.`,
 		Example: `  # Check every HPA in the cluster
   kubectl scalebridge explain -A
 
