@@ -25,9 +25,13 @@ The cluster is up. In another terminal:
 
   export KUBECONFIG=%s
   export PATH=%s:$PATH
-  kubectl apply -f artifacts/examples/deploymentconfig.yaml
-  kubectl annotate --overwrite namespace default %s=600m
-  kubectl get dc --watch
+
+Then take the tour in docs/first-10-minutes.md, or try this:
+
+  kubectl create namespace try
+  kubectl apply -n try -f artifacts/examples/deploymentconfig.yaml
+  kubectl annotate --overwrite namespace try %s=600m
+  kubectl get -n try dc --watch
 
 Pods are simulated. Those of a namespace share its %[3]s, and each uses its %s.
 The server's log is %s.
