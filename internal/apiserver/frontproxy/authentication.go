@@ -14,6 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/group"
 	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
 	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
+
+	"scalebridge.dev/scalebridge/internal/kube/stack"
 )
 
 const (
@@ -71,6 +73,8 @@ func Authenticator(next authenticator.Request, config *authenticatorfactory.Requ
 		headerrequest.NewDynamic(config.UsernameHeaders, config.UIDHeaders, config.GroupHeaders, config.ExtraHeaderPrefixes))
 	return authenticator.RequestFunc(func(req *http.Request) (*authenticator.Response, bool, error) {
 		if proxied(req.Context()) {
+			// This is the first of our code in the request's goroutine.
+			stack.Grow()
 			if response, ok, err := headers.AuthenticateRequest(req); ok {
 				return response, true, err
 			}

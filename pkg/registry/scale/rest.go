@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/util/dryrun"
 
 	"scalebridge.dev/scalebridge/internal/hpa/events"
+	"scalebridge.dev/scalebridge/internal/kube/stack"
 	"scalebridge.dev/scalebridge/internal/scale/pipeline"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -104,6 +105,7 @@ func (r *REST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runt
 func (r *REST) Update(ctx context.Context, name string, objInfo rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
 	updateValidation rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
+	stack.Grow()
 	w := &write{rest: r, request: objInfo, admit: updateValidation}
 	if stored.ByServer(ctx) && pipeline.ReasonOfCorrection(options.FieldManager) != "" {
 		w.author = options.FieldManager

@@ -23,18 +23,17 @@ const readTimeout = 5 * time.Second
 // Reader reads single objects as etcd has them now, without the cost of decoding them: it asks
 // etcd for the key's revision alone, and takes the object from the watch cache if that has it.
 type Reader struct {
-	etcd    clientv3.KV
-	prefix  string
-	options []clientv3.OpOption
+	prefix    string
+	revisions revisions
 }
 
 // NewReader returns a Reader for the stores under prefix. soleMember says that etcd has one member
 // and can never have another.
 func NewReader(etcd clientv3.KV, prefix string, soleMember bool) *Reader {
-	r := &Reader{etcd: etcd, prefix: path.Join("/", prefix), options: []clientv3.OpOption{clientv3.WithKeysOnly()}}
+	r := &Reader{prefix: path.Join("/", prefix), revisions: revisions{etcd: etcd, options: []clientv3.OpOption{clientv3.WithKeysOnly()}}}
 	if soleMember {
 		// That member applies each write before it acknowledges it, so it need not ask raft whether it is behind.
-		r.options = append(r.options, clientv3.WithSerializable())
+		r.revisions.options = append(r.revisions.options, clientv3.WithSerializable())
 	}
 	return r
 }
@@ -50,10 +49,10 @@ func (r *Reader) Get(ctx context.Context, store *registry.Store, name string) (r
 	defer cancel()
 
 	// After a failure the store is asked, which tries again and has the error to tell.
-	if current, err := r.etcd.Get(ctx, path.Join(r.prefix, key), r.options...); err == nil && len(current.Kvs) == 1 {
+	if current := r.revisions.of(ctx, path.Join(r.prefix, key)); current != 0 {
 		cached := store.NewFunc()
 		if store.Storage.Get(ctx, key, storage.GetOptions{ResourceVersion: "0"}, cached) == nil &&
-			cached.(metav1.Object).GetResourceVersion() == strconv.FormatInt(current.Kvs[0].ModRevision, 10) {
+			cached.(metav1.Object).GetResourceVersion() == strconv.FormatInt(current, 10) {
 			return cached, nil
 		}
 	}
