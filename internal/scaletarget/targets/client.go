@@ -72,7 +72,7 @@ func NewClient(config Config) (*Client, error) {
 	registerMetrics()
 	hostConfig := rest.CopyConfig(config.Host)
 	hostConfig.WarningHandlerWithContext = relayWarnings{}
-	host, err := dynamic.NewForConfig(hostConfig)
+	host, err := newDynamicClient(hostConfig)
 	if err != nil {
 		return nil, fmt.Errorf("building a client for targets: %w", err)
 	}
