@@ -131,6 +131,7 @@ spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
 	t.Log("Helm looks")
 	helmRefuses(noConfigs, "DeploymentConfig "+ns.Name+"/old", "--cascade=orphan")
 	helmRefuses(noAPI, "ScaleTarget "+ns.Name+"/web", "prepare-uninstall")
+	helmRefuses(externalEtcd, "embedded etcd", "Move to an external etcd")
 
 	t.Log("the server looks, given the flag alone or a manifest from helm template")
 	serverRefuses(cluster.Installation{Flags: []string{"--deployment-configs=false"}}, ns.Name+"/old", "--cascade=orphan")

@@ -14,6 +14,8 @@
 {{- end }}
 {{- else if and (include "scalebridge.singleServer" .) (include "scalebridge.runsOnVolume" (list . "StatefulSet")) }}
 {{- fail "replicas: three servers have the store, and one alone would lack it; keep replicas=3, or follow \"Go back to one server\" in docs/operations.md, which takes a snapshot, runs `kubectl scale statefulset/scalebridge --replicas=0`, upgrades, and restores it" }}
+{{- else if and (include "scalebridge.externalEtcd" .) (or (include "scalebridge.runsOnVolume" (list . "Deployment")) (include "scalebridge.runsOnVolume" (list . "StatefulSet"))) }}
+{{- fail "etcd.servers: the store is in the server's embedded etcd, and the server would not start on another; follow \"Move to an external etcd\" in docs/operations.md, which takes a snapshot, scales the server to 0, restores the snapshot into the new etcd, and upgrades" }}
 {{- end }}
 {{- if and (include "scalebridge.externalEtcd" .) (not .Values.etcd.tlsSecret) }}
 {{- fail "etcd.tlsSecret: name the Secret that holds ca.crt, tls.crt and tls.key for etcd.servers" }}
