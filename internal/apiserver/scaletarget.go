@@ -6,7 +6,6 @@ import (
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apiserver/pkg/registry/generic/registry"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
 	"scalebridge.dev/scalebridge/internal/guard"
@@ -18,7 +17,6 @@ import (
 	"scalebridge.dev/scalebridge/internal/scaletarget/profiles"
 	profilecontroller "scalebridge.dev/scalebridge/internal/scaletarget/scaleprofile"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
-	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/scaleprofile"
 	"scalebridge.dev/scalebridge/pkg/registry/scaletarget"
@@ -68,12 +66,12 @@ func wireScaleTargets(w *apiWiring) error {
 	if err != nil {
 		return err
 	}
-	w.serve(scalebridgev1.SchemeGroupVersion, storage)
+	w.serve(scalebridgev1.SchemeGroupVersion, storage.Resources)
 
-	status := targetstatus.NewWriter(storage["scaletargets"].(*registry.Store))
-	w.targets = targets.Batcher{Client: client, Status: status}
+	w.targets = targets.Batcher{Client: client, Status: storage.Status}
 	controller, err := targetcontroller.New(targetcontroller.Config{
-		Status:       status,
+		Status:       storage.Status,
+		Backlog:      storage.Backlog,
 		ScaleTargets: scaleTargets,
 		Targets:      client,
 		Pods:         w.pods,
@@ -86,7 +84,7 @@ func wireScaleTargets(w *apiWiring) error {
 		return err
 	}
 	w.controllers = append(w.controllers, controller.Run)
-	return w.guard.Serve(subject.ScaleTarget.GroupKind(), guard.ScaleTargets(w.informers.Scalebridge().V1().ScaleTargets(), status.Replace))
+	return w.guard.Serve(subject.ScaleTarget.GroupKind(), guard.ScaleTargets(scaleTargets, storage.Status.Replace))
 }
 
 func wireScaleProfiles(w *apiWiring) error {

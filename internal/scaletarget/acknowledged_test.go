@@ -3,9 +3,11 @@ package scaletarget
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/client-go/tools/cache"
 
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
@@ -211,4 +214,48 @@ func TestInitialReplicasNeverUndoAStop(t *testing.T) {
 	f.Host.SetWidget("a", 0)
 	rt.Must(t, f.scale(f.Resource, 0))
 	f.expectToStay(0)
+}
+
+func TestAWriteInAnotherReplicasBacklogIsNotTakenForAnExternalChange(t *testing.T) {
+	for name, policy := range map[string]scalebridge.ExternalChangePolicy{"Accept": scalebridge.ExternalChangesAccept, "turned to Revert": scalebridge.ExternalChangesRevert} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, scalebridge.ExternalChangesAccept)
+			f.settle()
+			var stalled atomic.Bool
+			other := f.replica(func() error {
+				if stalled.Load() {
+					return failing()
+				}
+				return nil
+			})
+			count := int32(5)
+			for deferred := false; !deferred; {
+				rt.Must(t, f.scale(other, count+1))
+				stalled.Store(true)
+				count += 2
+				var warnings rt.Warnings
+				rt.Must(t, rt.PutScale(warnings.Of(rt.As(t, rt.Author)), other.Scale, count, ""))
+				deferred = len(warnings) == 0
+				stalled.Store(deferred)
+			}
+			if policy == scalebridge.ExternalChangesRevert {
+				rt.Must(t, rt.Patch(rt.As(t, rt.Author), f.Store, func(st *scalebridge.ScaleTarget) { st.Spec.ExternalChanges = policy }))
+				// An apply takes the field, and with it the last trace of the write.
+				f.Host.SetWidget("a", count)
+			}
+			f.inform()
+			rt.Must(t, f.sync())
+			f.controller.observationsOf(cache.NewObjectName(rt.Namespace, rt.Name)).divergedSince = time.Now().Add(-ownWriteTime)
+			for range 3 {
+				rt.Must(t, f.sync())
+				f.inform()
+			}
+			rt.Mention(t, f.Events())
+
+			stalled.Store(false)
+			other.Backlog.Close()
+			f.expectToStay(count)
+			rt.Mention(t, rt.History(f.stored().Status.History[:1]), fmt.Sprintf("author %d>%d Requested", count-1, count))
+		})
+	}
 }

@@ -39,6 +39,7 @@ const (
 // Config is what the controller needs.
 type Config struct {
 	Status       targetstatus.Writer
+	Backlog      *targetstatus.Backlog
 	ScaleTargets informers.TypedScaleTargetInformer
 	ScaleGroups  informers.TypedScaleGroupInformer
 	HPAs         autoscalinginformers.TypedHorizontalPodAutoscalerInformer
@@ -51,6 +52,7 @@ type Config struct {
 // Controller reconciles ScaleTargets.
 type Controller struct {
 	status      targetstatus.Writer
+	backlog     *targetstatus.Backlog
 	informer    informers.ScaleTargetIndexInformer
 	lister      listers.ScaleTargetLister
 	groups      listers.ScaleGroupLister
@@ -67,7 +69,7 @@ type Controller struct {
 // New returns a controller that queues work from now on.
 func New(config Config) (*Controller, error) {
 	c := &Controller{
-		status: config.Status, informer: config.ScaleTargets.TypedInformer(), lister: config.ScaleTargets.Lister(), groups: config.ScaleGroups.Lister(),
+		status: config.Status, backlog: config.Backlog, informer: config.ScaleTargets.TypedInformer(), lister: config.ScaleTargets.Lister(), groups: config.ScaleGroups.Lister(),
 		autoscalers: config.Autoscalers, targets: config.Targets, events: config.Events,
 	}
 	c.loop = loop.New("scaletarget", workers, c.sync)
@@ -97,7 +99,8 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		c.observations.Delete(name)
 		return nil //nolint:nilerr // A lister fails only for an object that is gone.
 	}
-	known := c.observationsOf(name)
+	// If the status has anything else to say, this replica's waiting records are stored with that.
+	target, known := c.backlog.Show(target), c.observationsOf(name)
 	// The history is never changed in place, and a shared one is compared at a glance.
 	status := target.Status.DeepCopy()
 	status.History = target.Status.History
@@ -111,7 +114,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 			return nil
 		}
 	}
-	known.divergedVersion = ""
+	known.divergedVersion, known.accepted = "", target.Spec.ExternalChanges != scalebridgev1.ExternalChangesRevert
 
 	var advice string
 	if err == nil {

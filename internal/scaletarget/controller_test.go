@@ -34,7 +34,7 @@ func newFixture(t *testing.T, external scalebridge.ExternalChangePolicy) fixture
 	rt.Must(t, r.Create(rt.As(t, rt.Author), target))
 	rt.Must(t, rt.PutScale(rt.As(t, rt.Author), r.Scale, 5, ""))
 	controller, err := New(Config{
-		Status: targetstatus.NewWriter(r.Store.(*registry.Store)), ScaleTargets: s.Informers.Scalebridge().V1().ScaleTargets(),
+		Status: targetstatus.NewWriter(r.Store.(*registry.Store)), Backlog: r.Backlog, ScaleTargets: s.Informers.Scalebridge().V1().ScaleTargets(),
 		ScaleGroups: s.Informers.Scalebridge().V1().ScaleGroups(), HPAs: s.HostInformers.Autoscaling().V2().HorizontalPodAutoscalers(), Autoscalers: s.Autoscalers,
 		Targets: s.Targets, Pods: s.Pods, Events: s.Scale.Pipeline.Events,
 	})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"scalebridge.dev/scalebridge/internal/hpa/autoscalers"
@@ -31,6 +30,8 @@ const (
 	settleTime = 500 * time.Millisecond
 	// ownWriteTime passes before a write that may be the server's own is given up for unrecorded.
 	ownWriteTime = 6 * time.Second
+	// backlogTime takes its place where the record may be in another replica's backlog.
+	backlogTime = targetstatus.MaxDelay + ownWriteTime
 )
 
 // investigate explains a count that differs from the status. It returns the live view and the
@@ -45,13 +46,20 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 	if age < settleTime && !seen.ReadOnly {
 		return nil, nil, settleTime - age, nil
 	}
+	reverts := target.Spec.ExternalChanges == scalebridgev1.ExternalChangesRevert
+	// Once it has been changed to Revert, a wrong guess at the writer would undo a write from before that.
+	if turned := reverts && known.accepted; age < backlogTime && (turned || !reverts && seen.Claimed() && !c.writtenBySibling(target, seen)) {
+		return nil, nil, backlogTime - age, nil
+	}
 	from := *target.Status.DesiredReplicas
 	if view, err = seen.Refresh(ctx); err != nil || view.Replicas == from {
 		return view, nil, 0, err
 	}
-	manager := view.Manager(ctx)
+	manager, patience := view.Manager(ctx), ownWriteTime
 	if c.writtenBySibling(target, view) {
 		manager = targets.FieldManager
+	} else if manager == targets.FieldManager && !reverts {
+		patience = backlogTime
 	}
 	if direct := c.directHPAs(target); manager != autoscalers.FieldManager && target.Spec.Component == "" && len(direct) > 0 && !view.ReadOnly {
 		// An HPA writes its status after the count.
@@ -61,19 +69,18 @@ func (c *Controller) investigate(ctx context.Context, target *scalebridgev1.Scal
 			return nil, nil, min(ownWriteTime-age, time.Second), nil
 		}
 	}
-	if mayBeOwn := manager == targets.FieldManager || manager == targets.UnknownManager; mayBeOwn && age < ownWriteTime && !view.ReadOnly {
-		return nil, nil, ownWriteTime - age, nil
+	if mayBeOwn := manager == targets.FieldManager || manager == targets.UnknownManager; mayBeOwn && age < patience && !view.ReadOnly {
+		return nil, nil, patience - age, nil
 	}
-	return view, new(targetstatus.External(manager, from, view.Replicas)), 0, nil
+	return view, new(targetstatus.External(manager, from, view.Replicas, view.Version)), 0, nil
 }
 
 // writtenBySibling reports whether another ScaleTarget has the present count on record as its own
 // write. The target does not show that once the server has given up its ownership.
 func (c *Controller) writtenBySibling(target *scalebridgev1.ScaleTarget, view *targets.View) bool {
-	all, _ := c.lister.ScaleTargets(target.Namespace).List(labels.Everything()) // A cache cannot fail.
-	return slices.ContainsFunc(all, func(other *scalebridgev1.ScaleTarget) bool {
+	return slices.ContainsFunc(c.targets.Siblings(target), func(other *scalebridgev1.ScaleTarget) bool {
 		history := other.Status.History
-		return other.UID != target.UID && ptr.Equal(other.Status.Source, new(view.Source())) &&
+		return ptr.Equal(other.Status.Source, new(view.Source())) &&
 			len(history) > 0 && history[0].To == view.Replicas && history[0].Reason != scalebridgev1.ScaleReasonExternal
 	})
 }

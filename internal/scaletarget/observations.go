@@ -19,6 +19,8 @@ type observations struct {
 	// divergedVersion is the version of the ScaleTarget that has differed from its target ever since divergedSince.
 	divergedVersion string
 	divergedSince   time.Time
+	// accepted says that the last sync which came to a conclusion did not find Revert.
+	accepted bool
 	// autoscaledUID is the ScaleTarget's once it has been seen with an HPA, until the condition HPALost takes over.
 	autoscaledUID types.UID
 	// startVersion is the resourceVersion with which the server found it. Any write to the status hides its age.

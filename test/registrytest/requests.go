@@ -17,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 )
 
@@ -65,6 +66,8 @@ type Store interface {
 type Resource struct {
 	Store         Store
 	Status, Scale rest.Patcher
+	// Backlog is set for ScaleTargets.
+	Backlog *targetstatus.Backlog
 }
 
 // Create stores an object.

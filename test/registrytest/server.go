@@ -110,7 +110,9 @@ func (s *Server) ScaleTargets(t *testing.T) Resource {
 		Targets: s.Targets, Kinds: s.kinds, Access: s.Access, Profiles: s.client.ScalebridgeV1().ScaleProfiles(),
 	})
 	Must(t, err)
-	return Serve(t, storage, "scaletargets")
+	r := Serve(t, storage.Resources, "scaletargets")
+	r.Backlog = storage.Backlog
+	return r
 }
 
 // Events returns those since the last call, each as "type reason message".

@@ -28,6 +28,8 @@ const siblingWindow = 10 * time.Second
 // name that begins as they do, such as scalebridge-scalegroup.
 var entryManager = regexp.MustCompile("^" + FieldManager + "-[0-9a-f]{8}$")
 
+func isOwn(manager string) bool { return manager == FieldManager || entryManager.MatchString(manager) }
+
 // manager returns the name under which the view's count is written. Most lists are one field to
 // Kubernetes, so there each entry has a name of its own: otherwise a write to a sibling would pass
 // off an external change as the server's.
@@ -39,8 +41,20 @@ func (v *View) manager() string {
 	return fmt.Sprintf("%s-%08x", FieldManager, crc32.ChecksumIEEE([]byte(location.String())))
 }
 
+// Claimed reports, without a request, whether the server is known to have set the view's count.
+func (v *View) Claimed() bool {
+	location := v.evaluation.reading.Location
+	return location != nil && slices.ContainsFunc(v.evaluation.claims, func(entry metav1.ManagedFieldsEntry) bool {
+		depth, _ := ownership.Depth(entry, location.Fields()...)
+		return entry.Manager == v.manager() && depth == len(location.Fields())
+	})
+}
+
 // Manager asks the host which field manager set the count last. For the server it is FieldManager.
 func (v *View) Manager(ctx context.Context) string {
+	if v.Claimed() {
+		return FieldManager
+	}
 	obj := v.binding.client.Peek(ctx, v.binding.kind.Resource, v.binding.name())
 	if obj == nil {
 		return UnknownManager

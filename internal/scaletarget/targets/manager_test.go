@@ -1,11 +1,30 @@
 package targets
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
+
+func TestATargetIsKeptWithNoManagedFieldsButTheServersOwn(t *testing.T) {
+	const count = `{"f:spec":{"f:size":{}}}`
+	obj := &unstructured.Unstructured{}
+	var entries []metav1.ManagedFieldsEntry
+	for _, manager := range []string{"gitops", FieldManager, FieldManager + "-scalegroup", FieldManager + "-0badcafe"} {
+		entries = append(entries, metav1.ManagedFieldsEntry{Manager: manager, FieldsV1: metav1.NewFieldsV1(count)})
+	}
+	obj.SetManagedFields(entries)
+	var got []string
+	for _, claim := range trim(obj) {
+		got = append(got, claim.Manager+" "+claim.FieldsV1.GetRawString())
+	}
+	if want := []string{FieldManager + " " + count, FieldManager + "-0badcafe " + count}; !slices.Equal(got, want) || obj.GetManagedFields() != nil {
+		t.Errorf("got the claims %q, and %v are left; want %q", got, obj.GetManagedFields(), want)
+	}
+}
 
 func TestTheManagerOfACountIsWhoeverSetItLast(t *testing.T) {
 	entry := func(manager string, second int64, subresource, fields string) metav1.ManagedFieldsEntry {

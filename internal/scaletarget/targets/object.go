@@ -22,6 +22,8 @@ type object struct {
 	// ObjectMeta holds the name, the UID and the version alone.
 	metav1.ObjectMeta
 	encoded []byte
+	// claims are the server's own entries of the managed fields.
+	claims []metav1.ManagedFieldsEntry
 
 	mu sync.Mutex
 	// evaluations are by the name of the ScaleTarget, and go when the next version comes.
@@ -32,13 +34,14 @@ func (o *object) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKi
 
 // DeepCopyObject shares what never changes.
 func (o *object) DeepCopyObject() runtime.Object {
-	return &object{ObjectMeta: o.ObjectMeta, encoded: o.encoded}
+	return &object{ObjectMeta: o.ObjectMeta, encoded: o.encoded, claims: o.claims}
 }
 
 // evaluation is what one mapping made of one version of a target.
 type evaluation struct {
 	mapping   *mapping.Mapping
 	component string
+	claims    []metav1.ManagedFieldsEntry
 
 	// own is the target's own Scale, if the mapping uses it.
 	own     *autoscalingv1.Scale
@@ -53,23 +56,37 @@ func asObject(obj any) (*object, error) {
 	case *object:
 		return obj, nil
 	case *unstructured.Unstructured:
-		trim(obj)
-		encoded, err := json.Marshal(obj.Object)
-		if err != nil {
-			return nil, err
-		}
-		return &object{
-			ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()},
-			encoded:    encoded,
-		}, nil
+		return newObject(obj, trim(obj))
 	}
 	return nil, fmt.Errorf("cannot keep a %T", obj)
 }
 
-// trim drops two copies of the spec that are of no use to a mapping.
-func trim(obj *unstructured.Unstructured) {
+func newObject(trimmed *unstructured.Unstructured, claims []metav1.ManagedFieldsEntry) (*object, error) {
+	encoded, err := json.Marshal(trimmed.Object)
+	if err != nil {
+		return nil, err
+	}
+	return &object{
+		ObjectMeta: metav1.ObjectMeta{Namespace: trimmed.GetNamespace(), Name: trimmed.GetName(), UID: trimmed.GetUID(), ResourceVersion: trimmed.GetResourceVersion()},
+		encoded:    encoded, claims: claims,
+	}, nil
+}
+
+// trim drops two copies of the spec that are of no use to a mapping, and returns the server's claims.
+func trim(obj *unstructured.Unstructured) (claims []metav1.ManagedFieldsEntry) {
+	// GetManagedFields would also convert the entry that owns a whole pod template.
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "managedFields")
+	entries, _ := field.([]any)
+	for _, entry := range entries {
+		entry, _ := entry.(map[string]any)
+		if manager, _ := entry["manager"].(string); isOwn(manager) {
+			fields, _ := json.Marshal(entry["fieldsV1"]) // It has come from JSON.
+			claims = append(claims, metav1.ManagedFieldsEntry{Manager: manager, FieldsV1: metav1.NewFieldsV1(string(fields))})
+		}
+	}
 	obj.SetManagedFields(nil)
 	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	return claims
 }
 
 func (o *object) decode() (*unstructured.Unstructured, error) {

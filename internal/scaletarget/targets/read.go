@@ -24,8 +24,8 @@ import (
 
 // View is a ScaleTarget's count at one moment.
 type View struct {
-	// UID is the target's.
-	UID string
+	// UID and Version are the target's.
+	UID, Version string
 	// Replicas is the desired count, and StatusReplicas the number that exist.
 	Replicas, StatusReplicas int32
 	Selector                 labels.Selector
@@ -115,7 +115,7 @@ func (b *binding) read(ctx context.Context) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := b.evaluate(decoded, nil)
+	e := b.evaluate(decoded, held.claims, nil)
 	held.remember(b, e)
 	return b.view(ctx, e, true)
 }
@@ -157,15 +157,16 @@ func (b *binding) fetch(ctx context.Context) (*View, error) {
 
 // absorb evaluates what the host has just returned, and lets later reads profit from it.
 func (b *binding) absorb(ctx context.Context, obj *unstructured.Unstructured, own *autoscalingv1.Scale) (*View, error) {
+	var claims []metav1.ManagedFieldsEntry
 	var compact func() *object
 	if obj != nil {
-		trim(obj)
+		claims = trim(obj)
 		compact = func() *object {
-			o, _ := asObject(obj) // Without a copy, reads are live until the watch has caught up.
+			o, _ := newObject(obj, claims) // Without a copy, reads are live until the watch has caught up.
 			return o
 		}
 	}
-	e := b.evaluate(obj, own)
+	e := b.evaluate(obj, claims, own)
 	if b.watch == nil {
 		return b.view(ctx, e, false)
 	}
@@ -177,8 +178,8 @@ func (b *binding) absorb(ctx context.Context, obj *unstructured.Unstructured, ow
 	return b.view(ctx, e, false)
 }
 
-func (b *binding) evaluate(obj *unstructured.Unstructured, own *autoscalingv1.Scale) *evaluation {
-	e := &evaluation{mapping: b.mapping, component: b.target.Spec.Component, own: own}
+func (b *binding) evaluate(obj *unstructured.Unstructured, claims []metav1.ManagedFieldsEntry, own *autoscalingv1.Scale) *evaluation {
+	e := &evaluation{mapping: b.mapping, component: b.target.Spec.Component, claims: claims, own: own}
 	if e.reading, e.err = b.mapping.Read(obj, own, e.component); e.err != nil {
 		e.err = notReadyf(reasonMappingFailed, "%s: %v", b, e.err)
 	}
@@ -201,6 +202,7 @@ func (b *binding) view(ctx context.Context, e *evaluation, cached bool) (*View, 
 	limits.DenyScaleDown = cmp.Or(spec.ScaleDown, reading.ScaleDown) == scalebridgev1.ScaleDownDeny
 	v := &View{
 		UID:            e.uid,
+		Version:        e.version,
 		Replicas:       reading.Replicas,
 		Selector:       reading.Selector,
 		Limits:         reading.Limits(limits),

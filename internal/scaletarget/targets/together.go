@@ -45,7 +45,7 @@ func (c Batcher) WriteTogether(ctx context.Context, user string, counts map[*sca
 	return err
 }
 
-// patchTogether returns the views from before the patch, or none if it fails.
+// patchTogether returns the views from before the patch, with the version that it made, or none if it fails.
 func (c *Client) patchTogether(ctx context.Context, targets []*scalebridgev1.ScaleTarget, replicas map[*scalebridgev1.ScaleTarget]int32) ([]*View, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -76,6 +76,9 @@ func (c *Client) patchTogether(ctx context.Context, targets []*scalebridgev1.Sca
 	obj, err := b.send(ctx, patch, views[0].manager(), nil)
 	if err != nil {
 		return nil, b.explainRefusal(ctx, err)
+	}
+	for _, view := range views {
+		view.Version = obj.GetResourceVersion()
 	}
 	// Later reads are to see the write. They tell of whatever is wrong with the result.
 	_, _ = b.absorb(ctx, obj, views[0].evaluation.own)

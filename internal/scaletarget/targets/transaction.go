@@ -54,11 +54,16 @@ func (c *Client) Begin(ctx context.Context, target *scalebridgev1.ScaleTarget, s
 	return &Transaction{client: c, status: lock.Fence(status), lock: lock}, nil
 }
 
-// overwritingSiblings returns the other ScaleTargets on the same object whose counts the controller may write.
-func (c *Client) overwritingSiblings(target *scalebridgev1.ScaleTarget) []*scalebridgev1.ScaleTarget {
+// Siblings returns the other ScaleTargets on the same object.
+func (c *Client) Siblings(target *scalebridgev1.ScaleTarget) []*scalebridgev1.ScaleTarget {
 	return slices.DeleteFunc(c.indexed(byName, cache.NewObjectName(target.Namespace, target.Spec.TargetRef.Name).String()), func(other *scalebridgev1.ScaleTarget) bool {
-		return other.Name == target.Name || other.Spec.TargetRef.Kind != target.Spec.TargetRef.Kind || !overwrites(other)
+		return other.Name == target.Name || other.Spec.TargetRef.Kind != target.Spec.TargetRef.Kind
 	})
+}
+
+// overwritingSiblings returns those whose counts the controller may write.
+func (c *Client) overwritingSiblings(target *scalebridgev1.ScaleTarget) []*scalebridgev1.ScaleTarget {
+	return slices.DeleteFunc(c.Siblings(target), func(other *scalebridgev1.ScaleTarget) bool { return !overwrites(other) })
 }
 
 // Exclusive reports whether the count could be overwritten if it were not recorded.
@@ -123,6 +128,19 @@ func (t *Transaction) Write(ctx context.Context, replicas int32) error {
 	return outcome
 }
 
+// Defer hands the record of the last Write to a backlog, and reports whether Record is then not needed.
+func (t *Transaction) Defer(backlog *targetstatus.Backlog, write targetstatus.Write) bool {
+	return !t.dryRun && !t.Exclusive() && backlog.Defer(t.View.binding.target, t.View.stamp(write))
+}
+
+// stamp says of a write where it went.
+func (v *View) stamp(write targetstatus.Write) targetstatus.Write {
+	if write.Source = v.Source(); write.Change != nil {
+		write.Change.TargetVersion = v.Version
+	}
+	return write
+}
+
 // Record notes a write in the view's ScaleTarget, and keeps others of the same count from undoing it.
 //
 // Until then, the server's ownership of the count is what tells the write from an external change. Afterwards that is
@@ -131,8 +149,7 @@ func (t *Transaction) Record(ctx context.Context, view *View, write targetstatus
 	if t.dryRun {
 		return nil
 	}
-	target := view.binding.target
-	write.Source = view.Source()
+	target, write := view.binding.target, view.stamp(write)
 	for _, sibling := range t.client.overwritingSiblings(target) {
 		if !t.Exclusive() || !mayShareCount(sibling, target, write.Source) {
 			continue

@@ -49,11 +49,10 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 	}
 	// A webhook may have changed the count that was sent.
 	written := *view
-	var version string
 	if own != nil {
-		written.Replicas, version = own.Spec.Replicas, own.ResourceVersion
+		written.Replicas, written.Version = own.Spec.Replicas, own.ResourceVersion
 	} else {
-		version = obj.GetResourceVersion()
+		written.Version = obj.GetResourceVersion()
 		if written.Replicas, err = b.mapping.Count(obj, b.target.Spec.Component); err != nil {
 			written.Replicas = replicas
 		}
@@ -61,7 +60,7 @@ func (b *binding) write(ctx context.Context, view *View, replicas int32, dryRun 
 	written.Replicas, written.Unset = written.Replicas*view.reading.Step(), false
 	written.Written = written.Replicas
 	if !dryRun && b.watch != nil {
-		b.watch.observe(b.name(), version, nil)
+		b.watch.observe(b.name(), written.Version, nil)
 	}
 	return &written, nil
 }

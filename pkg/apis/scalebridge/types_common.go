@@ -59,12 +59,13 @@ const (
 
 // ScaleChange is one change of a count.
 type ScaleChange struct {
-	Time      metav1.Time
-	User      string
-	From      int32
-	To        int32
-	Requested int32
-	Reason    ScaleReason
+	Time          metav1.Time
+	User          string
+	From          int32
+	To            int32
+	Requested     int32
+	Reason        ScaleReason
+	TargetVersion string
 }
 
 // CountLog is what the server records about a count that it stores. Clients cannot write it.

@@ -20853,6 +20853,13 @@ func schema_pkg_apis_scalebridge_v1_ScaleChange(ref common.ReferenceCallback) co
 							Format:      "",
 						},
 					},
+					"targetVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "targetVersion is, in a ScaleTarget's history, the resourceVersion at which its target was seen to have the new count. It puts in order the changes that several servers record.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"time", "user", "from", "to", "requested", "reason"},
 			},

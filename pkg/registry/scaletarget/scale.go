@@ -37,12 +37,17 @@ type backend struct {
 	reader  *stored.Reader
 	targets *targets.Client
 	status  targetstatus.Writer
+	backlog *targetstatus.Backlog
 	// writing keeps the history of a ScaleTarget in the order of its writes.
 	writing keymutex.KeyMutex
 }
 
-func newBackend(config Config, store *registry.Store) scale.Backend {
-	return &backend{store: store, reader: config.Reader, targets: config.Targets, status: targetstatus.NewWriter(store), writing: keymutex.NewHashed(writeLocks)}
+func newBackend(config Config, store *registry.Store) *backend {
+	status := targetstatus.NewWriter(store)
+	return &backend{
+		store: store, reader: config.Reader, targets: config.Targets,
+		status: status, backlog: targetstatus.NewBacklog(status), writing: keymutex.NewHashed(writeLocks),
+	}
 }
 
 func (b *backend) Get(ctx context.Context, name string) (*scale.State, error) {
@@ -77,6 +82,7 @@ func (b *backend) Begin(ctx context.Context, name string, dryRun bool) (begun sc
 			return nil, err
 		}
 	}
+	t.target = b.backlog.Show(t.target)
 	if err := t.Read(ctx, t.target); err != nil {
 		return nil, err
 	}
@@ -110,6 +116,9 @@ func (t *transaction) Store(ctx context.Context, change scale.Change) error {
 	} else if write.ManagedFields == nil && !t.Exclusive() {
 		return nil
 	}
+	if t.mayFollow(write) && t.Defer(t.backend.backlog, write) {
+		return nil
+	}
 	if err := t.Record(ctx, t.View, write); err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot record a change of a count", "scaleTarget", t.key)
 		if t.Exclusive() {
@@ -119,6 +128,14 @@ func (t *transaction) Store(ctx context.Context, change scale.Change) error {
 		warning.AddWarning(ctx, "", fmt.Sprintf("the count was written, but status.history was not: %v", err))
 	}
 	return nil
+}
+
+// mayFollow reports whether a record may come after the answer. It may not if another replica's next
+// decision could rest on it: on who owns the count, or on what the server has held back or changed.
+func (t *transaction) mayFollow(write targetstatus.Write) bool {
+	rollout := t.target.Status.Rollout
+	guarding := rollout != nil && (rollout.InProgress || rollout.HeldReplicas > 0)
+	return !guarding && write.ManagedFields == nil && write.Overwritten == "" && write.Change != nil && write.Change.Reason == scalebridgev1.ScaleReasonRequested
 }
 
 // recordOf returns what there is to record of a change that is about to be written.

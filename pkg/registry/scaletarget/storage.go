@@ -11,6 +11,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/kube/kinds"
 	"scalebridge.dev/scalebridge/internal/scale/subject"
 	"scalebridge.dev/scalebridge/internal/scaletarget/targets"
+	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
@@ -35,19 +36,33 @@ type Config struct {
 	Profiles scalebridgeclient.ScaleProfileInterface
 }
 
-// NewStorage opens the store, and returns it and its subresources by path.
-func NewStorage(config Config) (map[string]rest.Storage, error) {
+// Storage is the store of ScaleTargets.
+type Storage struct {
+	// Resources are the store and its subresources, by path.
+	Resources map[string]rest.Storage
+	Status    targetstatus.Writer
+	Backlog   *targetstatus.Backlog
+}
+
+// NewStorage opens the store.
+func NewStorage(config Config) (*Storage, error) {
 	strategy := strategy{stored.Strategy{ObjectTyper: config.Typer}}
 	store, err := stored.NewStore(config.Options, resource, &scalebridge.ScaleTarget{}, &scalebridge.ScaleTargetList{}, strategy, table)
 	if err != nil {
 		return nil, err
 	}
 	store.BeginCreate, store.BeginUpdate = admission{config}.beginCreate, admission{config}.beginUpdate
-	return map[string]rest.Storage{
+	backend, closeStore := newBackend(config, store), store.DestroyFunc
+	// The server calls this after its last answer.
+	store.DestroyFunc = func() {
+		backend.backlog.Close()
+		closeStore()
+	}
+	return &Storage{Status: backend.status, Backlog: backend.backlog, Resources: map[string]rest.Storage{
 		resource.Resource:             store,
 		resource.Resource + "/status": stored.NewStatus(store, statusStrategy{strategy}),
-		resource.Resource + "/scale":  scale.NewREST(config.Scale, newBackend(config, store), countPaths),
-	}, nil
+		resource.Resource + "/scale":  scale.NewREST(config.Scale, backend, countPaths),
+	}}, nil
 }
 
 // served returns a ScaleTarget in the served version. The two share their maps and slices.

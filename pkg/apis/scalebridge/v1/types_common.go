@@ -98,6 +98,10 @@ type ScaleChange struct {
 	Requested int32 `json:"requested"`
 	// reason is Requested, Clamped, Guarded, Released, Held, Unchecked, External or Reverted.
 	Reason ScaleReason `json:"reason"`
+	// targetVersion is, in a ScaleTarget's history, the resourceVersion at which its target was seen
+	// to have the new count. It puts in order the changes that several servers record.
+	// +optional
+	TargetVersion string `json:"targetVersion,omitempty"`
 }
 
 // CountLog is what the server records about a count that it stores. Clients cannot write it.

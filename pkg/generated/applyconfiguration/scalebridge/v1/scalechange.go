@@ -24,6 +24,9 @@ type ScaleChangeApplyConfiguration struct {
 	Requested *int32 `json:"requested,omitempty"`
 	// reason is Requested, Clamped, Guarded, Released, Held, Unchecked, External or Reverted.
 	Reason *scalebridgev1.ScaleReason `json:"reason,omitempty"`
+	// targetVersion is, in a ScaleTarget's history, the resourceVersion at which its target was seen
+	// to have the new count. It puts in order the changes that several servers record.
+	TargetVersion *string `json:"targetVersion,omitempty"`
 }
 
 // ScaleChangeApplyConfiguration constructs a declarative configuration of the ScaleChange type for use with
@@ -77,5 +80,13 @@ func (b *ScaleChangeApplyConfiguration) WithRequested(value int32) *ScaleChangeA
 // If called multiple times, the Reason field is set to the value of the last call.
 func (b *ScaleChangeApplyConfiguration) WithReason(value scalebridgev1.ScaleReason) *ScaleChangeApplyConfiguration {
 	b.Reason = &value
+	return b
+}
+
+// WithTargetVersion sets the TargetVersion field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the TargetVersion field is set to the value of the last call.
+func (b *ScaleChangeApplyConfiguration) WithTargetVersion(value string) *ScaleChangeApplyConfiguration {
+	b.TargetVersion = &value
 	return b
 }
