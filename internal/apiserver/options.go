@@ -11,8 +11,11 @@ import (
 
 	"github.com/spf13/pflag"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apiserver/pkg/features"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 
 	"scalebridge.dev/scalebridge/internal/apiserver/embeddedetcd"
 	"scalebridge.dev/scalebridge/internal/apiserver/objectquota"
@@ -75,6 +78,9 @@ func newOptions() *options {
 	// A server that is stopping sends clients to another replica, and ends their watches itself.
 	o.serverRun.ShutdownSendRetryAfter = true
 	o.serverRun.ShutdownWatchTerminationGracePeriod = 2 * time.Second
+	// The watch cache would keep a copy of its index for each recent write, which is a tenth of the heap at 10,000
+	// objects, only so that the later pages of a list need not come from etcd. --feature-gates overrides this.
+	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.SetFromMap(map[string]bool{string(features.ListFromCacheSnapshot): false}))
 	objectquota.Register(o.recommended)
 	return o
 }

@@ -36,6 +36,9 @@ func shareTemplate(obj runtime.Object) {
 			return
 		}
 	}
+	// The decoder leaves up to half of each list unused, and a copy does not.
+	template = template.DeepCopy()
+	config.Spec.Template = template
 	pointer := weak.Make(template)
 	templates.Store(digest, pointer)
 	goruntime.AddCleanup(template, func(digest [sha256.Size]byte) { templates.CompareAndDelete(digest, pointer) }, digest)
