@@ -38,7 +38,7 @@ type fleet struct {
 func (b *bench) manyHPAs(ctx context.Context) (err error) {
 	fleets := []*fleet{{subject: deployment}, {subject: scaleTarget, goal: atMost(1.3, 1.1)}}
 	if !b.targetsOnly {
-		fleets = append(fleets, &fleet{subject: deployment, guarded: true, goal: atMost(1.2, 1.05)})
+		fleets = append(fleets, &fleet{subject: customResource}, &fleet{subject: deployment, guarded: true, goal: atMost(1.2, 1.05)})
 	}
 	for _, f := range fleets {
 		if f.testbed, err = b.startTestbed(ctx, cluster.Options{Fsync: true, Controllers: []string{hpaController}}); err != nil {
@@ -69,7 +69,7 @@ func (b *bench) manyHPAs(ctx context.Context) (err error) {
 		writes := float64(turns * doublingsPerTurn * b.hpas)
 		t.add("%s\t%.1f\t%.2f (%.2f to %.2f)\t%.2f\t%.2f", title, f.seconds, median(ratios), slices.Min(ratios), slices.Max(ratios),
 			milliseconds(f.cpu.server)/writes, milliseconds(f.cpu.host)/writes)
-		if f != fleets[0] {
+		if f.guarded || f.subject == scaleTarget {
 			b.score(fmt.Sprintf("Time to double %s, as a ratio (%s)", title, b.store), median(ratios), f.goal)
 		}
 		err = errors.Join(err, b.profileDoubling(ctx, f))
