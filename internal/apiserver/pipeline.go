@@ -26,7 +26,11 @@ func wirePipeline(w *wiring) (err error) {
 	if err != nil {
 		return err
 	}
-	if w.guard, err = newGuard(w, records, reconciler); err != nil {
+	reader, err := hpametrics.NewReader(w.host.config)
+	if err != nil {
+		return err
+	}
+	if w.guard, err = newGuard(w, records, reader, reconciler); err != nil {
 		return err
 	}
 	if w.holds, err = newHolds(w, reconciler); err != nil {
@@ -39,7 +43,7 @@ func wirePipeline(w *wiring) (err error) {
 	steps := []pipeline.Step{w.guard, w.holds}
 	policies := pipeline.Behavior{Autoscalers: w.autoscalers, Users: w.users, Events: w.events, Ledger: ledger, Recall: records.Recall}
 	if w.options.scaleIn {
-		scaleIn, err := newScaleIn(w, policies, reconciler)
+		scaleIn, err := newScaleIn(w, policies, reader, reconciler)
 		if err != nil {
 			return err
 		}
@@ -51,12 +55,8 @@ func wirePipeline(w *wiring) (err error) {
 	return err
 }
 
-func newGuard(w *wiring, records *guard.Records, reconciler *pipeline.Reconciler) (*guard.Guard, error) {
+func newGuard(w *wiring, records *guard.Records, reader *hpametrics.Reader, reconciler *pipeline.Reconciler) (*guard.Guard, error) {
 	o := w.options
-	reader, err := hpametrics.NewReader(w.host.config)
-	if err != nil {
-		return nil, err
-	}
 	g, err := guard.New(guard.Config{
 		DefaultMode: scalebridgev1.RolloutGuardMode(o.rolloutGuard), Window: o.guardWindow, Startup: o.guardStartup, Timeout: o.guardTimeout,
 		Host: w.host.client, Metadata: w.host.metadata, Kinds: w.kinds, Namespaces: w.host.informers.Core().V1().Namespaces().Lister(),

@@ -8,11 +8,7 @@ import (
 )
 
 // newScaleIn is called only with --scale-in, since it watches the nodes.
-func newScaleIn(w *wiring, policies pipeline.Behavior, reconciler *pipeline.Reconciler) (*scalein.Step, error) {
-	reader, err := hpametrics.NewReader(w.host.config)
-	if err != nil {
-		return nil, err
-	}
+func newScaleIn(w *wiring, policies pipeline.Behavior, reader *hpametrics.Reader, reconciler *pipeline.Reconciler) (*scalein.Step, error) {
 	zones, err := scalein.NewZones(w.host.metadata)
 	if err != nil {
 		return nil, err

@@ -71,7 +71,7 @@ func (g *Guard) recordChange(s *subject.Subject, from, to int32, user string) {
 		return
 	}
 	change := &scalebridge.ScaleChange{Time: metav1.Now().Rfc3339Copy(), User: user, From: from, To: to, Requested: to, Reason: scalebridge.ScaleReasonRequested}
-	if user == pipeline.CorrectionManager {
+	if user == pipeline.GuardManager {
 		change.Reason = scalebridge.ScaleReasonReleased
 	}
 	g.publish(review{subject: s, change: change})

@@ -100,7 +100,7 @@ func (g *Guard) reportCorrection(s *subject.Subject, from, to int32, reason, why
 		} else if stored != from {
 			releasedWrites.WithLabelValues(s.Kind.Kind).Inc()
 			g.count(s.Target(), outcomeReleased)
-			g.recordChange(s, from, stored, pipeline.CorrectionManager)
+			g.recordChange(s, from, stored, pipeline.GuardManager)
 			g.Events.Warn(s.Kind, s.Object, reason, fmt.Sprintf("the rollout guard went from %d to %d: %s", from, stored, why))
 		}
 	}
@@ -113,7 +113,7 @@ func (g *Guard) correct(s *subject.Subject, from, to int32, why string, done fun
 	present := *s
 	present.Replicas = from
 	g.mu.Lock()
-	g.due[s.Target()] = &pipeline.Correction{Subject: &present, To: to, Author: pipeline.CorrectionManager, Why: why, Done: done}
+	g.due[s.Target()] = &pipeline.Correction{Subject: &present, To: to, Author: pipeline.GuardManager, Why: why, Done: done}
 	g.mu.Unlock()
 	g.Enqueue(s.Target(), 0)
 }

@@ -104,7 +104,7 @@ func watchTargets(informer cache.SharedIndexInformer, targetOf func(any) autosca
 	return err
 }
 
-var updateOptions = metav1.UpdateOptions{FieldManager: pipeline.CorrectionManager}
+var updateOptions = metav1.UpdateOptions{FieldManager: pipeline.GuardManager}
 
 // DeploymentConfigs returns the Store of that kind.
 func DeploymentConfigs(informer appsinformers.DeploymentConfigInformer, client appsclient.DeploymentConfigsGetter) Store {

@@ -244,7 +244,7 @@ func (s *server) Get(context.Context, schema.GroupVersionKind, cache.ObjectName)
 
 // Rescale implements pipeline.Rescaler.
 func (s *server) Rescale(_ context.Context, from *subject.Subject, to int32, _ string) (int32, bool, error) {
-	return to, s.store(from.Replicas, to, pipeline.CorrectionManager, scalebridge.ScaleReasonReleased), nil
+	return to, s.store(from.Replicas, to, pipeline.GuardManager, scalebridge.ScaleReasonReleased), nil
 }
 
 // Load and the methods below implement guard.Store, for a ScaleTarget.

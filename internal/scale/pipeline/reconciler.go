@@ -23,15 +23,15 @@ const (
 // The authors of corrections. To one of the server's own kinds each writes as that field manager, by
 // which the handler knows a write that has passed the steps already.
 const (
-	CorrectionManager = "scalebridge-guard"
-	HoldManager       = "scalebridge-hold"
-	ScaleInManager    = "scalebridge-scale-in"
+	GuardManager   = "scalebridge-guard"
+	HoldManager    = "scalebridge-hold"
+	ScaleInManager = "scalebridge-scale-in"
 )
 
 // ReasonOfCorrection returns what a history says of an author's corrections. It is empty for any other user.
 func ReasonOfCorrection(author string) scalebridge.ScaleReason {
 	switch author {
-	case CorrectionManager, ScaleInManager:
+	case GuardManager, ScaleInManager:
 		return scalebridge.ScaleReasonReleased
 	case HoldManager:
 		return scalebridge.ScaleReasonHeld
