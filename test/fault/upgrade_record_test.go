@@ -64,6 +64,7 @@ func TestRecordWhatThisReleaseStores(t *testing.T) {
 			return nil
 		})
 	}
+	labelled.WaitForReadyPods("app=sale", 3)
 	shop{labelled, t}.awaitEvent("RevisionRetired", "from 1 to 0")
 	ns.Kubectl("wait", "--for=condition=HPALost", "scaletarget/mapped", "--timeout=2m")
 	clustertest.Eventually(t, func() error { return everyFieldUsed(t, c) })
@@ -144,12 +145,14 @@ func dumpHost(t *testing.T, c *cluster.Cluster) (fixture []byte) {
 	t.Helper()
 	for _, source := range []struct{ apiVersion, kind, namespace, labels, fields string }{
 		{apiVersion: "v1", kind: "Namespace", fields: "metadata.name=" + recordedNamespace},
-		{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition"},
+		// Each release brings its own definition of ScaleHolds.
+		{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", fields: "metadata.name!=scaleholds.policy.scalebridge.dev"},
 		{apiVersion: knativeServing, kind: "Revision", namespace: recordedNamespace},
 		{apiVersion: knativeAutoscaling, kind: "PodAutoscaler", namespace: recordedNamespace},
 		{apiVersion: "apps/v1", kind: "Deployment", namespace: recordedNamespace},
 		{apiVersion: "apps/v1", kind: "ReplicaSet", namespace: recordedNamespace, labels: "!pod-template-hash"},
 		{apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", namespace: recordedNamespace},
+		{apiVersion: "policy.scalebridge.dev/v1", kind: "ScaleHold", namespace: recordedNamespace},
 		{apiVersion: "v1", kind: "ReplicationController", namespace: metav1.NamespaceDefault},
 		{apiVersion: "v1", kind: "ConfigMap", namespace: cluster.ServerNamespace, fields: "metadata.name!=kube-root-ca.crt"},
 	} {

@@ -87,6 +87,11 @@ func TestWhatEveryReleaseStoredIsStillServed(t *testing.T) {
 			if len(host) == 0 {
 				return
 			}
+			for _, obj := range host {
+				if obj.GetKind() == "ScaleHold" {
+					expectHoldWhole(t, c, obj)
+				}
+			}
 
 			clustertest.Must(t, c.Kube.CoordinationV1().Leases(cluster.ServerNamespace).Delete(t.Context(), "scalebridge", metav1.DeleteOptions{}))
 			t.Run("the guard grants what it had held", func(t *testing.T) { expectGuardRecordRead(t, c, host) })
@@ -112,7 +117,7 @@ func restoreHost(t *testing.T, c *cluster.Cluster, fixture string) (restored []*
 		clustertest.Must(t, err)
 		created, err := resource.Get(t.Context(), obj.GetName(), metav1.GetOptions{})
 		clustertest.Must(t, err)
-		if obj.GetKind() == "HorizontalPodAutoscaler" {
+		if kind := obj.GetKind(); kind == "HorizontalPodAutoscaler" || kind == "ScaleHold" {
 			created.Object["status"] = obj.Object["status"]
 			_, err = resource.UpdateStatus(t.Context(), created, metav1.UpdateOptions{})
 			clustertest.Must(t, err)
@@ -120,7 +125,7 @@ func restoreHost(t *testing.T, c *cluster.Cluster, fixture string) (restored []*
 		if replicas, found, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas"); found {
 			pods[obj.GetNamespace()] += int(replicas)
 		}
-		uids, restored = append(uids, string(oldUID), string(created.GetUID())), append(restored, created)
+		uids, restored = append(uids, string(oldUID), string(created.GetUID())), append(restored, obj)
 	}
 	for namespace, count := range pods {
 		clustertest.In(t, c, namespace).WaitForReadyPods("", count)
@@ -136,6 +141,17 @@ func expectServed(t *testing.T, c *cluster.Cluster, value string) {
 	clustertest.Must(t, err)
 	if diff := lost(stored.Object, served.Object); diff != "" {
 		t.Errorf("%s %s (-stored +served):\n%s", stored.GetKind(), stored.GetName(), diff)
+	}
+}
+
+func expectHoldWhole(t *testing.T, c *cluster.Cluster, stored *unstructured.Unstructured) {
+	t.Helper()
+	served, err := clustertest.In(t, c, stored.GetNamespace()).Get(stored.GetAPIVersion(), stored.GetKind(), stored.GetName())
+	clustertest.Must(t, err)
+	// The host has given it another UID and age.
+	served.Object["metadata"] = stored.Object["metadata"]
+	if diff := lost(stored.Object, served.Object); diff != "" {
+		t.Errorf("ScaleHold %s (-stored +served):\n%s", stored.GetName(), diff)
 	}
 }
 

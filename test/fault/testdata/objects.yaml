@@ -64,6 +64,7 @@ spec:
     allowedReplicas: replicas != 13
     components: '["front", "sum"]'
     scaleDown: Deny
+    safeToScaleDown: has(self.spec.stateless)
   variants:
   - {components: [sum], mapping: {replicasExpression: self.spec.replicas + 1}}
 ---
@@ -327,7 +328,7 @@ spec:
   - {name: far, targetRef: {apiVersion: apps/v1, kind: Deployment, name: far}, cluster: east}
   mirrorTo: {apiVersion: apps/v1, kind: Deployment, name: sum, cluster: west}
 ---
-# What the server keeps records of in the host: a canary that is guarded in place, and Knative's Revisions.
+# What the server keeps records of in the host: a canary that is guarded in place, a hold, and Knative's Revisions.
 apiVersion: v1
 kind: Namespace
 metadata: {name: shop, labels: {scalebridge.dev/guard: enabled, scalebridge.dev/knative: retire}}
@@ -360,6 +361,35 @@ spec:
   maxReplicas: 40
   behavior: {}
   metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 50}}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: sale, namespace: shop}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: sale}}
+  template:
+    metadata: {labels: {app: sale}}
+    spec: {containers: [{name: app, image: "app:1", resources: {requests: {memory: 1Gi}}}]}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: sale, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: sale}
+  maxReplicas: 9
+  metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 50}}}]
+---
+apiVersion: policy.scalebridge.dev/v1
+kind: ScaleHold
+metadata: {name: sale, namespace: shop}
+spec:
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: sale}
+  minReplicas: 3
+  freeze: Decreases
+  from: "2020-01-01T00:00:00Z"
+  until: "2120-01-01T00:00:00Z"
+  reason: winter sale
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
