@@ -62,6 +62,7 @@ func wireScaleTargets(w *apiWiring) error {
 		Kinds:    w.kinds,
 		Access:   access.NewChecker(w.host.client.AuthorizationV1().SubjectAccessReviews()),
 		Profiles: w.client.ScalebridgeV1().ScaleProfiles(),
+		Groups:   w.informers.Scalebridge().V1().ScaleGroups().Lister(),
 	})
 	if err != nil {
 		return err

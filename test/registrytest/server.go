@@ -108,6 +108,7 @@ func (s *Server) ScaleTargets(t *testing.T) Resource {
 	storage, err := scaletarget.NewStorage(scaletarget.Config{
 		Typer: s.Scheme, Options: s, Reader: s.Reader, Scale: s.Scale,
 		Targets: s.Targets, Kinds: s.kinds, Access: s.Access, Profiles: s.client.ScalebridgeV1().ScaleProfiles(),
+		Groups: s.Informers.Scalebridge().V1().ScaleGroups().Lister(),
 	})
 	Must(t, err)
 	r := Serve(t, storage.Resources, "scaletargets")

@@ -3,9 +3,11 @@ package scaletarget
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -19,6 +21,7 @@ import (
 	"scalebridge.dev/scalebridge/internal/scaletarget/targetstatus"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
@@ -36,6 +39,7 @@ type backend struct {
 	store   *registry.Store
 	reader  *stored.Reader
 	targets *targets.Client
+	groups  listers.ScaleGroupLister
 	status  targetstatus.Writer
 	backlog *targetstatus.Backlog
 	// writing keeps the history of a ScaleTarget in the order of its writes.
@@ -45,7 +49,7 @@ type backend struct {
 func newBackend(config Config, store *registry.Store) *backend {
 	status := targetstatus.NewWriter(store)
 	return &backend{
-		store: store, reader: config.Reader, targets: config.Targets,
+		store: store, reader: config.Reader, targets: config.Targets, groups: config.Groups,
 		status: status, backlog: targetstatus.NewBacklog(status), writing: keymutex.NewHashed(writeLocks),
 	}
 }
@@ -135,7 +139,18 @@ func (t *transaction) Store(ctx context.Context, change scale.Change) error {
 func (t *transaction) mayFollow(write targetstatus.Write) bool {
 	rollout := t.target.Status.Rollout
 	guarding := rollout != nil && (rollout.InProgress || rollout.HeldReplicas > 0)
-	return !guarding && write.ManagedFields == nil && write.Overwritten == "" && write.Change != nil && write.Change.Reason == scalebridgev1.ScaleReasonRequested
+	return !guarding && write.ManagedFields == nil && write.Overwritten == "" && write.Change != nil && write.Change.Reason == scalebridgev1.ScaleReasonRequested &&
+		!t.backend.grouped(t.target)
+}
+
+// grouped reports whether a ScaleGroup names a ScaleTarget. The record is what tells the group of a new count.
+func (b *backend) grouped(target *scalebridgev1.ScaleTarget) bool {
+	isTarget := func(ref scalebridgev1.TargetReference) bool { return ref.Name == target.Name && ref.Kind == kind.Kind }
+	groups, _ := b.groups.ScaleGroups(target.Namespace).List(labels.Everything()) // A cache cannot fail.
+	return slices.ContainsFunc(groups, func(group *scalebridgev1.ScaleGroup) bool {
+		return group.Spec.MirrorTo != nil && isTarget(*group.Spec.MirrorTo) ||
+			slices.ContainsFunc(group.Spec.Members, func(member scalebridgev1.GroupMember) bool { return isTarget(member.TargetRef) })
+	})
 }
 
 // recordOf returns what there is to record of a change that is about to be written.

@@ -15,6 +15,7 @@ import (
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	scalebridgeclient "scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/typed/scalebridge/v1"
+	listers "scalebridge.dev/scalebridge/pkg/generated/listers/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/registry/scale"
 	"scalebridge.dev/scalebridge/pkg/registry/stored"
 )
@@ -34,6 +35,7 @@ type Config struct {
 	Kinds    *kinds.Resolver
 	Access   *access.Checker
 	Profiles scalebridgeclient.ScaleProfileInterface
+	Groups   listers.ScaleGroupLister
 }
 
 // Storage is the store of ScaleTargets.

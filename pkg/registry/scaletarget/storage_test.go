@@ -9,6 +9,7 @@ import (
 
 	"scalebridge.dev/scalebridge/pkg/apis/autoscaling"
 	"scalebridge.dev/scalebridge/pkg/apis/scalebridge"
+	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	rt "scalebridge.dev/scalebridge/test/registrytest"
 )
 
@@ -106,6 +107,43 @@ func TestRacingWritersReachTheTargetAndTheHistoryInOrder(t *testing.T) {
 		if entry.To != int32(10-i) {
 			t.Fatalf("the history is out of order: %q", rt.History(status.History))
 		}
+	}
+}
+
+func TestInABurstAWriteWaitsForItsRecordOnlyIfSomethingRestsOnIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		policy  scalebridge.ExternalChangePolicy
+		member  string
+		follows bool
+	}{
+		"nothing does":    {scalebridge.ExternalChangesAccept, "another", true},
+		"a revert":        {scalebridge.ExternalChangesRevert, "another", false},
+		"a group's total": {scalebridge.ExternalChangesAccept, rt.Name, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, ctx, sent := rt.NewServer(t), rt.As(t, rt.Author), rt.ScaleTarget("a")
+			s.Host.SetWidget("a", 1)
+			r := s.ScaleTargets(t)
+			sent.Spec.ExternalChanges = test.policy
+			rt.Must(t, r.Create(ctx, sent))
+			rt.Must(t, s.Informers.Scalebridge().V1().ScaleGroups().Informer().GetStore().Add(&scalebridgev1.ScaleGroup{
+				ObjectMeta: metav1.ObjectMeta{Namespace: rt.Namespace, Name: "sum"},
+				Spec:       scalebridgev1.ScaleGroupSpec{Members: []scalebridgev1.GroupMember{{TargetRef: scalebridgev1.TargetReference{Kind: "ScaleTarget", Name: test.member}}}},
+			}))
+			const last = 100
+			followed := false
+			for count := int32(2); count <= last; count++ {
+				rt.Must(t, rt.PutScale(ctx, r.Scale, count, ""))
+				if got := rt.Get[*autoscaling.Scale](t, r.Scale).Replicas; got != count {
+					t.Fatalf("after a write of %d the Scale has %d", count, got)
+				}
+				followed = followed || *rt.Get[*target](t, r.Store).Status.DesiredReplicas != count
+			}
+			r.Backlog.Close()
+			if history := rt.Get[*target](t, r.Store).Status.History; followed != test.follows || history[0].To != last || history[9].From != last-10 {
+				t.Errorf("a record followed its answer: %t, want %t; the history is %q", followed, test.follows, rt.History(history))
+			}
+		})
 	}
 }
 
