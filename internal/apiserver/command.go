@@ -25,7 +25,8 @@ func NewCommand(ctx context.Context) *cobra.Command {
 		Use:   "apiserver",
 		Short: "Serve a correct autoscaling/v1 Scale for any workload",
 		Long: "Scalebridge's aggregated API server. It serves DeploymentConfig, ScaleTarget, ScaleProfile and ScaleGroup,\n" +
-			"so that a stock HorizontalPodAutoscaler can scale workloads whose own scale subresource is missing or wrong.",
+			"so that a stock HorizontalPodAutoscaler can scale workloads whose own scale subresource is missing or wrong.\n" +
+			"Its admission webhooks protect HPAs on other kinds, in labelled namespaces and under ScaleHolds.",
 		Version:       version.Get(),
 		Args:          cobra.NoArgs,
 		SilenceUsage:  true,

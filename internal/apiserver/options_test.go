@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apiserver/pkg/features"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	basecompatibility "k8s.io/component-base/compatibility"
@@ -100,6 +101,15 @@ func TestAPartGoesWithTheOneThatItIsBuiltOn(t *testing.T) {
 		o := parse(t, args)
 		if groups := groupsOf(o); o.deploymentConfigs != want.configs || o.serveOpenShiftGroup != want.openShift || !slices.Equal(groups, want.groups) {
 			t.Errorf("%q: configs: %t, OpenShift's group: %t, groups: %q; want %+v", args, o.deploymentConfigs, o.serveOpenShiftGroup, groups, want)
+		}
+	}
+}
+
+func TestTheWatchCacheKeepsSnapshotsOnlyIfAsked(t *testing.T) {
+	for args, want := range map[string]bool{"": false, "--feature-gates=WatchList=true": false, "--feature-gates=ListFromCacheSnapshot=true": true} {
+		run := parse(t, args).serverRun
+		if got := run.ComponentGlobalsRegistry.FeatureGateFor(run.ComponentName).Enabled(features.ListFromCacheSnapshot); got != want {
+			t.Errorf("with %q it keeps them: %t, want %t", args, got, want)
 		}
 	}
 }

@@ -5,7 +5,7 @@ import "runtime"
 
 // Grow gives the calling goroutine the stack that a request needs. The library starts a goroutine or
 // two for each request, and each doubling deep inside its filters has to adjust a hundred frames. Call
-// this while there are few. It saves a twentieth of the server's time for a GET of a Scale.
+// this while there are few. It cuts that cost from 6% of the server's time to 2% or 3%.
 //
 //go:noinline
 func Grow() {
