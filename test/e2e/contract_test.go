@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/discovery"
 	"k8s.io/kube-openapi/pkg/spec3"
 
@@ -386,10 +387,18 @@ func contractHistory(t *testing.T, s *contractSubject) {
 	s.settle(5)
 
 	got := s.object().Status.History
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(scalebridgev1.ScaleChange{}, "Time")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(scalebridgev1.ScaleChange{}, "Time", "TargetVersion")); diff != "" {
 		t.Fatalf("the history differs:\n%s", diff)
 	}
 	if got[0].Time.IsZero() {
 		t.Error("a change has no time")
+	}
+	if s.kind != "ScaleTarget" {
+		return
+	}
+	for i, older := range got[1:] {
+		if order, err := resourceversion.CompareResourceVersion(got[i].TargetVersion, older.TargetVersion); err != nil || order <= 0 {
+			t.Errorf("a change at the target's version %q follows one at %q (%v)", got[i].TargetVersion, older.TargetVersion, err)
+		}
 	}
 }
