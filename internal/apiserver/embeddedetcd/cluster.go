@@ -51,11 +51,16 @@ const PeerHost = "scalebridge-peer"
 // time a store that stood alone (a new one, a single server's, or a restored one) is opened to
 // members, it begins a generation, which is named by that time in microseconds. Only the recorded
 // generation may serve.
+//
+// A generation begins with one voter, which is a quorum by itself. Once it has had a second, it is
+// shared for good, and a directory that knows of no other voter is an earlier copy.
 type Record interface {
 	// Read returns no identity if the host relies on no store, or has given it up.
-	Read(ctx context.Context) (identity string, generation int64, err error)
+	Read(ctx context.Context) (identity string, generation int64, shared bool, err error)
 	// Advance replaces the generation, unless that has changed or the store is not the host's.
 	Advance(ctx context.Context, store clientv3.KV, from, to int64) error
+	// Share marks a generation as shared, if it is the recorded one.
+	Share(ctx context.Context, generation int64) error
 }
 
 // ParseMembers reads pairs of the form NAME=URL.

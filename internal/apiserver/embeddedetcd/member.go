@@ -136,11 +136,11 @@ func (p *peer) look(ctx context.Context) (s situation, err error) {
 	}
 	s.first = p.self == p.Members[0]
 	s.peers, s.silent = p.survey(ctx)
-	s.identity, s.generation, err = p.readRecord(ctx)
+	s.identity, s.generation, s.shared, err = p.readRecord(ctx)
 	return s, err
 }
 
-func (p *peer) readRecord(ctx context.Context) (identity string, generation int64, err error) {
+func (p *peer) readRecord(ctx context.Context) (identity string, generation int64, shared bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
 	return p.Record.Read(ctx)
@@ -262,6 +262,9 @@ func (p *peer) resume(ctx context.Context, s *Server, known situation) error {
 	}
 	if err := p.startEtcd(ctx, s, own, nil); err != nil {
 		return err
+	}
+	if known.shared && known.generation == own.Generation && !s.hasSeveralVoters() {
+		return p.retire(errors.New("this directory is from before another member had a vote"))
 	}
 	return p.getVote(ctx, s, own)
 }

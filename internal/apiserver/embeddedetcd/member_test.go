@@ -138,13 +138,13 @@ func TestARestoreTakesOverUnlessTheOthersServedThroughIt(t *testing.T) {
 func TestNoStoreIsMadeWhileTheHostReliesOnOne(t *testing.T) {
 	c := newTrio(t)
 	c.form("lost")
-	identity, _, err := c.record.Read(t.Context())
+	identity, _, _, err := c.record.Read(t.Context())
 	must(t, err)
 
 	t.Log("the record is made again if it is deleted")
 	must(t, c.host.CoreV1().ConfigMaps("system").Delete(t.Context(), "scalebridge-store", metav1.DeleteOptions{}))
 	eventually(t, "it is back", func() bool {
-		again, generation, _ := c.record.Read(t.Context())
+		again, generation, _, _ := c.record.Read(t.Context())
 		return again == identity && generation != 0
 	})
 
@@ -212,6 +212,36 @@ func TestAnOutdatedOrDamagedDirectoryIsReplaced(t *testing.T) {
 	c.nodes[0].dir = c.nodes[1].dir
 	c.launch(0)
 	c.expectWaiting(0, "give each server its own volume")
+}
+
+// Such a copy is the only voter that it knows of, and so has a quorum by itself.
+func TestACopyFromBeforeAnotherHadAVoteDoesNotServeWhileTheOthersAreAway(t *testing.T) {
+	c := newTrio(t)
+	c.launch(0)
+	c.put(0, "alone")
+	c.kill(0)
+	ofFounder, ofSponsor, afterLostRecord := c.copyOf(0), c.copyOf(0), c.copyOf(0)
+	own, err := readStanding(ofSponsor)
+	must(t, err)
+	own.Phase = joined
+	must(t, own.write(ofSponsor))
+	c.form("formed")
+
+	for _, dir := range []string{ofFounder, ofSponsor, afterLostRecord} {
+		if dir == afterLostRecord {
+			must(t, c.host.CoreV1().ConfigMaps("system").Delete(t.Context(), "scalebridge-store", metav1.DeleteOptions{}))
+		}
+		eventually(t, "the host knows of the others", func() bool {
+			_, _, shared, _ := c.record.Read(t.Context())
+			return shared
+		})
+		c.kill(0, 1, 2)
+		c.nodes[0].dir = dir
+		c.launch(0)
+		c.expectWaiting(0, "before another member had a vote")
+		c.launch(1, 2)
+		c.expectWhole("formed")
+	}
 }
 
 func TestAJoinMayBeCutShortAtAnyPoint(t *testing.T) {

@@ -27,9 +27,10 @@ type situation struct {
 	own standing
 	// first says that this is the first of the members.
 	first bool
-	// identity and generation are the host's. See Record.
+	// identity, generation and shared are the host's. See Record.
 	identity   string
 	generation int64
+	shared     bool
 	// peers are the reports of those others that answer, and silent names the rest.
 	peers  []report
 	silent []string

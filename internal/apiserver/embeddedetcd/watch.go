@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"k8s.io/klog/v2"
 )
 
@@ -88,20 +89,34 @@ func (p *peer) checkSeat(ctx context.Context, s *Server, own standing) error {
 		// The store may have to be restored, into this very directory.
 		return errors.New("the others have lost their quorum")
 	}
+	return p.checkRecord(ctx, s, own, health.Quorum)
+}
 
-	switch _, generation, err := p.readRecord(ctx); {
+// checkRecord fails if the host has recorded a later generation. It also adds what the record lacks.
+func (p *peer) checkRecord(ctx context.Context, s *Server, own standing, quorum bool) error {
+	_, generation, shared, err := p.readRecord(ctx)
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	switch {
 	case err != nil:
 		// Raft needs no host cluster.
 		klog.FromContext(ctx).V(2).Info("Could not read the store's generation", "err", err)
-	case generation == 0 && health.Quorum:
+	case generation == 0 && quorum:
 		// The record has been deleted, and a member that starts empty relies on it.
-		ctx, cancel := context.WithTimeout(ctx, recordTimeout)
-		defer cancel()
 		if err := p.Record.Advance(ctx, s.Client, 0, own.Generation); err != nil {
 			klog.FromContext(ctx).Error(err, "Could not record the store again")
+		}
+	case generation == own.Generation && !shared && s.hasSeveralVoters():
+		if err := p.Record.Share(ctx, generation); err != nil {
+			klog.FromContext(ctx).Error(err, "Could not record that the store has several members")
 		}
 	case generation > own.Generation:
 		return errors.New("the store was replaced under the running server: a snapshot has been restored on another member")
 	}
 	return nil
+}
+
+func (s *Server) hasSeveralVoters() bool {
+	isLearner := func(m *membership.Member) bool { return m.IsLearner }
+	return len(slices.DeleteFunc(s.etcd.Server.Cluster().Members(), isLearner)) > 1
 }

@@ -26,7 +26,9 @@ const (
 	recordKey  = "identity"
 	// generationKey is there once the store has had several members.
 	generationKey = "generation"
-	storeKey      = "store-identity"
+	// sharedKey holds the last generation that has had several voters.
+	sharedKey = "shared-generation"
+	storeKey  = "store-identity"
 )
 
 // Config names a store, and the cluster that it is to serve.

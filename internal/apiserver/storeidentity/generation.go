@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 )
 
 // Record is the host's record of a store that embedded etcds share. It needs no Etcd.
@@ -15,15 +16,15 @@ import (
 type Record Config
 
 // Read returns no identity if the host relies on no store, or that has been given up.
-func (r Record) Read(ctx context.Context) (identity string, generation int64, err error) {
+func (r Record) Read(ctx context.Context) (identity string, generation int64, shared bool, err error) {
 	record, generation, err := r.read(ctx)
 	if err != nil {
-		return "", 0, err
+		return "", 0, false, err
 	}
 	if identity = record.Data[recordKey]; identity == r.Abandon {
 		identity = ""
 	}
-	return identity, generation, nil
+	return identity, generation, generation != 0 && record.Data[sharedKey] == record.Data[generationKey], nil
 }
 
 // Advance claims the store, and replaces the generation unless another server has done so first.
@@ -42,6 +43,18 @@ func (r Record) Advance(ctx context.Context, store clientv3.KV, from, to int64) 
 		return errors.New("another member has just recorded its store")
 	}
 	return r.write(ctx, record, to)
+}
+
+// Share marks a generation as one that has had several voters, unless another has been recorded since.
+func (r Record) Share(ctx context.Context, generation int64) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, recorded, err := r.read(ctx)
+		if err != nil || recorded != generation {
+			return err
+		}
+		record.Data[sharedKey] = record.Data[generationKey]
+		return r.write(ctx, record, generation)
+	})
 }
 
 // ServeAlone refuses a single server's store if members have served since it was last the truth.
