@@ -13,6 +13,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
@@ -27,12 +28,13 @@ const (
 	digestAnnotation = "scalebridge.dev/built-in-digest"
 )
 
-// Install creates or updates each of the profiles. Several replicas may run it at once: after an
+// Install creates or updates each of the profiles. Several replicas may run it at once. After an
 // error, it is to be called again.
 func Install(ctx context.Context, client scalebridgeclient.ScaleProfileInterface, builtIn []scalebridgev1.ScaleProfile) error {
+	raced := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
 	var errs []error
 	for i := range builtIn {
-		if err := install(ctx, client, builtIn[i].DeepCopy()); err != nil {
+		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return install(ctx, client, builtIn[i].DeepCopy()) }); err != nil {
 			errs = append(errs, fmt.Errorf("installing ScaleProfile %s: %w", builtIn[i].Name, err))
 		}
 	}

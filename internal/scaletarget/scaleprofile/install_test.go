@@ -3,7 +3,10 @@ package scaleprofile
 import (
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	scalebridgev1 "scalebridge.dev/scalebridge/pkg/apis/scalebridge/v1"
 	"scalebridge.dev/scalebridge/pkg/generated/clientset/versioned/fake"
@@ -46,5 +49,22 @@ func TestAnUpgradeLeavesAloneWhatAnAdministratorHasTakenOver(t *testing.T) {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
 		})
+	}
+}
+
+func TestItIsNoErrorThatAnotherReplicaComesFirst(t *testing.T) {
+	builtIn := []scalebridgev1.ScaleProfile{{
+		ObjectMeta: metav1.ObjectMeta{Name: "widget"},
+		Spec:       scalebridgev1.ScaleProfileSpec{Group: "example.com", Kind: "Widget"},
+	}}
+	client := fake.NewSimpleClientset()
+	client.PrependReactor("create", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		if err := client.Tracker().Add(action.(clienttesting.CreateAction).GetObject()); err != nil {
+			return true, nil, err
+		}
+		return true, nil, apierrors.NewAlreadyExists(action.GetResource().GroupResource(), "widget")
+	})
+	if err := Install(t.Context(), client.ScalebridgeV1().ScaleProfiles(), builtIn); err != nil {
+		t.Error(err)
 	}
 }
