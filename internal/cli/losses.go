@@ -27,7 +27,7 @@ type loss struct {
 func (o *uninstallOptions) losses(ctx context.Context) []loss {
 	losses := []loss{
 		{heading: "The next apply will reset these counts, which Scalebridge keeps today. Take the count out of each manifest, and apply that, before you remove the chart.", list: (*uninstallOptions).keptCounts},
-		{heading: "These holds will end at once. For a floor that must stay, raise the HPA's minReplicas first.", list: (*uninstallOptions).activeHolds},
+		{heading: "These holds will end at once, or never begin. For a floor that must stay, raise the HPA's minReplicas first.", list: (*uninstallOptions).activeHolds},
 		{heading: "These labels will do nothing. If " + optin.Knative.Key + " is among them, take it off first: only a running server restores retired Revisions.", list: (*uninstallOptions).labels},
 	}
 	for i := range losses {

@@ -94,19 +94,19 @@ func (j *judge) forgotten(hold *policyv1.ScaleHold) (since metav1.Time, forgotte
 	return since, spec.Until == nil && !standing && j.Evidence.Time.Sub(since.Time) > forgottenAfter
 }
 
-// holdProtection is unasked unless a hold is active, or should be.
+// holdProtection is unasked unless a hold is active, or should be. It works only if all of those do.
 func (j *judge) holdProtection() (Protection, error) {
 	var does []string
+	works := true
 	for _, hold := range j.Holds {
 		if j.whyNotInForce(hold) != "" {
-			return Protection{Works: new(false), Reason: hold.Name + " is not in force"}, nil
-		}
-		if holdrules.IsActive(hold) {
+			works, does = false, append(does, hold.Name+" is not in force")
+		} else if holdrules.IsActive(hold) {
 			does = append(does, hold.Name+" "+holdrules.Describe(hold.Status.Limits))
 		}
 	}
 	if len(does) == 0 {
 		return Protection{Works: new(false), Reason: noHold}, nil
 	}
-	return Protection{Works: new(true), Reason: strings.Join(does, "; ")}, nil
+	return Protection{Works: &works, Reason: strings.Join(does, "; ")}, nil
 }
