@@ -2,6 +2,7 @@ package node
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	"scalebridge.dev/scalebridge/test/cluster"
 	"scalebridge.dev/scalebridge/test/cluster/clustertest"
 )
+
+const exampleValues = "artifacts/examples/gitops-values.yaml"
 
 var (
 	codeBlock = regexp.MustCompile("(?s)```(?:sh|console)\n(.*?)```")
@@ -57,6 +60,17 @@ func TestTheManualsInstallsRunTheImageFromARegistry(t *testing.T) {
 		for _, step := range []string{"helm get values", "helm upgrade", "get deployment", "kubectl label", "helm uninstall", "delete namespace"} {
 			operator.paste("upgrade-without-the-api.md", step)
 		}
+
+		values := filepath.Join(t.TempDir(), "values.yaml")
+		example := clustertest.ReadFile(t, clustertest.Path(t, exampleValues))
+		clustertest.Must(t, os.WriteFile(values, []byte(strings.ReplaceAll(example, "registry.example.com", Registry)), 0o600))
+		operator.paste("install-by-gitops.md", "helm template", exampleValues, values)
+		operator.paste("install-by-gitops.md", "create namespace")
+		expectInstall(false)
+		for _, step := range []string{"kubectl get", "diff --server-side --force-conflicts -f", "delete -f"} {
+			operator.paste("install-by-gitops.md", step)
+		}
+		system.Kubectl("delete", "namespace", cluster.ServerNamespace, "--timeout=100s")
 
 		n.AddVolume("local")
 		for _, base := range []string{"without-api", "with-api"} {

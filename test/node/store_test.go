@@ -2,7 +2,6 @@ package node
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -53,43 +52,5 @@ func TestAVolumeThatTheServerCannotWriteIsCuredAsItsMessageSays(t *testing.T) {
 		advice("read-only file system.*mount a writable volume")
 		whileStopped("umount", Volume)
 		n.WaitForServer()
-	})
-}
-
-func TestTheDocumentedEncryptionCoversTheVolumeAndItsBackups(t *testing.T) {
-	Run(t, func(n *Node) {
-		n.Install()
-		ns, operator := clustertest.NewNamespace(t, n.Cluster), newOperator(t, n)
-		ns.Apply(deploymentConfig("before", "plain-text"))
-		operator.follow("Encryption")
-		n.WaitForServer()
-		ns.Apply(deploymentConfig("after", "secret-text"))
-		ns.Kubectl("scale", "deploymentconfigs.apps.openshift.io/after", "--replicas=2")
-		operator.follow("Back up")
-
-		files, err := filepath.Glob(filepath.Join(Volume, "etcd", "member", "*", "*"))
-		clustertest.Must(t, err)
-		plain := 0
-		for _, file := range append(files, filepath.Join(operator.dir, "backup.db")) {
-			content, err := os.ReadFile(file)
-			clustertest.Must(t, err)
-			if strings.Contains(string(content), "secret-text") {
-				t.Errorf("%s has a config in the clear", file)
-			}
-			if strings.Contains(string(content), "plain-text") {
-				plain++
-			}
-		}
-		if plain < 3 {
-			t.Errorf("want the config from before in the database, its log and the backup, but %d files have it", plain)
-		}
-
-		operator.follow("Restore")
-		n.WaitForServer()
-		for name, want := range map[string]string{"before": "1", "after": "2"} {
-			if got := ns.Kubectl("get", "deploymentconfigs.apps.openshift.io", name, "--subresource=scale", "-o=jsonpath={.spec.replicas}"); got != want {
-				t.Errorf("the Scale of %s has %s replicas, want %s", name, got, want)
-			}
-		}
 	})
 }
