@@ -172,14 +172,16 @@ func TestArgoCanaryWithADynamicStableScaleKeepsItsCountAndGetsRealLoadServed(t *
 			r.sizesAre(2, 8)
 			r.staysAt(10)
 
-			r.serve(15)
-			r.reaches(15)
-			r.staysAt(15)
-			r.sizesAre(3, 12)
+			// The guard may first pay its debt of 13, which Argo rounds up to 14 pods. A load for 15 would
+			// then be within the HPA's tolerance.
+			r.serve(16)
+			r.reaches(16)
+			r.staysAt(16)
+			r.sizesAre(4, 13)
 
 			r.promote()
-			r.sizesAre(0, 15)
-			r.staysAt(15)
+			r.sizesAre(0, 16)
+			r.staysAt(16)
 		},
 	}.run(t)
 }
