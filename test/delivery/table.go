@@ -256,6 +256,13 @@ func (table *Table) Rollback(rollback func(*clustertest.Namespace)) {
 	})
 }
 
+// PruneWhatNeedsTheAPI takes the rows with Scalebridge's kinds out, while the server can still delete them.
+func (table *Table) PruneWhatNeedsTheAPI() {
+	table.t.Helper()
+	table.workloads = slices.DeleteFunc(table.workloads, workload.needsAPI)
+	table.deliver(func(w workload) (revision, string) { return w.after, "" })
+}
+
 // ReleaseWithoutServer delivers a new release of what needs no API. The counts that have left their manifests do not fall.
 func (table *Table) ReleaseWithoutServer() {
 	table.t.Helper()

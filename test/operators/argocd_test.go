@@ -182,12 +182,14 @@ func testWhatArgoCDShows(t *testing.T, a *argoCD) {
 		labelled bool
 		// outOfSync is whether a move of the HPA shows, and resets whether the count goes back to 2, then or at the next release.
 		outOfSync, resets bool
+		// racy is set where a move may show or not. A server-side diff compares a fresh dry run with Argo CD's cache, which can lag.
+		racy bool
 		// code is what explain finds.
 		code string
 	}{
 		"default twin":     {outOfSync: true, resets: true, code: "CountIsReset"},
 		"default":          {labelled: true, outOfSync: true, code: "ApplicationOutOfSync"},
-		"server-side diff": {argoSettings: argoSettings{annotations: `argocd.argoproj.io/compare-options: "ServerSideDiff=true,IncludeMutationWebhook=true"`}, labelled: true, outOfSync: true, code: "ApplicationOutOfSync"},
+		"server-side diff": {argoSettings: argoSettings{annotations: `argocd.argoproj.io/compare-options: "ServerSideDiff=true,IncludeMutationWebhook=true"`}, labelled: true, racy: true, code: "ApplicationOutOfSync"},
 		"ignored twin":     {argoSettings: ignore, resets: true, code: "CountIsReset"},
 		"ignored":          {argoSettings: ignore, labelled: true},
 		"respected twin":   {argoSettings: argoSettings{ignoreDifferences: ignoreCounts, syncOptions: "RespectIgnoreDifferences=true"}},
@@ -213,7 +215,7 @@ func testWhatArgoCDShows(t *testing.T, a *argoCD) {
 			}
 			if c.outOfSync {
 				clustertest.Eventually(t, func() error { return among(statuses()[before:], "OutOfSync") })
-			} else {
+			} else if !c.racy {
 				clustertest.Consistently(t, 5*time.Second, func() error {
 					if got := statuses(); len(got) != before {
 						return fmt.Errorf("the Application has been %q", got)

@@ -200,6 +200,8 @@ func (in installation) upDownAndRemoved(t *testing.T, optionsFor func(*testing.T
 		table := delivery.Run(t, c, optionsFor(t))
 		// By now the server has added a webhook for the custom kinds, to an object that the tool owns.
 		clustertest.Consistently(t, 2*time.Second, func() error { return in.tool.drift(t) })
+		// Argo CD refuses a whole sync that has to prune something of an API that is down.
+		table.PruneWhatNeedsTheAPI()
 		c.Server.Kill()
 		table.ReleaseWithoutServer()
 

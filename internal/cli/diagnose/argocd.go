@@ -82,7 +82,7 @@ func (j *judge) outOfSync() bool {
 	case app.OutOfSync(j.Deployed()):
 		finding.Cause = fmt.Sprintf("Argo CD's Application %s is OutOfSync, and no sync will end that", app.Name)
 	default:
-		finding.Cause = fmt.Sprintf("Argo CD's Application %s goes OutOfSync whenever the HPA moves", app.Name)
+		finding.Cause = fmt.Sprintf("Argo CD's Application %s can go OutOfSync whenever the HPA moves", app.Name)
 	}
 	finding.Cause += fmt.Sprintf(": Git has %d, the label %s keeps the HPA's %d, and no ignoreDifferences covers the count", *inGit, scalebridgev1.KeepCountLabel, j.Scale.Spec.Replicas)
 	finding = j.applicationRemedy(finding)
